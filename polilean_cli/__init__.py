@@ -1,0 +1,1 @@
+"""Political leaning scores for the accounts in a tweet archive."""

@@ -1,0 +1,73 @@
+"""The `polilean` command: the one place where failures become exit codes."""
+
+import errno
+import importlib
+import os
+import pkgutil
+import signal
+import sys
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import click
+
+from polilean_cli.cli import commands
+from polilean_cli.errors import PolileanError
+
+INTERRUPTED = 130
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class _Polilean(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except PolileanError as error:
+            _fail(str(error), error.exit_code)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            full = error.errno in _FULL or any(os.strerror(code) in str(error) for code in _FULL)
+            remedy = "The disk is full: free some space" if full else "Put that right"
+            _fail(f"{error}. {remedy}, then run again. Finished work is kept.", 1)
+        except MemoryError:
+            _fail("The machine ran out of memory. Lower --memory, --jobs or sources.top.", 1)
+        except (KeyboardInterrupt, RuntimeError) as error:
+            # DuckDB reports Ctrl-C as a RuntimeError.
+            if isinstance(error, RuntimeError) and "interrupted" not in str(error):
+                raise
+            _fail("Interrupted. Finished work is kept: run the command again to go on.", INTERRUPTED)
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    click.echo(f"Error: {message}", err=True)
+    raise click.exceptions.Exit(code)
+
+
+@click.group(cls=_Polilean, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="polilean")
+def cli() -> None:
+    """Score the political leaning of the accounts in a tweet archive.
+
+    Try `polilean simulate demo`, then `polilean run -c demo/study.yaml`. For your own dumps, start with
+    `polilean init FILES`.
+    """
+
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    for _command in importlib.import_module(f"{commands.__name__}.{_module.name}").COMMANDS:
+        cli.add_command(_command)
+
+
+def main() -> None:
+    # Slurm and systemd stop a job with SIGTERM.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        cli()
+    except SystemExit as ending:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        # Everything is on disk by now. An orderly exit would spend time unloading libraries, and could
+        # wait for ever on the threads of a pool whose worker was killed.
+        os._exit(int(ending.code or 0))

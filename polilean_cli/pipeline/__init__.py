@@ -1,0 +1,1 @@
+"""Work folder, manifests, staleness, lock and workers. Nothing here knows of tweets."""

@@ -1,0 +1,49 @@
+"""Fingerprints of files and values, and writes that either happen whole or not at all."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+
+def fingerprint(value: Any) -> str:
+    """Of anything that JSON can hold."""
+    return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()[:32]
+
+
+def file_fingerprint(file: Path) -> str:
+    """SHA-256, as `sha256sum` prints it."""
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `file` if the block ends well."""
+    aside = file.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        yield aside
+        sync(aside)
+        aside.replace(file)
+    finally:
+        aside.unlink(missing_ok=True)
+
+
+def write_json(value: Any, file: Path) -> None:
+    with replacing(file) as aside:
+        options = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
+        aside.write_bytes(orjson.dumps(value, option=options))

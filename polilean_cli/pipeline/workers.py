@@ -1,0 +1,120 @@
+"""Run one function over many tasks: in this process, in a local pool, or on a Dask cluster."""
+
+import itertools
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from polilean_cli.errors import PolileanError
+from polilean_cli.pipeline.progress import progress
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+_POLL_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Pool:
+    executor: Executor
+    size: int
+    # Called while waiting; raises if no result can come any more.
+    check: Callable[[], None] = lambda: None
+
+
+@dataclass(frozen=True)
+class Workers:
+    jobs: int
+    scheduler: str | None = None
+
+    def map(
+        self,
+        function: Callable[[Task], Result],
+        tasks: Iterable[Task],
+        label: str,
+        *,
+        weight: Callable[[Task], int] = lambda _: 1,
+        total: int | None = None,
+        unit: str = "part",
+        remote: bool = False,
+    ) -> Iterator[tuple[Task, Result]]:
+        """Yield each task with its result, in the order they finish, under a progress bar.
+
+        Tasks are drawn as workers come free, so they may be a lazy stream. `remote` allows the cluster: such a
+        task must use absolute paths, and be safe to run twice, since a lost worker's tasks are run again.
+        """
+        if isinstance(tasks, Sized):
+            if not len(tasks):
+                return
+            total = sum(map(weight, tasks))
+        size = min(self.jobs, len(tasks)) if isinstance(tasks, Sized) else self.jobs
+        if remote and self.scheduler:
+            from polilean_cli.pipeline.cluster import cluster_pool
+
+            results = _run_pooled(cluster_pool(self.scheduler), function, iter(tasks))
+        elif size > 1:
+            results = _run_pooled(_local_pool(size), function, iter(tasks))
+        else:
+            results = ((task, function(task)) for task in tasks)
+        with closing(results), progress(label, total, unit) as advance:
+            for task, result in results:
+                advance(weight(task))
+                yield task, result
+
+
+def _run_pooled(
+    opening: AbstractContextManager[Pool], function: Callable[[Task], Result], tasks: Iterator[Task]
+) -> Generator[tuple[Task, Result], None, None]:
+    running: dict[Future[Result], Task] = {}
+    with opening as pool:
+        while True:
+            for task in itertools.islice(tasks, 2 * pool.size - len(running)):
+                running[pool.executor.submit(function, task)] = task
+            if not running:
+                return
+            finished, _ = wait(running, _POLL_SECONDS, FIRST_COMPLETED)
+            if not finished:
+                pool.check()
+            for future in finished:
+                yield running.pop(future), future.result()
+
+
+@contextmanager
+def _local_pool(size: int) -> Iterator[Pool]:
+    # A forked worker starts with the libraries already imported, which saves a third of a second.
+    method = "fork" if sys.platform == "linux" else "spawn"
+    others = set(multiprocessing.active_children())
+    executor = ProcessPoolExecutor(size, multiprocessing.get_context(method), _start_worker)
+    try:
+        yield Pool(executor, size)
+    except BaseException as error:
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()
+        # Waiting could hang on a result that a killed worker had half sent.
+        executor.shutdown(wait=False, cancel_futures=True)
+        if isinstance(error, BrokenExecutor):
+            raise PolileanError(
+                "A worker process was killed, perhaps for lack of memory. Finished work is kept: "
+                "run the command again, with a lower --jobs if it recurs."
+            ) from None
+        raise
+    executor.shutdown()
+
+
+def _start_worker() -> None:
+    # Ctrl-C reaches the whole process group; the parent alone decides what stops.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

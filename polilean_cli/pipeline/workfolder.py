@@ -1,0 +1,132 @@
+"""The work folder: its layout, its lock, and how a stage's new folder replaces the old."""
+
+import os
+import shutil
+import socket
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
+
+from polilean_cli.errors import BusyError, PolileanError, StudyError
+from polilean_cli.pipeline.files import sync, write_json
+from polilean_cli.pipeline.manifest import list_files, read_manifest
+
+FORMAT = 1
+# Long enough for the workers of a killed run to notice and let go.
+_LOCK_WAIT_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class WorkFolder:
+    root: Path
+
+    def stage(self, name: str) -> Path:
+        return self.root / name
+
+    def cache(self, name: str) -> Path:
+        return self.root / "cache" / name
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    @property
+    def scratch(self) -> Path:
+        return self.root / ".scratch"
+
+    @property
+    def _replaced(self) -> Path:
+        return self.root / ".replaced"
+
+    @property
+    def _marker(self) -> Path:
+        return self.root / "polilean.json"
+
+    @contextmanager
+    def hold(self, stage_names: Iterable[str]) -> Iterator[None]:
+        """Create the folder if need be, lock it, and clear up after a run that was cut short."""
+        import filelock  # It imports asyncio, which `--help` and `status` can do without.
+
+        self._create([*stage_names, "cache", "logs"])
+        holder = self.root / ".holder"
+        lock = filelock.FileLock(self.root / ".lock")
+        try:
+            lock.acquire(timeout=_LOCK_WAIT_SECONDS)
+        except filelock.Timeout:
+            who = holder.read_text() if holder.exists() else "another process"
+            raise BusyError(f"{self.root} is in use by {who}. Wait for it to end, or stop it.") from None
+        try:
+            self._tidy()
+            holder.write_text(f"process {os.getpid()} on {socket.gethostname()}")
+            self.scratch.mkdir(exist_ok=True)
+            yield
+        finally:
+            self._tidy()
+            lock.release()
+
+    def check_format(self) -> None:
+        with suppress(FileNotFoundError, orjson.JSONDecodeError):
+            if (found := orjson.loads(self._marker.read_bytes())["format"]) > FORMAT:
+                raise PolileanError(
+                    f"{self.root} has format {found}, and this release reads up to {FORMAT}. Upgrade polilean."
+                )
+
+    def _create(self, our_names: list[str]) -> None:
+        if self._marker.exists():
+            self.check_format()
+            return
+        if self.root.is_file():
+            raise StudyError(f"{self.root} is a file. Name a folder with -w.")
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        taken = [name for name in our_names if (self.root / name).exists()]
+        if taken and not (self.root / ".lock").exists():
+            raise StudyError(
+                f"{self.root} is not a work folder, and polilean would write over its {taken[0]}. "
+                "Name a new or empty folder with -w."
+            )
+        if not any(self.root.iterdir()) and self.root.stat().st_uid == os.getuid():
+            self.root.chmod(0o700)
+        write_json({"format": FORMAT}, self._marker)
+
+    def publish(self, name: str, finished: Path) -> None:
+        """Put a finished folder in the place of the stage's last result."""
+        self._replaced.mkdir(exist_ok=True)
+        with suppress(FileNotFoundError):
+            self.stage(name).rename(self._replaced / name)
+        finished.rename(self.stage(name))
+        sync(self.root)
+        self._settle(self._replaced / name)
+
+    def discard(self, name: str) -> None:
+        """Delete what a stage wrote and what it kept for later runs."""
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self.cache(name))
+        if self.stage(name).exists():
+            empty = self.scratch / name
+            empty.mkdir(mode=0o700)
+            self.publish(name, empty)
+            with suppress(OSError):
+                self.stage(name).rmdir()
+
+    def _settle(self, old: Path) -> None:
+        """Finish or undo a replacement. Files that the user put among ours move to the new folder."""
+        if not old.exists():
+            return
+        current = self.stage(old.name)
+        if not current.exists():
+            old.rename(current)
+            return
+        if manifest := read_manifest(old):
+            for name in list_files(old):
+                if name not in manifest.outputs and not (current / name).exists():
+                    (current / name).parent.mkdir(parents=True, exist_ok=True)
+                    (old / name).rename(current / name)
+        shutil.rmtree(old)
+
+    def _tidy(self) -> None:
+        for old in list(self._replaced.glob("*")):
+            self._settle(old)
+        shutil.rmtree(self.scratch, ignore_errors=True)

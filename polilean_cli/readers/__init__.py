@@ -1,0 +1,1 @@
+"""Containers and dump formats, all giving one schema."""

@@ -1,0 +1,57 @@
+"""The tables that every reader gives, whatever the format. What a dump does not say is null."""
+
+import pyarrow as pa
+
+TIME = pa.timestamp("ms", tz="UTC")
+STRINGS = pa.list_(pa.string())
+
+# ingest/tweets/
+TWEETS = pa.schema(
+    [
+        ("id", pa.string()),
+        ("created_at", TIME),
+        ("user_id", pa.string()),
+        ("handle", pa.string()),
+        # A retweet holds the original's text, hashtags and mentions; a quote only its author's own.
+        ("text", pa.string()),
+        ("lang", pa.string()),
+        ("is_retweet", pa.bool_()),
+        ("retweeted_id", pa.string()),
+        ("retweeted_user_id", pa.string()),
+        ("retweeted_handle", pa.string()),
+        ("retweeted_at", TIME),
+        ("quoted_id", pa.string()),
+        ("quoted_user_id", pa.string()),
+        ("quoted_handle", pa.string()),
+        ("reply_to_id", pa.string()),
+        ("reply_to_user_id", pa.string()),
+        ("reply_to_handle", pa.string()),
+        # The two lists run in parallel, with a null item where the id or the handle is unknown.
+        ("mention_ids", STRINGS),
+        ("mention_handles", STRINGS),
+        ("hashtags", STRINGS),
+        # "RT @handle" typed by hand: neither a retweet nor the author's own words.
+        ("is_manual_retweet", pa.bool_()),
+        ("is_truncated", pa.bool_()),
+        # The text was a notice from the platform, and is null here.
+        ("is_withheld", pa.bool_()),
+        # The id of the first version, on a later version of an edited tweet.
+        ("edit_of", pa.string()),
+    ]
+)
+
+# ingest/links/: edge lists, and links that are not posts (Bluesky's likes).
+LINKS = pa.schema(
+    [
+        ("relation", pa.string()),
+        ("from_id", pa.string()),
+        ("from_handle", pa.string()),
+        ("to_id", pa.string()),
+        ("to_handle", pa.string()),
+        ("count", pa.int64()),
+        ("created_at", TIME),
+    ]
+)
+
+# ingest/handles/: handles announced apart from any post (Bluesky's identity events).
+HANDLES = pa.schema([("user_id", pa.string()), ("handle", pa.string()), ("seen_at", TIME)])

@@ -1,0 +1,13 @@
+"""Build the retweet matrix A and the similarity matrix S."""
+
+from polilean_cli.pipeline.stage import Stage
+from polilean_cli.stages.events import EVENTS
+from polilean_cli.study.schema import Study
+
+BUILD = Stage[Study](
+    name="build",
+    package=__name__,
+    summary="Build the retweet matrix A and the similarity matrix S.",
+    needs=(EVENTS,),
+    settings=("model.similarity", "model.neighbors"),
+)

@@ -1,0 +1,13 @@
+"""Scale S into the weights W, with the search for alpha."""
+
+from polilean_cli.pipeline.stage import Stage
+from polilean_cli.stages.build import BUILD
+from polilean_cli.study.schema import Study
+
+SCALE = Stage[Study](
+    name="scale",
+    package=__name__,
+    summary="Scale S into the weights W, with the search for alpha.",
+    needs=(BUILD,),
+    settings=("model.alpha",),
+)

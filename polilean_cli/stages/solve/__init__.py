@@ -1,0 +1,15 @@
+"""Score the sources, then the users."""
+
+from polilean_cli.pipeline.stage import Stage
+from polilean_cli.stages.scale import SCALE
+from polilean_cli.stages.sentiment import SENTIMENT
+from polilean_cli.study.schema import Study
+
+SOLVE = Stage[Study](
+    name="solve",
+    package=__name__,
+    summary="Score the sources, then the users.",
+    needs=(SENTIMENT, SCALE),
+    settings=("model.lambda", "model.solver", "model.refine", "users", "seed", "report.pseudonymize"),
+    product="sources.csv",
+)

@@ -1,0 +1,16 @@
+"""Train the multi-relational graph model."""
+
+from polilean_cli.pipeline.stage import Stage
+from polilean_cli.stages.events import EVENTS
+from polilean_cli.stages.solve import SOLVE
+from polilean_cli.study.schema import Study
+
+TIMME = Stage[Study](
+    name="timme",
+    package=__name__,
+    summary="Train the multi-relational graph model.",
+    needs=lambda study: (EVENTS,) if study.labels else (SOLVE,),
+    settings=("timme", "seed", "camps.left.name", "camps.right.name", "report.pseudonymize"),
+    files=("labels",),
+    product="accounts.csv",
+)

@@ -1,0 +1,1 @@
+"""Tables as people type, save and open them."""

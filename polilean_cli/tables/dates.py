@@ -1,0 +1,45 @@
+"""Dates and times as people type them."""
+
+import re
+import warnings
+from datetime import date, datetime, time
+
+from dateutil import parser
+
+_YEAR_FIRST = re.compile(r"\d{4}")
+# Whatever a text leaves out is taken from the default, so parsing it against two defaults shows the gaps.
+_DEFAULTS = (datetime(2000, 1, 1, 0), datetime(2004, 3, 2, 1))
+
+
+def parse_moment(text: str, day_first: bool | None = None) -> date | datetime:
+    """A date, or a datetime if the text gives a time. Raises ValueError rather than guess.
+
+    `day_first` settles 01/02/2020 where the caller knows the order from other values.
+    """
+    text = text.strip()
+    if _YEAR_FIRST.match(text):
+        day_first = False
+    orders = [False, True] if day_first is None else [day_first]
+    readings = sorted({_parse(text, order) for order in orders})
+    if len(readings) > 1:
+        first, second = (f"{reading:%Y-%m-%d}" for reading in readings)
+        raise ValueError(f"{text!r} is ambiguous: it could be {first} or {second}. Write it year first")
+    return readings[0]
+
+
+def _parse(text: str, day_first: bool) -> date | datetime:
+    try:
+        with warnings.catch_warnings(action="error"):
+            one, other = (parser.parse(text, default, dayfirst=day_first) for default in _DEFAULTS)
+    except parser.UnknownTimezoneWarning:
+        raise ValueError(f"{text!r} names a zone that is ambiguous. Give an offset such as -04:00") from None
+    except (ValueError, OverflowError):
+        raise ValueError(f"{text!r} is not a date. Write it as 2020-10-07 or 2020-10-07 21:00") from None
+    if one.date() != other.date():
+        raise ValueError(f"{text!r} lacks a day, month or year. Write it as 2020-10-07")
+    return one if one.hour == other.hour else one.date()
+
+
+def as_datetime(moment: date | datetime) -> datetime:
+    """A bare date stands for its first instant."""
+    return moment if isinstance(moment, datetime) else datetime.combine(moment, time())

@@ -1,0 +1,1 @@
+"""Keywords, cleaning and tweet scorers."""

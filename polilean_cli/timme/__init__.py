@@ -1,0 +1,1 @@
+"""The multi-relational graph model; the only code that imports torch."""

@@ -1,0 +1,46 @@
+import os
+import shutil
+
+import pytest
+from filelock import FileLock
+from hypothesis import settings
+from support import SHARED, polilean
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """`finished(name, stage)` gives (study file, work folder), brought up to that stage once for all tests.
+
+    The name is a folder of the real data, or "demo" for the default simulated study. Do not change the work
+    folder: take `copy_of` for that.
+    """
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
+
+    def finish(name, stage="solve"):
+        folder = base / f"finished-{name.replace('/', '-')}"
+        if name != "demo" and not SHARED.is_dir():
+            pytest.skip("the real data sets in ../shared/data are absent")
+        study = (folder if name == "demo" else SHARED / name) / "study.yaml"
+        with FileLock(f"{folder}.lock"):
+            if not study.exists():
+                polilean("simulate", folder)
+            polilean(stage, "-c", study, "-w", folder / "work")
+        return study, folder / "work"
+
+    return finish
+
+
+@pytest.fixture
+def copy_of(finished, tmp_path):
+    """Like `finished`, with a work folder of the test's own."""
+
+    def copy(name, stage="solve"):
+        study, work = finished(name, stage)
+        with FileLock(f"{work.parent}.lock"):
+            return study, shutil.copytree(work, tmp_path / f"copy-{work.parent.name}")
+
+    return copy

@@ -1,0 +1,67 @@
+"""What every test needs: the command line, made-up tweets, and the real data if it is at hand."""
+
+import csv
+import json
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from polilean_cli.cli.main import cli
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared" / "data"
+COMMAND = [sys.executable, "-m", "polilean_cli"]
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data sets in ../shared/data are absent")
+
+
+def polilean(*arguments, code=0, input=None):
+    """Run a command in this process, and check its exit code. A traceback fails the test."""
+    result = CliRunner().invoke(cli, list(map(str, arguments)), input=input, catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def polilean_process(*arguments, **options):
+    """Run a command as a process of its own."""
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options)
+
+
+def read_csv(file):
+    with Path(file).open(encoding="utf-8", newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def manifest(work, stage):
+    """A stage's `counts`, `notes` and `outputs`."""
+    return json.loads((Path(work) / stage / ".manifest.json").read_text())
+
+
+def write_study(folder, **settings):
+    file = Path(folder) / "study.yaml"
+    file.write_text(yaml.safe_dump(settings, allow_unicode=True), encoding="utf-8")
+    return file
+
+
+def write_jsonl(file, records):
+    Path(file).write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
+    return file
+
+
+def tweet(id, user, text="", at="2020-10-01 12:00", retweet_of=None, handle=None, **fields):
+    """An API v1.1 record by the account numbered `user`, whose handle is u<user> unless given."""
+    record = {
+        "created_at": datetime.fromisoformat(at).replace(tzinfo=UTC).strftime("%a %b %d %H:%M:%S +0000 %Y"),
+        "id": id,
+        "id_str": str(id),
+        "text": text,
+        "user": {"id": user, "id_str": str(user), "screen_name": handle or f"u{user}"},
+    }
+    if retweet_of:
+        record["text"] = f"RT @{retweet_of['user']['screen_name']}: {retweet_of['text']}"
+        record["retweeted_status"] = retweet_of
+    return record | fields
