@@ -30,7 +30,7 @@ def parse_moment(text: str, day_first: bool | None = None) -> date | datetime:
 def _parse(text: str, day_first: bool) -> date | datetime:
     try:
         with warnings.catch_warnings(action="error"):
-            one, other = (parser.parse(text, default, dayfirst=day_first) for default in _DEFAULTS)
+            one, other = (parser.parse(text, default=default, dayfirst=day_first) for default in _DEFAULTS)
     except parser.UnknownTimezoneWarning:
         raise ValueError(f"{text!r} names a zone that is ambiguous. Give an offset such as -04:00") from None
     except (ValueError, OverflowError):
