@@ -1,0 +1,108 @@
+"""How well scores agree with labels (the paper's section 5.2), and coders with each other.
+
+Left is negative, in labels and scores alike. A pair with a NaN in it is left out, and a figure that the
+data cannot give is NaN. Every interval is a 95% one.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+_Z = 1.959963984540054
+_RESAMPLES = 400
+_LARGEST_RESAMPLE = 2000
+# Below this, resamples are too alike to say anything about the population.
+_FEWEST_TO_RESAMPLE = 10
+
+
+class Estimate(NamedTuple):
+    value: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+
+
+def share(hits: int, total: int) -> Estimate:
+    """With Wilson's interval, which unlike resampling keeps its width when every case is a hit."""
+    if total == 0:
+        return Estimate()
+    middle = (hits + _Z**2 / 2) / (total + _Z**2)
+    half = _Z * math.sqrt(hits * (total - hits) / total + _Z**2 / 4) / (total + _Z**2)
+    return Estimate(hits / total, middle - half if hits else 0.0, middle + half if hits < total else 1.0)
+
+
+def accuracy(labels: ArrayLike, scores: ArrayLike) -> Estimate:
+    """The share whose signs agree. A neutral label, 0, is met only by a score of 0 (footnote 15)."""
+    truth, found = np.sign(complete_pairs(labels, scores))
+    return share(int((truth == found).sum()), len(truth))
+
+
+def side_figures(labels: ArrayLike, scores: ArrayLike) -> dict[str, Estimate]:
+    """`accuracy`, then `precision_left`, `recall_left`, `f1_left` and the same for the right."""
+    truth, found = np.sign(complete_pairs(labels, scores))
+    figures = {"accuracy": accuracy(truth, found)}
+    for name, side in (("left", -1), ("right", 1)):
+        labelled, placed = truth == side, found == side
+        hits = int((labelled & placed).sum())
+        figures[f"precision_{name}"] = share(hits, int(placed.sum()))
+        figures[f"recall_{name}"] = share(hits, int(labelled.sum()))
+        # F1 rises with the overlap of the two sets, which is a plain share and so has an interval.
+        overlap = share(hits, int((labelled | placed).sum()))
+        figures[f"f1_{name}"] = Estimate(*(2 * part / (1 + part) for part in overlap))
+    return figures
+
+
+def kendall_tau(labels: ArrayLike, scores: ArrayLike) -> float:
+    """Tau-b, which allows for ties."""
+    from scipy.stats import kendalltau
+
+    pairs = complete_pairs(labels, scores)
+    return float(kendalltau(*pairs, method="asymptotic").statistic) if _both_vary(pairs) else math.nan
+
+
+def pearson_r(labels: ArrayLike, scores: ArrayLike) -> float:
+    pairs = complete_pairs(labels, scores)
+    return float(np.corrcoef(pairs)[0, 1]) if _both_vary(pairs) else math.nan
+
+
+def resampled(figure: Callable[[Floats, Floats], float], labels: ArrayLike, scores: ArrayLike, seed: int) -> Estimate:
+    """A figure with its percentile bootstrap interval over accounts."""
+    pairs = complete_pairs(labels, scores)
+    value, count = figure(*pairs), pairs.shape[1]
+    if math.isnan(value) or count < _FEWEST_TO_RESAMPLE:
+        return Estimate(value)
+    # Smaller resamples bound the cost. Their spread shrinks to the full size's by the square-root law.
+    size = min(count, _LARGEST_RESAMPLE)
+    draws = np.random.default_rng(seed).integers(count, size=(_RESAMPLES, size))
+    spread = np.nanpercentile([figure(*pairs[:, draw]) for draw in draws], [2.5, 97.5]) - value
+    low, high = value + spread * math.sqrt(size / count)
+    return Estimate(value, float(low), float(high))
+
+
+def fleiss_kappa(votes: ArrayLike) -> float:
+    """Agreement beyond chance, from accounts x categories counts. Accounts with under two votes are left out.
+
+    Where accounts have different numbers of votes, each account still counts once.
+    """
+    counts = np.asarray(votes, dtype=np.float64)
+    counts = counts[counts.sum(axis=1) >= 2]
+    if np.count_nonzero(counts.sum(axis=0)) < 2:
+        return math.nan
+    coders = counts.sum(axis=1, keepdims=True)
+    agreeing_pairs = (counts * (counts - 1) / (coders * (coders - 1))).sum(axis=1).mean()
+    by_chance = ((counts / coders).mean(axis=0) ** 2).sum()
+    return float((agreeing_pairs - by_chance) / (1 - by_chance))
+
+
+def complete_pairs(labels: ArrayLike, scores: ArrayLike) -> Floats:
+    """Two rows, labels and scores, without the accounts that lack either."""
+    pairs = np.array([labels, scores], dtype=np.float64)
+    return pairs[:, np.isfinite(pairs).all(axis=0)]
+
+
+def _both_vary(pairs: Floats) -> bool:
+    return pairs.shape[1] > 2 and bool(np.ptp(pairs, axis=1).all())
