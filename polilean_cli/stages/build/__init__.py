@@ -9,5 +9,5 @@ BUILD = Stage[Study](
     package=__name__,
     summary="Build the retweet matrix A and the similarity matrix S.",
     needs=(EVENTS,),
-    settings=("model.similarity", "model.neighbors"),
+    settings=("model.similarity", "model.neighbors", "sources.within"),
 )

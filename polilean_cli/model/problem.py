@@ -1,0 +1,54 @@
+"""What the method is given: the data as arrays, and the choices that can be made about it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from polilean_cli.model.arrays import Floats, Integers, Sparse
+from polilean_cli.model.graph import Alpha, Graph
+from polilean_cli.model.qp import Solver
+from polilean_cli.model.similarity import Measure, Neighbors, neighbor_count, similarity
+
+
+@dataclass(frozen=True)
+class Options:
+    similarity: Measure = "cosine"
+    neighbors: Neighbors = "auto"
+    # Off, W is S itself.
+    scaling: bool = True
+    alpha: Alpha | Literal["auto"] = "auto"
+    lambda_: float | Literal["auto"] = "auto"
+    # The rows of A and y to use: None for all, none for the graph alone.
+    events: tuple[int, ...] | None = None
+    refine: tuple[str, ...] = ("center",)
+    solver: Solver = "cg"
+    seed: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    # Users by sources: the counts of the retweets from which S is made.
+    audience: Sparse
+    # For each source: -1 left, 1 right, 0 neither.
+    anchors: Integers
+    known: Integers
+    # Events by sources (Eq. 3). An event without a population has a row of zeros.
+    A: Floats
+    # Eq. 1; NaN for an event that is left out.
+    y: Floats
+    # The similarity matrices made so far, by measure and number of neighbours.
+    graphs: dict[tuple[Measure, int | None], Graph] = field(default_factory=dict, init=False)
+
+    @property
+    def usable_events(self) -> Integers:
+        return np.flatnonzero(np.isfinite(self.y) & self.A.any(axis=1))
+
+    def graph(self, measure: Measure, neighbors: Neighbors) -> Graph:
+        key = measure, neighbor_count(neighbors, len(self.anchors))
+        if key not in self.graphs:
+            self.graphs[key] = Graph(similarity(self.audience, *key))
+        return self.graphs[key]
+
+    def similarity(self, measure: Measure, neighbors: Neighbors) -> Sparse:
+        return self.graph(measure, neighbors).S

@@ -1,0 +1,144 @@
+"""Eq. 10, stated once, and two ways to solve it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from polilean_cli.errors import PolileanError
+from polilean_cli.model.arrays import Floats, Integers, Mask, ratio
+from polilean_cli.model.graph import Weights
+
+Solver = Literal["auto", "osqp", "cg"]
+
+# OSQP's factorisation fills in, so that its cost grows with the cube of the number of sources.
+_OSQP_UP_TO = 1500
+_ACTIVE_SET_ROUNDS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class EventTerm:
+    """|Ax - y|² / lambda."""
+
+    A: Floats
+    y: Floats
+    lambda_: float
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Minimise x'Lx plus the event term, with anchors at -1 and 1 and `known` sources on their side of `zero`.
+
+    That is Eq. 10 divided by lambda. Sources outside `reached` have no solution, and come back as NaN.
+    """
+
+    weights: Weights
+    anchors: Integers
+    reached: Mask
+    events: EventTerm | None = None
+    known: Integers = field(default_factory=lambda: np.zeros(1, np.int8))
+    zero: float = 0.0
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        held = (self.anchors != 0) | ~self.reached
+        lower = np.where(held, self.anchors, np.where(self.known > 0, self.zero, -np.inf))
+        return lower, np.where(held, self.anchors, np.where(self.known < 0, self.zero, np.inf))
+
+    def residuals(self) -> tuple[Floats, Floats]:
+        """R and r such that the event term is |Rx - r|²."""
+        if self.events is None:
+            return np.zeros((0, len(self.anchors))), np.zeros(0)
+        root = np.sqrt(self.events.lambda_)
+        return self.events.A / root, self.events.y / root
+
+
+def choose_solver(solver: Solver, sources: int) -> Solver:
+    return solver if solver != "auto" else "osqp" if sources <= _OSQP_UP_TO else "cg"
+
+
+def solve(program: Program, solver: Solver = "cg", start: Floats | None = None, tolerance: float = 1e-11) -> Floats:
+    begin = np.zeros(len(program.anchors)) if start is None else np.nan_to_num(start)
+    if choose_solver(solver, len(begin)) == "osqp":
+        x = _by_osqp(program, begin)
+    else:
+        x = _by_active_set(program, begin, tolerance)
+    return np.where(program.reached, np.clip(x, *program.bounds()), np.nan)
+
+
+def response(program: Program, force: Floats) -> Floats:
+    """How the solution moves when `force` is taken from half the objective's gradient, with the anchors held."""
+    lower, upper = program.bounds()
+    return _conjugate_gradients(program, lower < upper, force, np.zeros(len(force)), 1e-9)
+
+
+def _by_osqp(program: Program, start: Floats) -> Floats:
+    """One residual variable for each event keeps P as sparse as L, where R'R would fill it."""
+    import osqp
+
+    R, r = program.residuals()
+    lower, upper = program.bounds()
+    bounded = np.isfinite(lower) | np.isfinite(upper)
+    identity = sparse.eye_array(len(r))
+    P = sparse.block_diag([sparse.triu(program.weights.laplacian()), identity])
+    constraints = sparse.block_array([[R, -identity], [sparse.eye_array(len(start), format="csr")[bounded], None]])
+    solver = osqp.OSQP(algebra="builtin")
+    solver.setup(
+        P=_for_osqp(P),
+        q=np.zeros(P.shape[0]),
+        A=_for_osqp(constraints),
+        l=np.concatenate([r, lower[bounded]]),
+        u=np.concatenate([r, upper[bounded]]),
+        eps_abs=1e-10,
+        eps_rel=1e-10,
+        max_iter=20_000,
+        check_termination=5,
+        verbose=False,
+    )
+    solver.warm_start(x=np.concatenate([start, R @ start - r]))
+    try:
+        return np.asarray(solver.solve(raise_error=True).x[: len(start)])
+    except osqp.OSQPException:
+        raise PolileanError("OSQP did not converge. Set model.solver to cg, or raise model.lambda.") from None
+
+
+def _for_osqp(matrix: sparse.sparray) -> sparse.csc_matrix:
+    columns = matrix.tocsc()
+    return sparse.csc_matrix((columns.data, columns.indices, columns.indptr), shape=columns.shape)
+
+
+def _by_active_set(program: Program, start: Floats, tolerance: float) -> Floats:
+    """Hold the sources that cross a bound, free those that pull away from it, and solve again until none changes."""
+    lower, upper = program.bounds()
+    R, r = program.residuals()
+    x = np.clip(start, lower, upper)
+    free = lower < upper
+    for _ in range(_ACTIVE_SET_ROUNDS):
+        held = np.where(free, 0, x)
+        x = held + _conjugate_gradients(program, free, R.T @ r - _hessian_times(program, R, held), x, tolerance)
+        gradient = _hessian_times(program, R, x) - R.T @ r
+        crossing = free & ((x < lower - tolerance) | (x > upper + tolerance))
+        leaving = ~free & (lower < upper) & (gradient * program.known < -tolerance)
+        if not (crossing | leaving).any():
+            return x
+        x = np.clip(x, lower, upper)
+        free = (free & ~crossing) | leaving
+    raise PolileanError("The known accounts' constraints did not settle. Set model.solver to osqp.")
+
+
+def _hessian_times(program: Program, R: Floats, x: Floats) -> Floats:
+    return program.weights.laplacian_times(x) + R.T @ (R @ x)
+
+
+def _conjugate_gradients(program: Program, free: Mask, force: Floats, start: Floats, tolerance: float) -> Floats:
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    R, _ = program.residuals()
+    inverse_diagonal = ratio(free.astype(float), program.weights.to_others, otherwise=0)
+    shape = (len(free), len(free))
+    hessian = LinearOperator(shape, lambda x: free * _hessian_times(program, R, x), dtype=float)
+    preconditioner = LinearOperator(shape, lambda x: inverse_diagonal * x, dtype=float)
+    x, unfinished = cg(hessian, free * force, free * start, rtol=tolerance, maxiter=20_000, M=preconditioner)
+    if unfinished:
+        raise PolileanError("Conjugate gradients did not converge. Set model.solver to osqp, or raise model.lambda.")
+    return np.asarray(x)

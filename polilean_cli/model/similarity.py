@@ -1,0 +1,74 @@
+"""S: how alike two sources' sets of retweeters are (sections 3.4 and 3.6)."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from polilean_cli.model.arrays import Floats, Integers, Sparse, ratio, row_of_entries, with_entries
+
+Measure = Literal["cosine", "jaccard"]
+Neighbors = int | Literal["auto", "all"]
+
+ALL_NEIGHBORS_UP_TO = 5000
+_AUTO_NEIGHBORS = 50
+_BLOCK_ENTRIES = 4_000_000
+
+
+def neighbor_count(neighbors: Neighbors, sources: int) -> int | None:
+    """How many neighbours each source keeps; None for all."""
+    if neighbors == "auto":
+        return None if sources <= ALL_NEIGHBORS_UP_TO else _AUTO_NEIGHBORS
+    return None if neighbors == "all" or neighbors >= sources - 1 else neighbors
+
+
+def audience_sizes(audience: Sparse) -> Integers:
+    """Each source's number of distinct retweeters."""
+    return np.bincount(audience.indices, minlength=audience.shape[1])
+
+
+def similarity(audience: Sparse, measure: Measure, neighbors: int | None) -> Sparse:
+    """From users by sources. A pair is kept if either is among the other's nearest; the diagonal always is."""
+    sizes = audience_sizes(audience)
+    blocks = []
+    for first, shared in overlap_blocks(audience):
+        own, others = sizes[first + row_of_entries(shared)], sizes[shared.indices]
+        block = with_entries(shared, from_overlap(shared.data, own, others, measure))
+        blocks.append(block if neighbors is None else nearest(block, neighbors, first))
+    whole = sparse.vstack(blocks, format="csr")
+    whole.sort_indices()
+    return whole if neighbors is None else whole.maximum(whole.T)
+
+
+def from_overlap(shared: Integers, own: Integers, others: Integers, measure: Measure) -> Floats:
+    """The similarity of audiences of sizes `own` and `others` that have `shared` users in common."""
+    whole = np.sqrt(own * others.astype(float)) if measure == "cosine" else own + others - shared
+    return ratio(shared.astype(float), whole, otherwise=0)
+
+
+def overlap_blocks(audience: Sparse) -> Iterator[tuple[int, Sparse]]:
+    """The counts of shared retweeters, some rows at a time, each block with the number of its first row."""
+    count = audience.shape[1]
+    by_user = with_entries(audience, np.ones(audience.nnz, np.int32))
+    by_source = by_user.T.tocsr()
+    most_entries = np.minimum(by_source @ np.diff(by_user.indptr).astype(np.int64), count)
+    starts = np.flatnonzero(np.diff(np.cumsum(most_entries) // _BLOCK_ENTRIES, prepend=-1))
+    for start, stop in zip(starts, [*starts[1:], count], strict=True):
+        yield int(start), by_source[start:stop] @ by_user
+
+
+def nearest(rows: Sparse, neighbors: int, first: int = 0) -> Sparse:
+    """Keep the diagonal and the largest others of rows `first` onwards. Ties go to the more retweeted source."""
+    kept = rows.data.copy()
+    for row in np.flatnonzero(np.diff(rows.indptr) > neighbors + 1):
+        span = slice(rows.indptr[row], rows.indptr[row + 1])
+        columns = rows.indices[span]
+        values = np.where(columns == first + row, np.inf, rows.data[span])
+        close = np.flatnonzero(values >= np.partition(values, -neighbors - 1)[-neighbors - 1])
+        best = close[np.lexsort((columns[close], -values[close]))[: neighbors + 1]]
+        kept[span] = 0
+        kept[span][best] = rows.data[span][best]
+    thinned = with_entries(rows, kept).copy()
+    thinned.eliminate_zeros()
+    return thinned.copy()
