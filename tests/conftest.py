@@ -6,6 +6,9 @@ from filelock import FileLock
 from hypothesis import settings
 from support import SHARED, polilean
 
+# As the command does for itself; the tests mostly call it within their own process.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

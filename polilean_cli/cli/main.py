@@ -4,7 +4,6 @@ import errno
 import importlib
 import os
 import pkgutil
-import signal
 import sys
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -12,6 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from polilean_cli.cli import commands
+from polilean_cli.cli.startup import prepare_process
 from polilean_cli.errors import PolileanError
 
 INTERRUPTED = 130
@@ -60,8 +60,7 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
-    # Slurm and systemd stop a job with SIGTERM.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    prepare_process()
     try:
         cli()
     except SystemExit as ending:

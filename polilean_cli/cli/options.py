@@ -17,6 +17,7 @@ from polilean_cli.pipeline.runner import Runner
 from polilean_cli.pipeline.stage import Stage
 from polilean_cli.pipeline.workers import Workers
 from polilean_cli.pipeline.workfolder import WorkFolder
+from polilean_cli.stages.pseudonyms import create_key
 from polilean_cli.stages.registry import STAGES
 from polilean_cli.study.load import load_study
 from polilean_cli.study.schema import Study
@@ -60,6 +61,8 @@ class Options:
         """Hold the work folder, and log to it."""
         work = self.work
         with work.hold(stage.name for stage in STAGES), log_to_folder(work.logs):
+            if study.report.pseudonymize:
+                create_key(work)
             yield Runner(study, work, self.workers, self.memory)
 
     def update(self, *stages: Stage[Study]) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,3 +48,11 @@ def write_json(value: Any, file: Path) -> None:
     with replacing(file) as aside:
         options = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
         aside.write_bytes(orjson.dumps(value, option=options))
+
+
+def share(file: Path, second_name: Path) -> None:
+    """Give a file a second name, or a copy on a file system without hard links."""
+    try:
+        second_name.hardlink_to(file)
+    except OSError:
+        shutil.copy2(file, second_name)

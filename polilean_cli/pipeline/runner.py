@@ -76,7 +76,7 @@ class Runner(Generic[S]):
         manifest = Manifest(
             format=FORMAT,
             inputs=inputs,
-            outputs=describe_outputs(context.out, last.outputs if last and stage.in_place else {}),
+            outputs=describe_outputs(context.out, last.outputs if last else {}),
             counts=context.counts,
             notes=context.notes,
             finished_at=datetime.now(UTC).isoformat(timespec="seconds"),

@@ -11,6 +11,7 @@ from msgspec import inspect, structs
 from polilean_cli.errors import StudyError
 from polilean_cli.study.convert import convert
 from polilean_cli.study.schema import Camps, Study
+from polilean_cli.study.sides import settle_sides
 from polilean_cli.study.yaml_text import parse_yaml
 
 MAX_BYTES = 4 * 2**20
@@ -23,6 +24,7 @@ def load_study(file: Path, overrides: Sequence[str] = (), complete: bool = True)
         _apply(override, given)
     folder = Path(os.path.abspath(file)).parent  # noqa: PTH100 (a link to a study keeps its own folder)
     try:
+        settle_sides(given, complete)
         study = _with_names(convert(given, inspect.type_info(Study), "", folder), file)
         _check_windows(study)
         if complete:

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 from msgspec import Meta
 
+from polilean_cli.study.evaluate import Evaluate
 from polilean_cli.study.fields import (
     Account,
     Count,
@@ -84,6 +85,7 @@ class Study(Section, frozen=True):
     model: Model = msgspec.field(default_factory=Model)
     users: Users = msgspec.field(default_factory=Users)
     report: Report = msgspec.field(default_factory=Report)
+    evaluate: Evaluate = msgspec.field(default_factory=Evaluate)
     timme: Timme = msgspec.field(default_factory=Timme)
     # Where the study file lies. It is not a setting, so the file cannot give it.
     _folder: str = "."

@@ -4,10 +4,14 @@ import glob
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
 
 from polilean_cli.errors import PolileanError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -52,3 +56,11 @@ def save(connection: Connection, query: str, file: Path) -> int:
 def scalar(connection: Connection, query: str) -> int:
     """The one whole number that a query gives; 0 for null."""
     return int(connection.execute(query).fetchall()[0][0] or 0)
+
+
+def register(connection: Connection, name: str, table: "pa.Table") -> None:
+    """Copy a table that is in memory into the database."""
+    # As a bare stream: given the table itself, DuckDB imports pyarrow.dataset and pandas, which takes 0.4 s.
+    connection.register("incoming", table.__arrow_c_stream__())
+    connection.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM incoming")
+    connection.unregister("incoming")

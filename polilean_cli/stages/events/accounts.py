@@ -1,0 +1,107 @@
+"""The accounts table: an account is its id, shown under its latest handle."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from polilean_cli.errors import suggest
+from polilean_cli.tables.accounts import is_id
+from polilean_cli.tables.sql import Connection, literal, parquet, register, save
+
+ACCOUNTS = "accounts.parquet"
+FORMER_HANDLES = "former_handles.parquet"
+ALIASES = "aliases.parquet"
+
+_HAS_ID = "(account >= 0 OR text_id IS NOT NULL)"
+_NEAREST_CONSIDERED = 50
+
+
+def write_accounts(db: Connection, names: list[Path], supplied: pa.Table | None, folder: Path) -> dict[str, int]:
+    """`supplied` pairs ids with handles from outside the archive, which never outrank the archive's own."""
+    db.execute(f"""
+        CREATE TEMP TABLE sightings AS
+        SELECT account, text_id, handle, max(seen_at) AS seen_at FROM {parquet(names)} GROUP BY ALL""")
+    if supplied is not None:
+        register(db, "supplied", supplied)
+        db.execute("""
+            INSERT INTO sightings
+            SELECT DISTINCT account, text_id, supplied.handle, NULL
+            FROM supplied JOIN sightings ON account = account_key(supplied.user_id, NULL)
+            WHERE supplied.handle IS NOT NULL""")
+    # A handle that comes without an id belongs to the last account seen holding it.
+    db.execute(f"""
+        CREATE TEMP TABLE found_aliases AS
+        SELECT bare.account AS alias, holder.account
+        FROM (SELECT DISTINCT account, lower(handle) AS handle FROM sightings WHERE NOT {_HAS_ID}) AS bare
+        JOIN (FROM sightings WHERE {_HAS_ID}) AS holder ON bare.handle = lower(holder.handle)
+        QUALIFY row_number() OVER (PARTITION BY alias ORDER BY seen_at DESC NULLS LAST, holder.account) = 1;
+
+        CREATE TEMP TABLE ranked AS
+        SELECT *, row_number() OVER (
+            PARTITION BY account ORDER BY handle IS NULL, seen_at DESC NULLS LAST, handle) AS recency
+        FROM sightings SEMI JOIN (SELECT account FROM sightings GROUP BY account HAVING count(*) > 1) USING (account)
+    """)
+    latest = """
+        SELECT account, text_id, handle, seen_at
+        FROM (FROM sightings ANTI JOIN ranked USING (account) UNION ALL BY NAME FROM ranked WHERE recency = 1)
+        ANTI JOIN (SELECT alias AS account FROM found_aliases) USING (account) ORDER BY account"""
+    former = f"SELECT account, handle, seen_at FROM ranked WHERE recency > 1 AND {_HAS_ID} AND handle IS NOT NULL"
+    counts = {
+        "accounts": save(db, latest, folder / ACCOUNTS),
+        "handles_matched_to_ids": save(db, "FROM found_aliases ORDER BY alias", folder / ALIASES),
+    }
+    save(db, f"{former} ORDER BY ALL", folder / FORMER_HANDLES)
+    db.execute("DROP TABLE sightings; DROP TABLE ranked; DROP TABLE found_aliases")
+    return counts
+
+
+def account_views(folder: Path) -> dict[str, str]:
+    stored = parquet([folder / ACCOUNTS])
+    return {
+        "all_accounts": f"""
+            SELECT account, CASE WHEN account >= 0 THEN account::VARCHAR ELSE text_id END AS user_id, handle
+            FROM {stored}""",
+        "all_handles": f"SELECT account, handle, seen_at FROM {stored} "
+        f"UNION ALL FROM {parquet([folder / FORMER_HANDLES])}",
+    }
+
+
+def match_accounts(db: Connection, user_ids: Sequence[str | None], handles: Sequence[str | None]) -> list[int | None]:
+    """The account of each (id, handle) pair, or None. A handle may be a former one, and is in any case.
+
+    Where both are given the id decides, and the handle counts only if the archive knows no id for it.
+    """
+    text = pa.string()
+    wanted = {"position": pa.array(range(len(handles)), pa.int64())}
+    register(db, "wanted", pa.table(wanted | {"user_id": pa.array(user_ids, text), "handle": pa.array(handles, text)}))
+    rows = db.execute("""
+        WITH holders AS (
+            SELECT lower(handle) AS handle, account FROM all_handles
+            WHERE lower(handle) IN (SELECT lower(handle) FROM wanted)
+            QUALIFY row_number() OVER (PARTITION BY lower(handle) ORDER BY seen_at DESC NULLS LAST, account) = 1
+        )
+        SELECT coalesce(by_id.account, CASE
+            WHEN wanted.user_id IS NULL OR holders.account = account_key(NULL, wanted.handle) THEN holders.account END)
+        FROM wanted
+        LEFT JOIN all_accounts AS by_id ON by_id.account = account_key(wanted.user_id, NULL)
+        LEFT JOIN holders ON holders.handle = lower(wanted.handle)
+        ORDER BY position""").fetchall()
+    return [account for (account,) in rows]
+
+
+def resolve_accounts(db: Connection, names: Sequence[str]) -> list[int | None]:
+    """The account of each name, which is an id or a handle as `clean_account` leaves it."""
+    if not names:
+        return []
+    ids = [name if is_id(name) else None for name in names]
+    return match_accounts(db, ids, [name.removeprefix("@") for name in names])
+
+
+def nearest_handles(db: Connection, name: str) -> str:
+    """A sentence that suggests handles in the data, or nothing."""
+    rows = db.execute(f"""
+        SELECT handle FROM all_accounts WHERE handle IS NOT NULL
+        ORDER BY jaro_winkler_similarity(lower(handle), lower({literal(name)})) DESC, handle
+        LIMIT {_NEAREST_CONSIDERED}""").fetchall()
+    return suggest(name, (handle for (handle,) in rows))
