@@ -1,0 +1,121 @@
+"""Whole columns of text as ids, accounts and counts. A cell that cannot be read becomes null."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from polilean_cli.tables.accounts import ROUNDED_ID, clean_account, is_id
+
+# A spreadsheet keeps 15 digits of a number.
+_KEPT_DIGITS = 15
+_ZEROS_BEYOND_CHANCE = 8
+_WRAPPED_ID = re.compile(r"""(?:'|=")(\d+)"?""")
+_AS_NUMBER = re.compile(r"\d+[.,]0+|\d{1,3}(?:[,. \u00a0\u202f]\d{3})+")
+_GROUPED = re.compile(r"\d{1,3}(?:[ '\u00a0\u202f]\d{3})+|\d{1,3}([,.])\d{3}(?:\1\d{3})+")
+_COUNT = re.compile(r"\+?\d{1,12}(?:[.,]\d+)?(?:[eE][+-]?\d\d?)?")
+_EITHER_MARK = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+
+
+def each_distinct(cells: pa.Array, convert: Callable[[str], object], kind: pa.DataType) -> pa.Array:
+    """Convert each distinct cell once. A ValueError gives null."""
+
+    def attempt(cell: str) -> object:
+        with suppress(ValueError):
+            return convert(cell)
+        return None
+
+    encoded = cells.dictionary_encode()
+    return pa.array([attempt(cell) for cell in encoded.dictionary.to_pylist()], kind).take(encoded.indices)
+
+
+def only(cells: pa.Array, wanted: pa.Array) -> pa.Array:
+    return pc.if_else(wanted, cells, pa.scalar(None, cells.type))
+
+
+def matches(cells: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(cells, pattern).fill_null(False)
+
+
+def read_accounts(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The ids and the handles in a column that may hold either."""
+    digits = pc.ascii_is_decimal(cells)
+    if not digits.false_count:
+        return _without_zeroed(cells), pa.nulls(len(cells), pa.string())
+    plain = pc.or_(digits, matches(cells, r"^@?\w*[A-Za-z_]\w*$"))
+    others = each_distinct(only(cells, pc.invert(plain)), _account, pa.string())
+    accounts = pc.if_else(plain, cells, others)
+    ids = pc.or_(pc.ascii_is_decimal(accounts), pc.starts_with(accounts, "did:"))
+    return _without_zeroed(only(accounts, ids)), pc.utf8_ltrim(only(accounts, pc.invert(ids)), "@")
+
+
+def is_rounded(unread_cell: str) -> bool:
+    return bool(ROUNDED_ID.fullmatch(unread_cell) or _AS_NUMBER.fullmatch(unread_cell) or is_id(unread_cell))
+
+
+def account_problem(cell: str) -> str:
+    """Why `read_accounts` gave nothing for this cell."""
+    if is_rounded(cell):
+        return f"{cell} is an id that a spreadsheet has rounded. Export the table again with ids as text"
+    return f"{cell[:60]!r} is not a handle or an id"
+
+
+def _account(cell: str) -> str:
+    if wrapped := _WRAPPED_ID.fullmatch(cell):
+        return wrapped[1]
+    if ROUNDED_ID.fullmatch(cell) or _AS_NUMBER.fullmatch(cell):
+        return _exact_id(cell)
+    # The apostrophe is how a spreadsheet, or our own tables, keep `@name` from being a formula.
+    account = clean_account(cell.removeprefix("'").replace("＠", "@"))
+    if not re.fullmatch(r"@?[\w.:%-]*\w", account):
+        raise ValueError(cell)
+    return account
+
+
+def _exact_id(cell: str) -> str:
+    """An id that went through a number, if none of its digits can have been lost on the way."""
+    if ROUNDED_ID.fullmatch(cell):
+        number = Decimal(cell.replace(",", "."))
+        if number.adjusted() >= min(_KEPT_DIGITS, len(number.as_tuple().digits)) or number % 1:
+            raise ValueError(cell)
+        return str(int(number))
+    if re.fullmatch(r"\d{1,3}[.,]000", cell):
+        raise ValueError(cell)
+    digits = re.sub(r"\D", "", re.sub(r"^(\d+)[.,]0+$", r"\1", cell))
+    if len(digits) > _KEPT_DIGITS:
+        raise ValueError(cell)
+    return digits
+
+
+def _without_zeroed(ids: pa.Array) -> pa.Array:
+    """Excel writes a long number in full by filling it up with zeros. One such id is chance; most of them are not."""
+    long = pc.greater(pc.binary_length(ids), _KEPT_DIGITS + 1)
+    if not pc.and_(long, pc.ends_with(ids, "00")).true_count:
+        return ids
+    zeroed = matches(ids, rf"^\d{{{_KEPT_DIGITS}}}00+$")
+    suspects = ids.filter(zeroed).unique()
+    zeros = (pc.sum(pc.binary_length(suspects)).as_py() or 0) - _KEPT_DIGITS * len(suspects)
+    if zeros < _ZEROS_BEYOND_CHANCE or 4 * len(suspects) <= len(ids.filter(long).unique()):
+        return ids
+    return only(ids, pc.invert(zeroed))
+
+
+def read_counts(cells: pa.Array) -> pa.Array:
+    plain = pc.and_(pc.ascii_is_decimal(cells), pc.less(pc.binary_length(cells), 13))
+    if not plain.false_count:
+        return cells.cast(pa.int64())
+    return each_distinct(cells, _count, pa.int64())
+
+
+def _count(cell: str) -> int:
+    if _GROUPED.fullmatch(cell):
+        cell = re.sub(r"\D", "", cell)
+    if _EITHER_MARK.fullmatch(cell) or not _COUNT.fullmatch(cell):
+        raise ValueError(cell)
+    number = float(cell.replace(",", "."))
+    if not number.is_integer() or number >= 1e12:
+        raise ValueError(cell)
+    return int(number)

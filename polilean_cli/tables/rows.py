@@ -1,0 +1,157 @@
+"""Stream the rows of a delimited file as columns of text, each row with its line.
+
+Arrow reads every block that is well-formed. It would join a row that was cut inside quotes to the next one, and
+cannot say on which line a row starts, so other blocks go row by row through the strict `csv` module.
+"""
+
+import csv
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from polilean_cli.errors import PolileanError
+from polilean_cli.tables.layout import Layout, open_text
+
+Reject = Callable[[int, str], object]
+MAX_ROW_CHARACTERS = 4 * 2**20
+_BLOCK_CHARACTERS = 2 * 2**20
+_LINES_IN_A_CELL = 300
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Columns by their place in the header. Cells are trimmed, and null where empty."""
+
+    columns: dict[int, pa.Array]
+    lines: NDArray[np.int64]
+
+    def keep(self, wanted: pa.Array) -> "Rows":
+        columns = {place: column.filter(wanted) for place, column in self.columns.items()}
+        return Rows(columns, self.lines[wanted.to_numpy(zero_copy_only=False)])
+
+
+def read_rows(layout: Layout, places: Collection[int], reject: Reject, typed: bool = False) -> Iterator[Rows]:
+    """The columns at `places`, without empty rows and repeats of the header.
+
+    In a file that was `typed`, a row may leave out its last cells, and bytes that are not UTF-8 are an error.
+    """
+    with open_text(layout.file, "surrogateescape" if typed else "replace") as text:
+        for _ in range(layout.skip):
+            text.readline()
+        line, unfinished, more = layout.skip + 1, "", "."
+        while more:
+            more = _whole_lines(text)
+            block = unfinished + more
+            rows = _by_arrow(_encode(block, layout, line), layout, line)
+            unfinished = ""
+            if rows is None:
+                rows, unfinished = _row_by_row(block, layout, line, reject, typed, last=not more)
+            line += block.count("\n") - unfinished.count("\n")
+            if len(rows.lines):
+                yield _tidy(rows, layout, places)
+
+
+def _whole_lines(text: TextIO) -> str:
+    """The next block. It ends outside quotes, unless some quote is never closed."""
+    pieces = [text.read(_BLOCK_CHARACTERS)]
+    quotes = pieces[0].count('"')
+    room = MAX_ROW_CHARACTERS
+    while pieces[-1] and room and (len(pieces) == 1 or quotes % 2) and len(pieces) < _LINES_IN_A_CELL:
+        pieces.append(text.readline(room))
+        quotes += pieces[-1].count('"')
+        room -= len(pieces[-1])
+    block = "".join(pieces)
+    if not block or block.endswith("\n"):
+        return block
+    while (rest := text.readline(_BLOCK_CHARACTERS)) and not rest.endswith("\n"):
+        pass
+    return block + "\n"
+
+
+def _encode(block: str, layout: Layout, line: int) -> bytes:
+    try:
+        return block.replace("\0", "").encode()
+    except UnicodeEncodeError as error:
+        line += block.count("\n", 0, error.start)
+        raise PolileanError(
+            f"{layout.file}, line {line} is not UTF-8, and the file does not say which code page it uses. "
+            "Save it as CSV UTF-8."
+        ) from None
+
+
+def _by_arrow(block: bytes, layout: Layout, line: int) -> Rows | None:
+    if len(block) > MAX_ROW_CHARACTERS or (b'"' in block and not _quoted_well(block, layout.delimiter)):
+        return None
+    names = [str(place) for place in range(len(layout.header))]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(block),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+            pyarrow.csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = [column.combine_chunks() for column in table.columns]
+    heights = np.ones(len(table), np.int64)
+    if block.count(b"\n") > len(table):
+        for column in columns:
+            heights += pc.count_substring(column, "\n").to_numpy()
+    return Rows(dict(enumerate(columns)), line + heights.cumsum() - heights)
+
+
+def _quoted_well(block: bytes, delimiter: str) -> bool:
+    ends = re.escape(delimiter) + r"\n"
+    cells = f'^(?:(?:"(?:[^"]|"")*"|[^"{ends}]*)[{ends}])*$'
+    return bool(pc.match_substring_regex(pa.scalar(block), cells).as_py())
+
+
+def _row_by_row(block: str, layout: Layout, line: int, reject: Reject, typed: bool, last: bool) -> tuple[Rows, str]:
+    """The rows, and the text of a final row that the next block may finish. A bad row costs only its first line."""
+    csv.field_size_limit(MAX_ROW_CHARACTERS)
+    lines = block.replace("\0", "").split("\n")[:-1]
+    rows, numbers, unfinished = [], [], ""
+    start = 0
+    while start < len(lines):
+        onward = (lines[index] + "\n" for index in range(start, len(lines)))
+        reader = csv.reader(onward, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
+        try:
+            if len(lines[start]) >= MAX_ROW_CHARACTERS:
+                raise ValueError(f"the row is over the limit of {MAX_ROW_CHARACTERS:,} characters")
+            rows.append(_fit(next(reader), len(layout.header), typed))
+            numbers.append(line + start)
+            start += reader.line_num
+        except (csv.Error, ValueError) as error:
+            if "end of data" in str(error) and not last:
+                unfinished = "\n".join(lines[start:]) + "\n"
+                break
+            reject(line + start, str(error) if isinstance(error, ValueError) else "a quote is not closed properly")
+            start += 1
+    columns = {place: pa.array(cells, pa.string()) for place, cells in enumerate(zip(*rows, strict=True))}
+    return Rows(columns, np.array(numbers, np.int64)), unfinished
+
+
+def _fit(cells: list[str], width: int, typed: bool) -> list[str]:
+    short = len(cells) < width and not typed and any(map(str.strip, cells))
+    if short or any(map(str.strip, cells[width:])):
+        raise ValueError(f"the row has {len(cells)} cells where the table has {width}")
+    return cells[:width] + [""] * (width - len(cells))
+
+
+def _tidy(rows: Rows, layout: Layout, places: Collection[int]) -> Rows:
+    columns = {}
+    filled = differs = pa.repeat(False, len(rows.lines))
+    for place in places:
+        cells = pc.utf8_trim(rows.columns[place], " \t\n\u00a0\u200b\u3000\ufeff")
+        present = pc.not_equal(cells, "")
+        columns[place] = pc.if_else(present, cells, None) if present.false_count else cells
+        filled = pc.or_(filled, present)
+        differs = pc.or_(differs, pc.not_equal(cells, layout.header[place]))
+    return Rows(columns, rows.lines).keep(pc.and_(filled, differs))
