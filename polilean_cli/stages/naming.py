@@ -9,19 +9,26 @@ import pyarrow.parquet as pq
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.pseudonyms import pseudonymizer
 from polilean_cli.tables.sql import Connection, register
-from polilean_cli.tables.write import write_csv
+from polilean_cli.tables.write import csv_writer
 
 _ROWS_AT_ONCE = 100_000
 
 
-def write_scores(table: pa.Table, stem: str, context: StageContext) -> None:
-    """Write a table of accounts as <stem>.csv and <stem>.parquet, under pseudonyms if the study asks for them."""
+def write_scores(rows: pa.Table | pa.RecordBatchReader, stem: str, context: StageContext) -> None:
+    """Write accounts as <stem>.csv and <stem>.parquet, without their keys, and under pseudonyms if asked."""
     if context.study.report.pseudonymize:
-        table = pseudonymize(table, context)
+        rows = pseudonymize(pa.table(rows), context)
         # The order of the rows could give away that of the ids.
-        table = table.sort_by("handle") if "handle" in table.column_names else table
-    write_csv(table, context.out / f"{stem}.csv")
-    pq.write_table(table, context.out / f"{stem}.parquet")
+        rows = rows.sort_by("handle") if "handle" in rows.column_names else rows
+    schema = pa.schema(field for field in rows.schema if field.name != "account")
+    with (
+        csv_writer(schema, context.out / f"{stem}.csv") as write_csv,
+        pq.ParquetWriter(context.out / f"{stem}.parquet", schema) as parquet,
+    ):
+        for batch in rows.combine_chunks().to_batches(_ROWS_AT_ONCE) if isinstance(rows, pa.Table) else rows:
+            table = pa.table(batch.select(schema.names))
+            write_csv(table)
+            parquet.write(table)
 
 
 def pseudonymize(table: pa.Table, context: StageContext) -> pa.Table:

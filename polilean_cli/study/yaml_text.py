@@ -11,7 +11,7 @@ import yaml
 
 from polilean_cli.errors import StudyError
 
-_HASHTAG_IN_LIST = re.compile(r"""^[^#"'\n]*(?:[\[,]|-\s)[ \t]*(#\w+)""", re.MULTILINE)
+_HASHTAG_IN_LIST = re.compile(r"""^(?:[^#"'\n]|"[^"\n]*"|'[^'\n]*')*(?:[\[,]|-\s)[ \t]*(#\w+)""", re.MULTILINE)
 
 
 class _Loader(yaml.BaseLoader):

@@ -1,5 +1,7 @@
 """Tables that people open in a spreadsheet."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,13 +12,21 @@ _FORMULA = r"^([=+\-@\t\r])"
 
 
 def write_csv(table: pa.Table, file: Path) -> None:
+    with csv_writer(table.schema, file) as write:
+        write(table)
+
+
+@contextmanager
+def csv_writer(schema: pa.Schema, file: Path) -> Iterator[Callable[[pa.Table], None]]:
     """Write CSV in which no text can run as a formula: such a cell gets a leading apostrophe."""
-    columns = [_inert(column) if pa.types.is_string(column.type) else column for column in table.columns]
-    names = _inert(pa.array(table.column_names)).to_pylist()
+    names = _inert(pa.array(schema.names)).to_pylist()
+    header = pa.schema(zip(names, schema.types, strict=True))
     plain = all(name.isidentifier() for name in names)
     options = pyarrow.csv.WriteOptions(quoting_header="none" if plain else "needed")
-    pyarrow.csv.write_csv(pa.table(columns, names=names), file, options)
+    with pyarrow.csv.CSVWriter(file, header, write_options=options) as writer:
+        yield lambda table: writer.write(pa.table([_inert(column) for column in table.columns], schema=header))
 
 
-def _inert(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.replace_substring_regex(texts, _FORMULA, r"'\1")
+def _inert(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+    return pc.replace_substring_regex(column, _FORMULA, r"'\1") if is_text else column

@@ -7,6 +7,7 @@ import pyarrow as pa
 from polilean_cli.errors import PolileanError, StudyError
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.accounts import nearest_handles, resolve_accounts
+from polilean_cli.stages.events.fixed import read_fixed
 from polilean_cli.stages.events.views import SOURCES, Layout, in_relations
 from polilean_cli.study.schema import Camp
 from polilean_cli.tables.sql import Connection, register, save, scalar
@@ -23,8 +24,6 @@ def write_sources(context: StageContext, db: Connection, layout: Layout) -> None
     _require_links(context, db)
     _place_camps(context, db)
     if settings.fixed:
-        from polilean_cli.stages.events.fixed import read_fixed
-
         read_fixed(db, context.study.path(settings.fixed))
         chosen = "SELECT * FROM fixed LEFT JOIN audiences USING (account)"
     else:
