@@ -10,4 +10,5 @@ SENTIMENT = Stage[Study](
     summary="Score tweets for the camp they favour, then average them into y.",
     needs=(EVENTS,),
     settings=("sentiment", "camps.left.keywords", "camps.right.keywords"),
+    files=("sentiment.examples",),
 )

@@ -1,0 +1,35 @@
+"""The scorer that a study asks for."""
+
+from polilean_cli.pipeline.files import file_fingerprint, fingerprint
+from polilean_cli.stages.context import StageContext
+from polilean_cli.stages.sentiment import SENTIMENT
+from polilean_cli.study.schema import Study
+from polilean_cli.text.camps import Camps
+from polilean_cli.text.lexicon import campaign_lexicon, edited, neutral_lexicon
+from polilean_cli.text.political import Political
+from polilean_cli.text.scorer import Scorer
+from polilean_cli.text.ternary import Ternary
+
+
+def can_score(study: Study) -> bool:
+    """A lexicon tells praise from blame, but only the keywords tell of whom."""
+    return study.sentiment.chosen_scorer == "learned" or bool(study.camps.left.keywords or study.camps.right.keywords)
+
+
+def make_scorer(context: StageContext) -> Scorer:
+    settings = context.study.sentiment
+    camps = Camps(context.study.camps.left.keywords, context.study.camps.right.keywords)
+    if settings.chosen_scorer == "ternary":
+        return Ternary(camps, edited(neutral_lexicon(), settings.ignore_words, settings.words))
+    lexicon = edited(campaign_lexicon(), settings.ignore_words, settings.words)
+    return Political(camps, lexicon, (*settings.ignore_words, *settings.words))
+
+
+def scorer_key(study: Study) -> str:
+    """Changes whenever a tweet's score might."""
+    settings = study.sentiment
+    examples = file_fingerprint(study.path(settings.examples)) if settings.examples else None
+    keywords = [study.camps.left.keywords, study.camps.right.keywords]
+    return fingerprint(
+        [SENTIMENT.version, settings.chosen_scorer, settings.ignore_words, settings.words, examples, keywords]
+    )

@@ -1,0 +1,98 @@
+"""The default scorer: VADER's words, each credited to the camp that it is about."""
+
+import string
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from polilean_cli.text.camps import Camps
+from polilean_cli.text.cleaning import are_handles, read_words, spell_out_hashtags
+from polilean_cli.text.lexicon import is_listed
+from polilean_cli.text.vader import Vader
+from polilean_cli.text.words import Flags, Floats, Indices, Words
+
+# Kind words are often courtesy or sarcasm, while harsh ones are nearly always meant.
+_BLAME_WEIGHT = 1.5
+# A word this far from a camp's name counts half.
+_HALF_WEIGHT_AT = 8
+# English mostly names its subject first, so a name that follows a word is taken as this many times as far.
+_AHEAD = 2
+# VADER's own constant for bringing a sum of valences within -1 and 1.
+_SATURATION = 15
+
+_BACKING = ("vote", "votes", "voted", "voting", "elect", "reelect", "re-elect", "team", "go")
+_OPPOSING = ("never", "no", "dump", "stop", "defeat", "beat", "against")
+_DOUBTING = ("not", "no", "never", "don't", "dont", "won't", "wont", "can't", "cant", "wouldn't")
+_DOUBTING += ("who", "anyone", "if", "why", "how")
+_BACKED, _OPPOSED, _DOUBTED = 2.5, -2.0, -1.0
+
+
+@dataclass(frozen=True)
+class Political:
+    camps: Camps
+    lexicon: Mapping[str, float]
+    # Words whose weight the study has set, which the slogans must leave alone.
+    edited: Sequence[str] = ()
+    english_only = True
+
+    def weigh(self, texts: pa.Array) -> tuple[Floats, Words, Floats]:
+        words = spell_out_hashtags(read_words(texts))
+        left, right = self.camps.find(words)
+        about_a_camp = words.any(left | right)[words.text]
+        words, left, right = words.only(about_a_camp), left[about_a_camp], right[about_a_camp]
+        slogans = self._slogans(words, left | right)
+        valences = np.where(slogans != 0, slogans, Vader(self.lexicon).valences(words))
+        valences[left | right | are_handles(words) | ((valences > 0) & _in_question(words))] = 0
+        valences[valences < 0] *= _BLAME_WEIGHT
+        places = np.flatnonzero(valences)
+        valences[places] *= _aim(_distance(words, left, places), _distance(words, right, places))
+        totals = words.total(valences)
+        return totals / np.sqrt(totals**2 + _SATURATION), words, valences
+
+    def _slogans(self, words: Words, name: Flags) -> Floats:
+        """The valence of "vote for NAME", "NAME 2024", "never NAME" and "NAME out"."""
+        plain = pc.utf8_lower(pc.ascii_trim(words.vocabulary, string.punctuation))
+
+        def one_of(*wanted: str) -> Flags:
+            return words.each(pc.is_in(plain, pa.array(wanted)))
+
+        before_name, after_name = words.shifted(name, 1), words.shifted(name, -1)
+        for_name = words.shifted(one_of("for", "4"), 1) & (words.shifted(name, 2) | words.shifted(name, 3))
+        backing = one_of(*_BACKING) & (before_name | for_name)
+        doubting = one_of(*_DOUBTING)
+        doubted = words.shifted(doubting, -1) | words.shifted(doubting, -2) | words.shifted(doubting, -3)
+        year = after_name & words.each(pc.match_substring_regex(plain, r"^20\d\d$"))
+        opposing = (before_name & one_of(*_OPPOSING)) | (after_name & one_of("out"))
+        valences = np.zeros(len(name))
+        valences[backing | year] = _BACKED
+        valences[backing & doubted] = _DOUBTED
+        valences[opposing] = _OPPOSED
+        valences[words.each(is_listed(plain, self.edited))] = 0
+        return valences
+
+
+def _in_question(words: Words) -> Flags:
+    """Praise within a question is seldom praise."""
+    ends = words.matching(r"""[.!?]["')]*$""") | (np.diff(words.text, append=-1) != 0)
+    sentence = np.cumsum(ends) - ends
+    return (np.bincount(sentence, words.matching(r"\?")) > 0)[sentence]
+
+
+def _distance(words: Words, name: Flags, places: Indices) -> Floats:
+    """From each place to the nearest name in the same text; infinite if there is none."""
+    names = np.concatenate([[-1], np.flatnonzero(name), [-1]])
+    texts = np.where(names < 0, -1, words.text[names]) if len(name) else names
+    after = np.searchsorted(names[1:-1], places) + 1
+    behind = np.where(texts[after - 1] == words.text[places], places - names[after - 1], np.inf)
+    ahead = np.where(texts[after] == words.text[places], names[after] - places, np.inf)
+    nearest: Floats = np.minimum(behind, _AHEAD * ahead)
+    return nearest
+
+
+def _aim(to_left: Floats, to_right: Floats) -> Floats:
+    """From -1 for a word right beside the left's name to 1 for one beside the right's."""
+    left, right = 1 / to_left**2, 1 / to_right**2
+    return (right - left) / (right + left) / (1 + np.minimum(to_left, to_right) / _HALF_WEIGHT_AT)
