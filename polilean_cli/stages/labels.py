@@ -1,0 +1,66 @@
+"""The labels file, joined to the archive's accounts.
+
+A stage that calls this declares the file `labels` and the settings `camps.left.name` and `camps.right.name`.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from polilean_cli.stages.context import StageContext
+from polilean_cli.stages.events.accounts import match_accounts
+from polilean_cli.study.labels import Labels, read_labels
+from polilean_cli.tables.sql import Connection
+
+# What a coding sheet shows its coders. Read back as labels, these columns are no property of an account.
+SHEET_PROFILE = "profile_link"
+SHEET_TWEETS = tuple(f"tweet_{number}" for number in range(1, 11))
+
+_NO_LABELS = pa.schema({"user_id": pa.string(), "handle": pa.string(), "side": pa.float64(), "score": pa.float64()})
+
+
+@dataclass(frozen=True)
+class MatchedLabels:
+    # account, then the columns of `Labels.table`: one row an account, in order of account.
+    table: pa.Table
+    # The file's own, with the accounts that the archive lacks.
+    votes: NDArray[np.int64]
+    unmatched: int
+
+
+def account_labels(context: StageContext, db: Connection) -> pa.Table:
+    """It has no rows if the study has no labels."""
+    return match_labels(context, db).table
+
+
+def match_labels(context: StageContext, db: Connection) -> MatchedLabels:
+    study = context.study
+    labels = Labels(_NO_LABELS.empty_table(), np.zeros((0, 3), np.int64))
+    if study.labels:
+        labels = read_labels(study.path(study.labels), study.camps.left.name, study.camps.right.name)
+    found = match_accounts(db, labels.table["user_id"], labels.table["handle"])
+    rows = np.flatnonzero([account is not None for account in found])
+    accounts, row_groups = np.unique(np.array([found[row] for row in rows], np.int64), return_inverse=True)
+    table = _merged(labels.table.take(rows), labels.votes[rows], row_groups, len(accounts))
+    return MatchedLabels(table.add_column(0, "account", pa.array(accounts)), labels.votes, len(found) - len(rows))
+
+
+def _merged(table: pa.Table, votes: NDArray[np.int64], groups: NDArray[np.intp], size: int) -> pa.Table:
+    """One row a group, since the file may list an account under its id, its handle and a former handle."""
+
+    def mean(totals: NDArray[np.number], counts: NDArray[np.number]) -> pa.Array:
+        total, count = (np.bincount(groups, values, size) for values in (totals, counts))
+        return pa.array(total / np.maximum(count, 1), mask=count == 0)
+
+    def first(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        order = np.lexsort((column.is_null().to_numpy(), groups))
+        return column.take(order[np.searchsorted(groups[order], np.arange(size))])
+
+    left_out = ("account", SHEET_PROFILE, *SHEET_TWEETS)
+    columns = {name: first(table[name]) for name in table.column_names if name not in left_out}
+    scores = table["score"].to_numpy()
+    columns["side"] = mean(votes[:, 2] - votes[:, 0], votes.sum(axis=1))
+    columns["score"] = mean(np.nan_to_num(scores), np.isfinite(scores))
+    return pa.table(columns)
