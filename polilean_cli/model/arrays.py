@@ -14,7 +14,7 @@ Sparse: TypeAlias = sparse.csr_array
 
 def ratio(above: Floats, below: Floats | Integers, otherwise: float = np.nan) -> Floats:
     """above / below, with `otherwise` wherever there is nothing to divide by."""
-    return np.divide(above, below, out=np.full(above.shape, otherwise), where=below > 0)
+    return np.divide(above, below, out=np.full(above.shape, otherwise, float), where=below > 0)
 
 
 def row_of_entries(matrix: Sparse) -> Integers:

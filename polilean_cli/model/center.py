@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polilean_cli.model.arrays import Floats
+from polilean_cli.model.arrays import Floats, Integers
 
 
 def zero_point(scores: Floats) -> float:
@@ -17,3 +17,8 @@ def zero_point(scores: Floats) -> float:
 
 def center(scores: Floats, zero: float) -> Floats:
     return (scores - zero) / np.where(scores < zero, 1 + zero, 1 - zero)
+
+
+def two_groups(values: Floats) -> Integers:
+    """-1 below and 1 above the cut that leaves the least variance within the two groups; 0 for NaN."""
+    return np.nan_to_num(np.sign(values - zero_point(values))).astype(np.int8)

@@ -1,0 +1,122 @@
+"""The strongest divide among some sources, found from shared retweeters alone, and how far it exceeds chance.
+
+The divide follows the leading eigenvector of the modularity matrix. Adding the median degree to every degree keeps
+that vector from settling on a few loosely attached sources, which is how correspondence analysis fails.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from polilean_cli.model.arrays import Floats, Integers, Sparse, binary, ratio
+from polilean_cli.model.center import two_groups
+
+_FEWEST_SOURCES = 4
+# The search runs on a sample of this size; every source is then placed by all of its retweeters.
+_SAMPLE_SOURCES = 2000
+_SAMPLE_LINKS = 150_000
+_SHUFFLES = 3
+_ABOVE_CHANCE = 1.15
+_SWEEPS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Divide:
+    # For each source: -1 or 1 in no particular order, or 0 if it shares no retweeter with the others.
+    side: Integers
+    # How many of the ties that chance would leave across the divide are missing: 1 for all, 0 for none.
+    strength: float
+
+
+class Ties:
+    """Ties between sources. A user who retweets several gives each of them one unit, spread over the others."""
+
+    def __init__(self, audience: Sparse) -> None:
+        self._audience = audience
+        others = np.diff(audience.indptr) - 1
+        self._share = ratio(np.ones(len(others)), others, otherwise=0)
+        self._own = audience.T @ self._share
+        self.degrees: Floats = audience.T @ (others > 0)
+
+    def times(self, vector: Floats | Integers) -> Floats:
+        return np.asarray(self._audience.T @ (self._share * (self._audience @ vector)) - self._own * vector)
+
+    def mean_of_neighbors(self, values: Floats | Integers) -> Floats:
+        return ratio(self.times(values), self.degrees)
+
+    def settle(self, values: Floats | Integers) -> Integers:
+        """Two groups, in which each source goes with its neighbours."""
+        side = two_groups(self.mean_of_neighbors(values))
+        for _ in range(_SWEEPS):
+            side = two_groups(self.mean_of_neighbors(side))
+        return side
+
+    def assortativity(self, side: Integers) -> float:
+        one, other = (side < 0).astype(float), (side > 0).astype(float)
+        by_chance = (self.degrees @ one) * (self.degrees @ other) / self.degrees.sum()
+        return float(1 - one @ self.times(other) / by_chance) if by_chance else 0.0
+
+    def leading_axis(self, random: np.random.Generator) -> tuple[float, Floats]:
+        """The eigenvalue, and each source's place on the axis."""
+        degrees = self.degrees
+        damping = 1 / np.sqrt(degrees + np.median(degrees[degrees > 0]))
+
+        def modularity_times(vector: Floats) -> Floats:
+            damped = damping * vector
+            # The identity is added so that no product vanishes, which ARPACK cannot recover from.
+            return np.asarray(vector + damping * (self.times(damped) - degrees * (degrees @ damped) / degrees.sum()))
+
+        operator = LinearOperator((len(degrees), len(degrees)), modularity_times, dtype=float)
+        values, vectors = eigsh(operator, k=1, which="LA", v0=random.standard_normal(len(degrees)), tol=1e-3)
+        return float(values[0] - 1), damping * vectors[:, 0]
+
+
+def find_divide(audience: Sparse, random: np.random.Generator, at_least: float = 0.0) -> Divide | None:
+    """From users by sources, all ones. None unless it is stronger than `at_least` and than shuffled data's."""
+    sample = _sample(audience, random)
+    found = _best_split(sample, random)
+    if found.assortativity <= at_least:
+        return None
+    shuffled = [_best_split(_shuffled(sample, random), random) for _ in range(_SHUFFLES)]
+    chance = float(np.mean([split.assortativity for split in shuffled]))
+    if found.eigenvalue <= _ABOVE_CHANCE * max(split.eigenvalue for split in shuffled) or chance >= 1:
+        return None
+    strength = (found.assortativity - max(chance, 0)) / (1 - max(chance, 0))
+    if strength <= at_least:
+        return None
+    side = np.pad(found.side, (0, audience.shape[1] - sample.shape[1]))
+    return Divide(Ties(audience).settle(side), strength)
+
+
+@dataclass(frozen=True, eq=False)
+class _Split:
+    side: Integers
+    eigenvalue: float = 0.0
+    assortativity: float = 0.0
+
+
+def _best_split(audience: Sparse, random: np.random.Generator) -> _Split:
+    ties = Ties(audience)
+    if np.count_nonzero(ties.degrees) < _FEWEST_SOURCES:
+        return _Split(np.zeros(audience.shape[1], np.int8))
+    eigenvalue, axis = ties.leading_axis(random)
+    side = ties.settle(axis)
+    return _Split(side, eigenvalue, ties.assortativity(side))
+
+
+def _sample(audience: Sparse, random: np.random.Generator) -> Sparse:
+    """Some of the users who tie the most retweeted sources together."""
+    leading = audience[:, :_SAMPLE_SOURCES] if audience.shape[1] > _SAMPLE_SOURCES else audience
+    links = np.diff(leading.indptr)
+    tying = links > 1
+    return leading[tying & (random.random(len(links)) * links[tying].sum() < _SAMPLE_LINKS)]
+
+
+def _shuffled(audience: Sparse, random: np.random.Generator) -> Sparse:
+    """Users and sources keep their numbers of links, but who retweets whom is left to chance."""
+    columns = random.permutation(audience.indices)
+    shuffled = sparse.csr_array((audience.data, columns, audience.indptr), shape=audience.shape, copy=True)
+    shuffled.sum_duplicates()
+    return binary(shuffled)
