@@ -1,0 +1,29 @@
+"""What to simulate."""
+
+from dataclasses import dataclass
+
+from polilean_cli.errors import StudyError
+
+TWEETS_A_USER = 20
+
+
+@dataclass(frozen=True)
+class Plan:
+    tweets: int = 80_000
+    # Distinct accounts, the sources among them. Every one of them tweets.
+    users: int = tweets // TWEETS_A_USER
+    sources: int = 300
+    days: int = 30
+    left_share: float = 0.55
+    # Fixes the sources and the events.
+    population_seed: int = 0
+    # Fixes the other users, and what everyone posts.
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.users < 2 * self.sources:
+            raise StudyError(f"{self.sources:,} sources need an audience. Give --users {2 * self.sources} or more.")
+        if self.tweets < 2 * self.users:
+            raise StudyError(
+                f"{self.users:,} users need {2 * self.users:,} tweets. Raise --tweets, or lower --users and --sources."
+            )
