@@ -78,7 +78,7 @@ def resampled(figure: Callable[[Floats, Floats], float], labels: ArrayLike, scor
     # Smaller resamples bound the cost. Their spread shrinks to the full size's by the square-root law.
     size = min(count, _LARGEST_RESAMPLE)
     draws = np.random.default_rng(seed).integers(count, size=(_RESAMPLES, size))
-    spread = np.nanpercentile([figure(*pairs[:, draw]) for draw in draws], [2.5, 97.5]) - value
+    spread = np.nanpercentile([figure(*pairs.take(draw, axis=1)) for draw in draws], [2.5, 97.5]) - value
     low, high = value + spread * math.sqrt(size / count)
     return Estimate(value, float(low), float(high))
 
@@ -101,7 +101,7 @@ def fleiss_kappa(votes: ArrayLike) -> float:
 def complete_pairs(labels: ArrayLike, scores: ArrayLike) -> Floats:
     """Two rows, labels and scores, without the accounts that lack either."""
     pairs = np.array([labels, scores], dtype=np.float64)
-    return pairs[:, np.isfinite(pairs).all(axis=0)]
+    return pairs.compress(np.isfinite(pairs).all(axis=0), axis=1)
 
 
 def _both_vary(pairs: Floats) -> bool:

@@ -24,5 +24,7 @@ def settle_sides(given: dict[str, Any], complete: bool) -> None:
     elif OPPOSITE in written:
         free = [side for side in ("left", "right") if side not in written]
         if len(free) != 1:
-            raise StudyError(f"camps.{OPPOSITE} needs exactly one other camp, under left or under right.")
+            raise StudyError(
+                f"camps.{OPPOSITE} stands for the one side that is not listed. Write left or right for it."
+            )
         camps[free[0]] = camps.pop(written[OPPOSITE])

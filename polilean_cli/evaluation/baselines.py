@@ -1,0 +1,160 @@
+"""The methods that the paper's section 5.3 compares with, and correspondence analysis.
+
+Each gives one score an account: negative on the left, NaN where it has nothing to go on. `anchors` holds -1
+for a left anchor, 1 for a right one and 0 elsewhere. Only the SVM sees labels.
+"""
+
+import random
+import warnings
+
+import igraph
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import LinearOperator, eigsh, lobpcg
+from sklearn.decomposition import PCA
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import scale
+from sklearn.svm import LinearSVC
+
+from polilean_cli.evaluation.metrics import Floats
+
+_LARGEST_DENSE = 2000
+_FOLDS = 10
+_FEWEST_LABELS = 3
+
+
+class Unavailable(Exception):
+    """A method cannot run on this study. The message says what would let it."""
+
+
+def principal_component(retweets: Floats, anchors: Floats, standardize: bool) -> Floats:
+    """The first component of A (events x sources), with each source's column as its features."""
+    if len(retweets) < 2:
+        raise Unavailable("it needs two or more events with retweets: see `polilean events --suggest`")
+    kept = np.ptp(retweets, axis=0) > 0 if standardize else np.ones(len(anchors), dtype=bool)
+    features = retweets[:, kept].T
+    if len(np.unique(features, axis=0)) < 2:
+        raise Unavailable("it needs events whose retweets differ")
+    component = PCA(1, svd_solver="full").fit_transform(scale(features, axis=1) if standardize else features)
+    return _oriented(component, kept, anchors)
+
+
+def fiedler_vector(similarity: sparse.csr_array, anchors: Floats, seed: int) -> Floats:
+    """The x that minimises x'Lx with |x| = 1 and a sum of 0, for the Laplacian of S."""
+    kept = _anchored_part(csgraph.connected_components(similarity, directed=False)[1], anchors)
+    laplacian = csgraph.laplacian(similarity[kept][:, kept].astype(np.float64)).tocsr()
+    size, degrees = laplacian.shape[0], laplacian.diagonal()
+    if size <= _LARGEST_DENSE:
+        # Adding a constant lifts the constant vector above every other eigenvalue, and moves none of them.
+        lifted = laplacian.toarray() + (2 * degrees.max() + 1) / size
+        return _oriented(linalg.eigh(lifted, subset_by_index=[0, 0])[1], kept, anchors)
+    start = np.random.default_rng(seed).normal(size=(size, 1))
+    preconditioner, constant = sparse.diags_array(1 / degrees), np.ones((size, 1))
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        try:
+            found = lobpcg(laplacian, start, M=preconditioner, Y=constant, tol=1e-5, maxiter=2000, largest=False)
+        except UserWarning:
+            raise Unavailable(f"it did not converge: lower sources.top to {_LARGEST_DENSE}") from None
+    return _oriented(found[1], kept, anchors)
+
+
+def correspondence(counts: sparse.csr_array, anchors: Floats, seed: int, axes: int = 1) -> Floats:
+    """The sources' coordinates in a correspondence analysis of users x sources counts.
+
+    Of the first `axes` axes it takes the one that puts the two sides' anchors farthest apart.
+    """
+    users, sources = counts.shape
+    bipartite = sparse.block_array([[None, sparse.csr_array((sources, users))], [counts, None]], format="csr")
+    kept = _anchored_part(csgraph.connected_components(bipartite, directed=False)[1][:sources], anchors)
+    del bipartite
+    table = counts[:, kept].astype(np.float64)
+    by_user, root_mass = np.maximum(table.sum(axis=1), 1), np.sqrt(table.sum(axis=0))
+    trivial = root_mass / np.linalg.norm(root_mass)
+
+    def residuals_squared(vector: Floats) -> Floats:
+        product: Floats = table.T @ (table @ (vector / root_mass) / by_user) / root_mass
+        return product - trivial * float(trivial @ vector)
+
+    operator = LinearOperator((len(trivial),) * 2, residuals_squared, dtype=np.float64)
+    return _oriented(_leading_vectors(operator, axes, seed) / trivial[:, None], kept, anchors)
+
+
+def modularity_vector(graph: sparse.csr_array, anchors: Floats, seed: int) -> Floats:
+    """The leading eigenvector of a weighted, symmetric graph's modularity matrix."""
+    kept = _anchored_part(csgraph.connected_components(graph, directed=False)[1], anchors)
+    weights = graph[kept][:, kept].astype(np.float64)
+    degrees = weights.sum(axis=0)
+
+    def modularity(vector: Floats) -> Floats:
+        product: Floats = weights @ vector - degrees * (degrees @ vector) / degrees.sum()
+        return product
+
+    operator = LinearOperator(weights.shape, modularity, dtype=np.float64)
+    return _oriented(_leading_vectors(operator, 1, seed), kept, anchors)
+
+
+def propagate_labels(graph: sparse.csr_array, start: Floats, seed: int) -> Floats:
+    """-1 or 1 by weighted majority vote of the neighbours, starting from the signs of `start`."""
+    kept = np.isfinite(start)
+    edges = sparse.triu(graph[kept][:, kept], format="coo")
+    network = igraph.Graph(n=edges.shape[0], edges=np.column_stack(edges.coords))
+    on_right = start[kept] > 0
+    igraph.set_random_number_generator(random.Random(seed))
+    groups = network.community_label_propagation(weights=edges.data.tolist(), initial=on_right.astype(int).tolist())
+    # igraph renumbers the groups, so each takes the side on which most of its members began.
+    members = np.array(groups.membership)
+    scores = np.full(len(start), np.nan)
+    scores[kept] = np.sign(np.bincount(members, np.where(on_right, 1, -1)))[members]
+    return scores
+
+
+def hashtag_svm(hashtags: sparse.csr_array, labels: Floats, seed: int) -> Floats:
+    """A linear SVM on accounts x hashtags counts. No account is scored by a model that saw its label."""
+    has_hashtags = hashtags.count_nonzero(axis=1) > 0
+    taught = has_hashtags & (np.abs(labels) > 0)
+    on_right = labels[taught] > 0
+    fewest = min(on_right.sum(), (~on_right).sum())
+    if fewest < _FEWEST_LABELS:
+        raise Unavailable(f"it needs {_FEWEST_LABELS} labelled accounts of each side whose tweets hold hashtags")
+    svm = make_pipeline(TfidfTransformer(sublinear_tf=True), LinearSVC(class_weight="balanced", random_state=seed))
+    folds = StratifiedKFold(min(_FOLDS, fewest), shuffle=True, random_state=seed)
+    scores = np.full(len(labels), np.nan)
+    scores[taught] = cross_val_predict(svm, hashtags[taught], on_right, cv=folds, method="decision_function")
+    if (untaught := has_hashtags & ~taught).any():
+        scores[untaught] = svm.fit(hashtags[taught], on_right).decision_function(hashtags[untaught])
+    return scores
+
+
+def _leading_vectors(operator: LinearOperator, count: int, seed: int) -> Floats:
+    size = operator.shape[0]
+    start = np.random.default_rng(seed).normal(size=size)
+    vectors: Floats = eigsh(operator, min(count, size - 1), which="LA", v0=start, tol=1e-9)[1]
+    return vectors
+
+
+def _anchored_part(components: NDArray[np.int32], anchors: Floats) -> NDArray[np.bool_]:
+    """Each side's largest component with an anchor in it. A stray island would take the first axis for itself."""
+    sizes = np.bincount(components)
+    held = [components[anchors == side] for side in (-1, 1)]
+    chosen = [own[sizes[own].argmax()] for own in held if len(own)]
+    if len(chosen) < 2 or sizes[chosen].min() < 2:
+        raise Unavailable("it needs an anchor of each side that is linked to other accounts")
+    return np.isin(components, chosen)
+
+
+def _oriented(axes: Floats, kept: NDArray[np.bool_], anchors: Floats) -> Floats:
+    """The column on which the two sides' anchors lie farthest apart, with the right ones on the right."""
+    sides = anchors[kept]
+    gaps = np.zeros(axes.shape[1])
+    for side in np.unique(sides[sides != 0]):
+        gaps += side * axes[sides == side].mean(axis=0)
+    best = np.abs(gaps).argmax()
+    if abs(gaps[best]) <= 1e-9 * np.abs(axes).max():
+        raise Unavailable("it does not tell the anchors apart: choose anchors that are retweeted more")
+    scores = np.full(len(kept), np.nan)
+    scores[kept] = axes[:, best] * np.sign(gaps[best])
+    return scores

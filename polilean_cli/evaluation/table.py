@@ -1,0 +1,150 @@
+"""The paper's Table 2: one row of figures a method."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from polilean_cli.evaluation import metrics
+from polilean_cli.evaluation.metrics import Estimate, Floats
+
+_SIDE_FIGURES = {"precision": "P", "recall": "R", "f1": "F1"}
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The labels of some accounts. NaN marks a label that is absent or must not count."""
+
+    side: Floats
+    # What the order of the scores is compared with, by the name of its column.
+    ranks: Mapping[str, Floats]
+
+    def where(self, kept: np.ndarray) -> "Truth":
+        ranks = {name: np.where(kept, values, np.nan) for name, values in self.ranks.items()}
+        return Truth(np.where(kept, self.side, np.nan), ranks)
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return np.asarray(np.isfinite([self.side, *self.ranks.values()]).any(axis=0))
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    scores: Floats
+    # Off for a method that gives only a side.
+    ranks: bool = True
+
+
+@dataclass(frozen=True)
+class Rank:
+    accounts: int
+    tau: Estimate
+    r: Estimate
+    study_tau: float
+
+
+@dataclass(frozen=True)
+class Row:
+    method: str
+    accounts: int
+    sides: dict[str, Estimate]
+    # The study's own accuracy on this row's accounts. Methods score different accounts, so compare with this.
+    study_accuracy: float
+    ranks: dict[str, Rank]
+
+
+def judge(method: Method, study_scores: Floats, truth: Truth, seed: int) -> Row:
+    """A method's figures on the labelled accounts that both it and the study score."""
+    truth = truth.where(np.isfinite(method.scores) & np.isfinite(study_scores))
+    ranks = {
+        name: Rank(
+            accounts=int(np.isfinite(values).sum()),
+            tau=metrics.resampled(metrics.kendall_tau, values, method.scores, seed),
+            r=metrics.resampled(metrics.pearson_r, values, method.scores, seed),
+            study_tau=metrics.kendall_tau(values, study_scores),
+        )
+        for name, values in truth.ranks.items()
+        if method.ranks
+    }
+    sides = metrics.side_figures(truth.side, method.scores)
+    study_accuracy = metrics.accuracy(truth.side, study_scores).value
+    return Row(method.name, int(np.isfinite(truth.side).sum()), sides, study_accuracy, ranks)
+
+
+def side_table(groups: Mapping[str, Sequence[Row]]) -> pa.Table:
+    records = [
+        {"group": group, "method": row.method, "accounts": row.accounts}
+        | _with_bounds(row.sides)
+        | {"study_accuracy": _cell(row.study_accuracy)}
+        for group, rows in groups.items()
+        for row in rows
+    ]
+    return pa.Table.from_pylist(records)
+
+
+def rank_table(groups: Mapping[str, Sequence[Row]]) -> pa.Table:
+    records = [
+        {"group": group, "method": row.method, "against": name, "accounts": rank.accounts}
+        | _with_bounds({"tau": rank.tau, "r": rank.r})
+        | {"study_tau": _cell(rank.study_tau)}
+        for group, rows in groups.items()
+        for row in rows
+        for name, rank in row.ranks.items()
+    ]
+    return pa.Table.from_pylist(records)
+
+
+def side_markdown(rows: Sequence[Row]) -> str:
+    figures = [
+        (f"{key}_{side}", f"{short} {side}") for side in ("left", "right") for key, short in _SIDE_FIGURES.items()
+    ]
+    header = ["method", "n", "accuracy (95%)", "study", *(title for _, title in figures)]
+    lines = [
+        [row.method, f"{row.accounts:,}", _interval(row.sides["accuracy"]), _number(row.study_accuracy)]
+        + [_number(row.sides[key].value) for key, _ in figures]
+        for row in rows
+    ]
+    return _markdown([header, *lines])
+
+
+def rank_markdown(rows: Sequence[Row], against: str) -> str:
+    lines = [
+        [row.method, f"{rank.accounts:,}", _interval(rank.tau), _number(rank.study_tau), _interval(rank.r)]
+        for row in rows
+        if (rank := row.ranks.get(against))
+    ]
+    return _markdown([["method", "n", "Kendall's tau (95%)", "study", "Pearson's r (95%)"], *lines])
+
+
+def _with_bounds(figures: Mapping[str, Estimate]) -> dict[str, float | None]:
+    return {
+        name + suffix: _cell(value)
+        for name, estimate in figures.items()
+        for suffix, value in zip(("", "_low", "_high"), estimate, strict=True)
+    }
+
+
+def _cell(value: float) -> float | None:
+    return None if math.isnan(value) else round(value, 6)
+
+
+def _number(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:z.3f}"
+
+
+def _interval(estimate: Estimate) -> str:
+    bounds = "" if math.isnan(estimate.low) else f" ({estimate.low:z.3f}, {estimate.high:z.3f})"
+    return _number(estimate.value) + bounds
+
+
+def _markdown(lines: list[list[str]]) -> str:
+    """Padded, so that it also reads well on a terminal. The first line is the header."""
+    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
+    padded = (
+        [line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])] for line in (lines[0], rule, *lines[1:])
+    )
+    return "\n".join(f"| {' | '.join(line)} |" for line in padded)
