@@ -10,7 +10,8 @@ _REPAIRS = (
     ("[‘’ʼ`]", "'"),
     ("[“”„«»]", '"'),
     ("[–—―]|--", " "),
-    (r"\p{So}", r" \0 "),
+    # Chinese and Japanese put no space between words, so a character has to serve as one.
+    (r"\p{So}|\p{Han}|[\p{Katakana}ー]+", r" \0 "),
     # Words joined by punctuation alone: "lies...again", "win/lose", "#one#two". Initials stay whole.
     (r"(\pL\pL(?:[.,;:!?/]+))(\pL)", r"\1 \2"),
     (r"([\pL\pN.,!?])([#@(]\pL)", r"\1 \2"),

@@ -40,17 +40,22 @@ class Political:
 
     def weigh(self, texts: pa.Array) -> tuple[Floats, Words, Floats]:
         words = spell_out_hashtags(read_words(texts))
-        left, right = self.camps.find(words)
-        about_a_camp = words.any(left | right)[words.text]
-        words, left, right = words.only(about_a_camp), left[about_a_camp], right[about_a_camp]
+        pushes = self.pushes(words, *self.camps.find(words))
+        return words.total(pushes), words, pushes
+
+    def pushes(self, words: Words, left: Flags, right: Flags) -> Floats:
+        """Each word's part in its text's score, given which words name the left and the right."""
+        pushes = np.zeros(len(left))
+        named = words.any(left | right)[words.text]
+        words, left, right = words.only(named), left[named], right[named]
         slogans = self._slogans(words, left | right)
         valences = np.where(slogans != 0, slogans, Vader(self.lexicon).valences(words))
         valences[left | right | are_handles(words) | ((valences > 0) & _in_question(words))] = 0
         valences[valences < 0] *= _BLAME_WEIGHT
         places = np.flatnonzero(valences)
         valences[places] *= _aim(_distance(words, left, places), _distance(words, right, places))
-        totals = words.total(valences)
-        return totals / np.sqrt(totals**2 + _SATURATION), words, valences
+        pushes[named] = valences / np.sqrt(words.total(valences) ** 2 + _SATURATION)[words.text]
+        return pushes
 
     def _slogans(self, words: Words, name: Flags) -> Floats:
         """The valence of "vote for NAME", "NAME 2024", "never NAME" and "NAME out"."""

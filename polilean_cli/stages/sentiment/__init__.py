@@ -9,6 +9,7 @@ SENTIMENT = Stage[Study](
     package=__name__,
     summary="Score tweets for the camp they favour, then average them into y.",
     needs=(EVENTS,),
-    settings=("sentiment", "camps.left.keywords", "camps.right.keywords"),
+    settings=("sentiment", "camps.left.keywords", "camps.right.keywords", "camps.left.name", "camps.right.name"),
     files=("sentiment.examples",),
+    product="y.csv",
 )

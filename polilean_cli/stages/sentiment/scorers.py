@@ -1,5 +1,7 @@
 """The scorer that a study asks for."""
 
+from importlib.metadata import version
+
 from polilean_cli.pipeline.files import file_fingerprint, fingerprint
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.sentiment import SENTIMENT
@@ -22,14 +24,18 @@ def make_scorer(context: StageContext) -> Scorer:
     if settings.chosen_scorer == "ternary":
         return Ternary(camps, edited(neutral_lexicon(), settings.ignore_words, settings.words))
     lexicon = edited(campaign_lexicon(), settings.ignore_words, settings.words)
-    return Political(camps, lexicon, (*settings.ignore_words, *settings.words))
+    political = Political(camps, lexicon, (*settings.ignore_words, *settings.words))
+    if settings.chosen_scorer == "learned" and settings.examples:
+        from polilean_cli.stages.sentiment.examples import learn_scorer
+
+        return learn_scorer(context, settings.examples, political)
+    return political
 
 
 def scorer_key(study: Study) -> str:
     """Changes whenever a tweet's score might."""
-    settings = study.sentiment
-    examples = file_fingerprint(study.path(settings.examples)) if settings.examples else None
-    keywords = [study.camps.left.keywords, study.camps.right.keywords]
-    return fingerprint(
-        [SENTIMENT.version, settings.chosen_scorer, settings.ignore_words, settings.words, examples, keywords]
-    )
+    settings, camps = study.sentiment, (study.camps.left, study.camps.right)
+    decided_by = [settings.chosen_scorer, settings.ignore_words, settings.words, [camp.keywords for camp in camps]]
+    if settings.chosen_scorer == "learned" and settings.examples:
+        decided_by += [file_fingerprint(study.path(settings.examples)), [camp.name for camp in camps]]
+    return fingerprint([SENTIMENT.version, version("vaderSentiment"), decided_by])

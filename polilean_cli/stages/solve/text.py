@@ -1,0 +1,148 @@
+"""The `text` refinement: learn from the archive how each side writes, then score accounts by their own words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from polilean_cli.model.users import user_scores
+from polilean_cli.pipeline.progress import progress
+from polilean_cli.stages.context import StageContext
+from polilean_cli.stages.solve.writers import LEAST_TWEETS, Writers
+from polilean_cli.tables.sql import Connection
+from polilean_cli.text.sharpen import Conduct, retweet_weight, sharpen
+from polilean_cli.text.style import FOLDS, Style
+from polilean_cli.text.words import Flags, Floats, Indices
+
+_TRAINING_TWEETS = 250_000
+_LEAST_A_SIDE = 25
+# The share of each side's held-out accounts that words alone must put on that side.
+_LEAST_RECALL = 0.75
+_Z95 = 1.96
+
+
+@dataclass(frozen=True)
+class TextScores:
+    """By their words alone, for accounts with enough tweets. No account's own score trained its prediction."""
+
+    # Sorted.
+    accounts: Indices
+    scores: Floats
+    low: Floats
+    high: Floats
+    tweets: Indices
+
+
+@dataclass(frozen=True)
+class TextRefinement(TextScores):
+    source_scores: Floats
+
+
+def refine_by_text(
+    context: StageContext,
+    db: Connection,
+    users: Indices,
+    counts: csr_array,
+    sources: Indices,
+    scores: Floats,
+    movable: Flags,
+) -> TextRefinement | None:
+    """None, with a note, where words do not tell the sides apart. `counts` is `users` (sorted) by `sources`."""
+    by_retweets, retweets = user_scores(counts, scores)
+    # What an account retweets says more about its words than who retweets it, so the latter only fills gaps.
+    silent = (_look_up(sources, users, retweets) == 0) & np.isfinite(scores)
+    accounts = np.concatenate([users[retweets > 0], sources[silent]])
+    targets = np.concatenate([by_retweets[retweets > 0], scores[silent]])
+    evidence = np.concatenate([retweets[retweets > 0], np.bincount(counts.indices, minlength=len(sources))[silent]])
+    order = np.argsort(accounts)
+    text = predict_from_text(context, db, sources, accounts[order], targets[order], evidence[order])
+    if text is None:
+        return None
+
+    def conduct(whose: Indices) -> Conduct:
+        retweeting = (_look_up(whose, users, values) for values in (by_retweets, retweets))
+        writing = (_look_up(whose, text.accounts, values) for values in (text.scores, text.tweets))
+        return Conduct.of(*retweeting, *writing)
+
+    sharpened = sharpen(scores, movable, conduct(sources), conduct(users), counts)
+    context.counts["text_moved_sources_by"] = round(float(np.nanmean(np.abs(sharpened - scores))), 4)
+    return TextRefinement(**vars(text), source_scores=sharpened)
+
+
+def predict_from_text(
+    context: StageContext, db: Connection, sources: Indices, accounts: Indices, scores: Floats, retweets: Indices
+) -> TextScores | None:
+    """Learn from these sorted accounts, each with its score and the retweets behind it."""
+    writers = Writers.find(db, sources, context.study.seed)
+    targets = _look_up(writers.accounts, accounts, scores)
+    weights = retweet_weight(_look_up(writers.accounts, accounts, retweets))
+    training = _training_sample(writers, weights > 0)
+    batches = list(writers.read(db, training))
+    taught = np.concatenate([np.zeros(0, int), *(places for places, _, _ in batches)])
+    if min((targets[taught] < 0).sum(), (targets[taught] > 0).sum()) < _LEAST_A_SIDE:
+        context.note(
+            f"Text was not used: learning how the sides write takes {_LEAST_A_SIDE} scored accounts on each side "
+            f"with {LEAST_TWEETS} or more tweets of their own."
+        )
+        return None
+    predicted, tweets = np.zeros(len(training)), np.zeros(len(training), int)
+    tweets[taught] = np.concatenate([read for _, read, _ in batches])
+    sets = vstack([sets for _, _, sets in batches], format="csr")
+    style, predicted[taught] = Style.learn(sets, targets[taught], weights[taught], writers.lot[taught] % FOLDS)
+    if not _tells_sides(context, predicted[taught], targets[taught], weights[taught]):
+        return None
+    with progress("reading how accounts write", int((~training).sum()), "account") as advance:
+        for places, read, sets in writers.read(db, ~training):
+            predicted[places], tweets[places] = style.predict(sets), read
+            advance(len(places))
+    scored = tweets > 0
+    context.counts["text_scored_accounts"] = int(scored.sum())
+    margin = _Z95 * _spread(predicted[taught] - targets[taught], weights[taught], tweets[taught], tweets[scored])
+    low, high = (np.clip(predicted[scored] + sign * margin, -1, 1) for sign in (-1, 1))
+    return TextScores(writers.accounts[scored], predicted[scored], low, high, tweets[scored])
+
+
+def _training_sample(writers: Writers, has_score: Flags) -> Flags:
+    drawn = np.flatnonzero(has_score)[np.argsort(writers.lot[has_score], kind="stable")]
+    sample = np.zeros(len(has_score), bool)
+    sample[drawn[np.cumsum(writers.allowed[drawn]) <= _TRAINING_TWEETS]] = True
+    return sample
+
+
+def _tells_sides(context: StageContext, predicted: Floats, targets: Floats, weights: Floats) -> bool:
+    agrees = predicted * targets > 0
+    # An account near zero, or with one retweet, has no sure side to miss.
+    sure = weights * np.abs(targets)
+    left, right = (float(np.average(agrees[side], weights=sure[side])) for side in (targets < 0, targets > 0))
+    context.counts |= {
+        "text_learned_from_accounts": len(targets),
+        "text_recall_left": round(left, 3),
+        "text_recall_right": round(right, 3),
+    }
+    if min(left, right) < _LEAST_RECALL:
+        context.note(
+            f"Text was not used: words alone put {left:.0%} of held-out accounts of the left and {right:.0%} of the "
+            f"right on their side, and each must reach {_LEAST_RECALL:.0%}."
+        )
+    return min(left, right) >= _LEAST_RECALL
+
+
+def _spread(errors: Floats, weights: Floats, tweets: Indices, wanted: Indices) -> Floats:
+    """The standard error of a prediction from `wanted` tweets: the held-out errors' square as a + b / sqrt(tweets)."""
+    scarcity = tweets**-0.5
+    mean, mean_square = np.average(scarcity, weights=weights), np.average(errors**2, weights=weights)
+    variance = np.average((scarcity - mean) ** 2, weights=weights)
+    slope = np.average((scarcity - mean) * errors**2, weights=weights) / variance if np.ptp(tweets) else 0.0
+    slope = np.clip(slope, 0, mean_square / mean)
+    spread: Floats = np.sqrt(mean_square + slope * (wanted**-0.5 - mean))
+    return spread
+
+
+def _look_up(wanted: Indices, accounts: Indices, values: Floats | Indices) -> Floats:
+    """The value of each wanted account among the sorted `accounts`, or 0."""
+    found = np.zeros(len(wanted))
+    places = np.searchsorted(accounts, wanted)
+    known = np.flatnonzero(places < len(accounts))
+    known = known[accounts[places[known]] == wanted[known]]
+    found[known] = values[places[known]]
+    return found

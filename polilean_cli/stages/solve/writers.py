@@ -1,0 +1,69 @@
+"""The own words of every account that wrote enough, read within a budget and a few accounts at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+from polilean_cli.tables.sql import Connection, register
+from polilean_cli.text.style import word_sets
+from polilean_cli.text.words import Flags, Indices, numbers
+
+LEAST_TWEETS = 5
+# Each account's sample shrinks from the first size towards the second until all fit in the budget.
+_MOST_EACH, _LEAST_EACH = 300, 10
+_BUDGET = 1_000_000
+_BATCH = 25_000
+
+
+@dataclass(frozen=True)
+class Writers:
+    # Sorted.
+    accounts: Indices
+    written: Indices
+    # How many of each one's tweets to read.
+    allowed: Indices
+    # Gives the same sample and folds whatever else is in the archive.
+    lot: Indices
+
+    @classmethod
+    def find(cls, db: Connection, sources: Indices, seed: int) -> "Writers":
+        found = db.execute(f"""
+            SELECT account, count(*) AS written, (md5_number_lower('{seed} ' || account) >> 1)::BIGINT AS lot
+            FROM activity WHERE is_own AND account IS NOT NULL
+            GROUP BY account HAVING written >= {LEAST_TWEETS} ORDER BY account""").fetchnumpy()
+        accounts, written, lot = (np.asarray(found[name]) for name in ("account", "written", "lot"))
+        each = _MOST_EACH
+        while each > _LEAST_EACH and np.minimum(written, each).sum() > _BUDGET:
+            each = max(each * 3 // 4, _LEAST_EACH)
+        return cls(accounts, written, np.minimum(written, np.where(np.isin(accounts, sources), _MOST_EACH, each)), lot)
+
+    def read(self, db: Connection, chosen: Flags) -> Iterator[tuple[Indices, Indices, csr_array]]:
+        """In batches: places in `accounts`, the tweets read of each, and the words in them."""
+        if not chosen.any():
+            return
+        columns = {"account": self.accounts, "written": self.written, "allowed": self.allowed}
+        register(db, "writers", pa.table(columns | {"place": np.arange(len(chosen))}).filter(chosen))
+        tweets = db.sql("""
+            SELECT place, text FROM tweets JOIN writers USING (account)
+            WHERE is_own AND text <> ''
+                AND CASE WHEN allowed = written THEN true ELSE md5_number_lower(id) % written::UBIGINT < allowed END
+            ORDER BY place""")
+        for batch in _whole_accounts(tweets.to_arrow_reader(_BATCH)):
+            places, writer, read = np.unique(numbers(batch["place"]), return_inverse=True, return_counts=True)
+            enough = np.flatnonzero(read >= LEAST_TWEETS)
+            yield places[enough], read[enough], word_sets(batch["text"], writer, len(places))[enough]
+
+
+def _whole_accounts(batches: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    """Cut again, so that no account's tweets lie in two batches."""
+    rest: list[pa.RecordBatch] = []
+    for new in batches:
+        batch = pa.concat_batches([*rest, new])
+        places = numbers(batch["place"])
+        cut = int(np.searchsorted(places, places[-1]))
+        yield batch[:cut]
+        rest = [batch[cut:]]
+    yield from rest

@@ -1,0 +1,47 @@
+"""Words as hashed features, the same in every process, for the models that are learned from text."""
+
+import zlib
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from polilean_cli.text.words import Indices, Words, numbers
+
+Hashes = NDArray[np.uint64]
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+# All but the marks of a hashtag and a handle.
+_PUNCTUATION = "!\"$%&'()*+,-./:;<=>?[\\]^_`{|}~"
+
+
+def plain(words: Words) -> Words:
+    """In lower case, without the punctuation around them."""
+    encoded = pc.utf8_lower(pc.ascii_trim(words.vocabulary, _PUNCTUATION)).dictionary_encode()
+    return replace(words, vocabulary=encoded.dictionary, code=words.each(encoded.indices))
+
+
+def hashes(vocabulary: pa.Array) -> Hashes:
+    return np.fromiter(map(zlib.crc32, vocabulary.cast(pa.binary()).to_pylist()), np.uint64, len(vocabulary))
+
+
+def mix(one: Hashes, other: Hashes) -> Hashes:
+    """The hash of a pair."""
+    mixed = (one * _ODD + other) * _ODD
+    return mixed ^ (mixed >> np.uint64(32))
+
+
+def letter_runs(vocabulary: pa.Array, shortest: int, longest: int) -> tuple[Indices, Hashes]:
+    """The word and the hash of every run of letters, with a space counted at each end of a word."""
+    text = "".join(f" {word} " for word in vocabulary.to_pylist())
+    letters = runs = np.frombuffer(text.encode("utf-32-le"), np.uint32).astype(np.uint64)
+    word = np.repeat(np.arange(len(vocabulary)), numbers(pc.utf8_length(vocabulary)) + 2)
+    owners, found = [], []
+    for length in range(2, longest + 1):
+        runs = mix(runs[:-1], letters[length - 1 :])
+        if length >= shortest:
+            within = word[: len(runs)] == word[length - 1 :]
+            owners.append(word[: len(runs)][within])
+            found.append(runs[within])
+    return np.concatenate(owners), np.concatenate(found)
