@@ -10,7 +10,7 @@ from polilean_cli.model.qp import Program, solve
 
 MOST_ALPHA = 1e4
 _REACH = 0.9
-_HALVINGS = 7
+_HALVINGS = 8
 _TOLERANCE = 1e-5
 
 
@@ -20,13 +20,18 @@ def search_alpha(graph: Graph, anchors: Integers) -> Alpha:
     The graph alone decides, so that the result depends on neither y nor lambda.
     """
     reached = graph.reached_from(anchors)
-    others = reached & (anchors == 0)
+    weights = scale(graph, anchors, (1.0, 1.0), tolerance=_TOLERANCE)
+    x = solve(Program(weights, anchors, reached), tolerance=_TOLERANCE)
+    # A source that hangs from an anchor alone is at its score for any alpha, and would end the search at once.
+    watched = (anchors == 0) & (np.abs(x) < _REACH)
+    if 2 * watched.sum() <= (reached & (anchors == 0)).sum():
+        return 1.0, 1.0
     low, high = 0.0, math.log(MOST_ALPHA)
-    factors = x = None
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
-        weights = scale(graph, anchors, (math.exp(middle),) * 2, factors, _TOLERANCE)
-        factors, x = weights.factors, solve(Program(weights, anchors, reached), start=x, tolerance=_TOLERANCE)
-        low, high = (low, middle) if np.abs(x[others]).max(initial=0) >= _REACH else (middle, high)
-    alpha = float(f"{math.exp(high):.3g}") if low else 1.0
+        weights = scale(graph, anchors, (math.exp(middle), math.exp(middle)), weights.factors, _TOLERANCE)
+        x = solve(Program(weights, anchors, reached), start=x, tolerance=_TOLERANCE)
+        low, high = (low, middle) if np.abs(x[watched]).max() >= _REACH else (middle, high)
+    # Three digits, rounded up.
+    alpha = min(float(f"{math.exp(high) * 1.005:.3g}"), MOST_ALPHA)
     return alpha, alpha

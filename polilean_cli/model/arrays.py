@@ -1,10 +1,12 @@
 """The array types of the model, and the few operations on them that several modules share."""
 
+from contextlib import AbstractContextManager
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.signedinteger[Any]]
@@ -29,3 +31,9 @@ def with_entries(matrix: Sparse, data: NDArray[Any]) -> Sparse:
 
 def binary(matrix: Sparse) -> Sparse:
     return with_entries(matrix, np.ones(matrix.nnz))
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """BLAS adds in an order that depends on its number of threads, and results must not."""
+    limit: AbstractContextManager[object] = threadpool_limits(1, user_api="blas")
+    return limit

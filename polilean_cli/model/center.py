@@ -1,24 +1,52 @@
-"""Put zero where the two sides part."""
+"""The origin and the unit of the refined scores, both taken from where the two camps' sources lie."""
 
 import numpy as np
 
 from polilean_cli.model.arrays import Floats, Integers
 
-
-def zero_point(scores: Floats) -> float:
-    ordered = np.sort(scores[np.isfinite(scores)])
-    if len(ordered) < 2:
-        return 0.0
-    below = np.arange(1, len(ordered))
-    between = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (below * below[::-1])
-    cut = int(between.argmax()) + 1
-    return float(ordered[:cut].mean() + ordered[cut:].mean()) / 2
+# After the audience refinement each camp's middle lies here, which leaves room for its extremes short of the anchor.
+CAMP_MIDDLE = 0.7
+_STRAIGHT_UP_TO = 0.8
+_TAILS = (0.1, 0.9)
+_FEWEST_FOR_A_SHAPE = 50
 
 
-def center(scores: Floats, zero: float) -> Floats:
-    return (scores - zero) / np.where(scores < zero, 1 + zero, 1 - zero)
+def camp_middles(scores: Floats, camps: Integers) -> tuple[float, float] | None:
+    """The two camps' means, each with its tails drawn in. None unless the left one lies left of the right one.
+
+    Each camp counts alike whatever its size, so a 90/10 population is not cut through its majority.
+    """
+    members = [scores[(camps == side) & np.isfinite(scores)] for side in (-1, 1)]
+    if not all(map(len, members)):
+        return None
+    left, right = (float(np.clip(own, *np.quantile(own, _TAILS)).mean()) for own in members)
+    return (left, right) if right - left > 1e-8 else None
 
 
-def two_groups(values: Floats) -> Integers:
-    """-1 below and 1 above the cut that leaves the least variance within the two groups; 0 for NaN."""
-    return np.nan_to_num(np.sign(values - zero_point(values))).astype(np.int8)
+def move_zero(scores: Floats, zero: float) -> Floats:
+    """Stretch one side and shrink the other, so that -1 and 1 stay where they are."""
+    shifted = scores - zero
+    return np.asarray(shifted / np.where(shifted < 0, 1 + zero, 1 - zero) if abs(zero) < 1 else shifted)
+
+
+def within_anchors(scores: Floats) -> Floats:
+    """Bend the outermost scores smoothly so that they stay short of -1 and 1, in the same order."""
+    room = 1 - _STRAIGHT_UP_TO
+    beyond = np.maximum(np.abs(scores) - _STRAIGHT_UP_TO, 0)
+    return np.asarray(scores - np.sign(scores) * (beyond - room * beyond / (room + beyond)))
+
+
+def has_gap(scores: Floats, camps: Integers) -> bool:
+    """Whether sources are scarcer between the camps than at the heart of the denser one."""
+    middles, placed = camp_middles(scores, camps), scores[camps != 0]
+    if middles is None or len(placed) < _FEWEST_FOR_A_SHAPE:
+        return True
+    left, right = middles
+    near = [np.sum(np.abs(placed - point) < (right - left) / 6) for point in (left, right, (left + right) / 2)]
+    return bool(near[2] < 0.75 * max(near[:2]))
+
+
+def agreement(scores: Floats, camps: Integers) -> float:
+    """The share of a camp's scored sources that are on its side of zero, for the camp where it is lower."""
+    members = [side * scores[(camps == side) & np.isfinite(scores)] for side in (-1, 1)]
+    return min((float(np.mean(own > 0)) for own in members if len(own)), default=1.0)

@@ -11,7 +11,6 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from polilean_cli.model.arrays import Floats, Integers, Sparse, binary, ratio
-from polilean_cli.model.center import two_groups
 
 _FEWEST_SOURCES = 4
 # The search runs on a sample of this size; every source is then placed by all of its retweeters.
@@ -48,9 +47,9 @@ class Ties:
 
     def settle(self, values: Floats | Integers) -> Integers:
         """Two groups, in which each source goes with its neighbours."""
-        side = two_groups(self.mean_of_neighbors(values))
+        side = _two_groups(self.mean_of_neighbors(values))
         for _ in range(_SWEEPS):
-            side = two_groups(self.mean_of_neighbors(side))
+            side = _two_groups(self.mean_of_neighbors(side))
         return side
 
     def assortativity(self, side: Integers) -> float:
@@ -120,3 +119,13 @@ def _shuffled(audience: Sparse, random: np.random.Generator) -> Sparse:
     shuffled = sparse.csr_array((audience.data, columns, audience.indptr), shape=audience.shape, copy=True)
     shuffled.sum_duplicates()
     return binary(shuffled)
+
+
+def _two_groups(values: Floats) -> Integers:
+    """-1 below and 1 above the cut that leaves the least variance within the two groups; 0 for NaN."""
+    ordered = np.sort(values[np.isfinite(values)])
+    if len(ordered) < 2:
+        return np.zeros(len(values), np.int8)
+    below = np.arange(1, len(ordered))
+    cut = np.argmax(np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (below * below[::-1]))
+    return np.where(np.isnan(values), 0, np.where(values > ordered[cut], 1, -1)).astype(np.int8)

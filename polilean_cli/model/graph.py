@@ -1,7 +1,9 @@
 """W: the similarities scaled to given row sums (Eq. 8 and 9), kept as diag(d) S diag(d)."""
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -25,9 +27,17 @@ class Graph:
         self.size: int = S.shape[0]
         self.diagonal: Floats = S.diagonal()
         self._operator = S.toarray() if S.nnz > _DENSE_FROM * self.size**2 else S
+        self._taken: Sparse | None = None
 
     def times(self, vector: Floats) -> Floats:
-        return np.asarray(self._operator @ vector)
+        product = np.asarray(self._operator @ vector)
+        return product if self._taken is None else product - self._taken @ vector
+
+    def less(self, part: Sparse) -> Self:
+        """For products with S - part, without forming it."""
+        other = copy.copy(self)
+        other._taken, other.diagonal = part, self.diagonal - part.diagonal()
+        return other
 
     @cached_property
     def components(self) -> Integers:
@@ -83,4 +93,6 @@ def scale(
         factors = factors * np.sqrt(shortfall)
         if np.abs(shortfall - 1).max() < tolerance:
             return Weights(graph, factors)
-    raise PolileanError(f"The similarities cannot be scaled with alpha {alpha}. Set model.alpha nearer to 1, or to auto.")
+    raise PolileanError(
+        f"The similarities cannot be scaled with alpha {alpha}. Set model.alpha nearer to 1, or to auto."
+    )

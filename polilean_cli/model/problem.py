@@ -19,9 +19,11 @@ class Options:
     scaling: bool = True
     alpha: Alpha | Literal["auto"] = "auto"
     lambda_: float | Literal["auto"] = "auto"
+    # Put y on the scale of Ax even though lambda is given. With "auto" it always is.
+    calibrate: bool = False
     # The rows of A and y to use: None for all, none for the graph alone.
     events: tuple[int, ...] | None = None
-    refine: tuple[str, ...] = ("center",)
+    refine: tuple[str, ...] = ("audience", "center")
     solver: Solver = "cg"
     seed: int = 0
 
@@ -37,6 +39,10 @@ class Problem:
     A: Floats
     # Eq. 1; NaN for an event that is left out.
     y: Floats
+    # The camp whose audience each source shares: -1, 1, or 0 for neither. Without it, no refinement applies.
+    camps: Integers | None = None
+    # Sources by sources: the counts of the sources' own retweets.
+    outgoing: Sparse | None = None
     # The similarity matrices made so far, by measure and number of neighbours.
     graphs: dict[tuple[Measure, int | None], Graph] = field(default_factory=dict, init=False)
 

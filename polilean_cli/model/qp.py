@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg
 
 from polilean_cli.errors import PolileanError
 from polilean_cli.model.arrays import Floats, Integers, Mask, ratio
@@ -28,7 +29,7 @@ class EventTerm:
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """Minimise x'Lx plus the event term, with anchors at -1 and 1 and `known` sources on their side of `zero`.
+    """Minimise x'Lx plus the event term, with anchors at -1 and 1 and `known` sources on their side of zero.
 
     That is Eq. 10 divided by lambda. Sources outside `reached` have no solution, and come back as NaN.
     """
@@ -38,12 +39,11 @@ class Program:
     reached: Mask
     events: EventTerm | None = None
     known: Integers = field(default_factory=lambda: np.zeros(1, np.int8))
-    zero: float = 0.0
 
     def bounds(self) -> tuple[Floats, Floats]:
         held = (self.anchors != 0) | ~self.reached
-        lower = np.where(held, self.anchors, np.where(self.known > 0, self.zero, -np.inf))
-        return lower, np.where(held, self.anchors, np.where(self.known < 0, self.zero, np.inf))
+        lower = np.where(held, self.anchors, np.where(self.known > 0, 0.0, -np.inf))
+        return lower, np.where(held, self.anchors, np.where(self.known < 0, 0.0, np.inf))
 
     def residuals(self) -> tuple[Floats, Floats]:
         """R and r such that the event term is |Rx - r|²."""
@@ -131,8 +131,6 @@ def _hessian_times(program: Program, R: Floats, x: Floats) -> Floats:
 
 
 def _conjugate_gradients(program: Program, free: Mask, force: Floats, start: Floats, tolerance: float) -> Floats:
-    from scipy.sparse.linalg import LinearOperator, cg
-
     R, _ = program.residuals()
     inverse_diagonal = ratio(free.astype(float), program.weights.to_others, otherwise=0)
     shape = (len(free), len(free))

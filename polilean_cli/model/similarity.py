@@ -72,3 +72,9 @@ def nearest(rows: Sparse, neighbors: int, first: int = 0) -> Sparse:
     thinned = with_entries(rows, kept).copy()
     thinned.eliminate_zeros()
     return thinned.copy()
+
+
+def per_shared_retweeter(S: Sparse, sizes: Integers, measure: Measure) -> Sparse:
+    """Each similarity divided by the number of shared retweeters behind it."""
+    own, others = sizes.astype(float)[row_of_entries(S)], sizes[S.indices]
+    return with_entries(S, 1 / np.sqrt(own * others) if measure == "cosine" else (1 + S.data) / (own + others))

@@ -13,7 +13,9 @@ class Model(Section, frozen=True):
     alpha: PositivePair | Positive | Literal["auto"] = "auto"
     lambda_: Positive | Literal["auto"] = field(default="auto", name="lambda")
     solver: Literal["auto", "osqp", "cg"] = "auto"
-    refine: tuple[Literal["center", "text"], ...] = ("center",)
+    refine: tuple[Literal["audience", "center", "text"], ...] = ("audience", "center", "text")
+    intervals: bool = True
+    check_anchors: bool = True
 
 
 class Users(Section, frozen=True):

@@ -8,6 +8,7 @@ BUILD = Stage[Study](
     name="build",
     package=__name__,
     summary="Build the retweet matrix A and the similarity matrix S.",
+    version=2,
     needs=(EVENTS,),
     settings=("model.similarity", "model.neighbors", "sources.within"),
 )

@@ -1,26 +1,36 @@
 """What `events` and `build` leave for the model, as arrays."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy import sparse
 
-from polilean_cli.model.arrays import Integers, Sparse
+from polilean_cli.model.arrays import Floats, Integers, Sparse
+from polilean_cli.model.sides import Split
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.views import SOURCES
 
 
 def read_parquet(file: Path) -> pa.Table:
-    # pq.read_table would import pandas.
     return pq.ParquetFile(file).read()
 
 
 def integers(column: pa.ChunkedArray) -> Integers:
-    return np.from_dlpack(column.combine_chunks())
+    return np.asarray(column.to_numpy())
+
+
+def floats(column: pa.ChunkedArray) -> Floats:
+    """NaN for null."""
+    return np.asarray(column.to_numpy(), float)
+
+
+def read_json(file: Path) -> Any:
+    return orjson.loads(file.read_bytes())
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,10 @@ class Sources:
     def are_fixed(self) -> bool:
         return not self.table["fixed_score"].null_count
 
+    @property
+    def fixed_scores(self) -> Floats:
+        return floats(self.table["fixed_score"])
+
     def names(self, sources: Integers) -> str:
         rows = [self.table.slice(source, 1).to_pylist()[0] for source in sources]
         return ", ".join(row["handle"] or row["user_id"] for row in rows)
@@ -63,6 +77,20 @@ def load_matrix(context: StageContext, name: str) -> Sparse:
     return sparse.load_npz(context.folder("build") / f"{name}.npz")
 
 
+def save_sides(split: Split, groups: Integers, folder: Path) -> None:
+    np.savez(folder / "sides.npz", groups=groups, **asdict(split))
+
+
+def load_sides(context: StageContext) -> tuple[Split, Integers]:
+    """The anchor-free split, and each source's group."""
+    with np.load(context.folder("build") / "sides.npz") as saved:
+        return Split(saved["side"], float(saved["strength"]), saved["audience"], saved["lean"]), saved["groups"]
+
+
+def within_events(context: StageContext) -> bool:
+    return (context.folder("build") / "event_counts.npz").exists()
+
+
 def load_audience(context: StageContext) -> Sparse:
     """The counts behind S: those of the whole archive, unless the study takes its sources from the events."""
-    return load_matrix(context, "event_counts" if (context.folder("build") / "event_counts.npz").exists() else "counts")
+    return load_matrix(context, "event_counts" if within_events(context) else "counts")

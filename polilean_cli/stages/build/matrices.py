@@ -11,14 +11,14 @@ _ROWS_AT_ONCE = 1_000_000
 
 def count_matrix(db: Connection, links: str, sources: int) -> tuple[Integers, Sparse]:
     """The accounts of a query with columns account, source and count, in order, and their counts by source."""
-    batches = db.execute(f"""
+    batches = db.sql(f"""
         SELECT account, source::INTEGER, least(sum(count), {np.iinfo(np.int32).max})::INTEGER FROM ({links})
         GROUP BY account, source HAVING sum(count) > 0 ORDER BY account, source""").to_arrow_reader(_ROWS_AT_ONCE)
     accounts, starts = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
     columns, counts = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
     entries, last = 0, None
     for batch in batches:
-        account, source, count = (np.from_dlpack(column) for column in batch.columns)
+        account, source, count = (column.to_numpy() for column in batch.columns)
         first = np.flatnonzero(np.concatenate([[account[0] != last], account[1:] != account[:-1]]))
         accounts.append(account[first])
         starts.append(entries + first)
@@ -30,11 +30,21 @@ def count_matrix(db: Connection, links: str, sources: int) -> tuple[Integers, Sp
     return np.concatenate(accounts), matrix
 
 
+def rows_of(wanted: Integers, accounts: Integers, counts: Sparse) -> Sparse:
+    """One row of `counts` for each wanted account, empty if it is not among `accounts`, which are in order."""
+    places = np.searchsorted(accounts, wanted)
+    found = np.flatnonzero(np.searchsorted(accounts, wanted, side="right") > places)
+    starts = np.zeros(len(wanted) + 1, np.int64)
+    rows = counts[places[found]]
+    starts[found + 1] = np.diff(rows.indptr)
+    return sparse.csr_array((rows.data, rows.indices, starts.cumsum()), shape=(len(wanted), counts.shape[1]))
+
+
 def retweet_matrix(db: Connection, events: int, sources: int) -> Floats:
     """A (Eq. 3): in each event, the mean over its population of the share of a user's retweets that a source gets."""
     A = np.zeros((events, sources))
     # DuckDB adds only whole numbers, since its sums of fractions depend on the order in which threads finish.
-    batches = db.execute("""
+    batches = db.sql("""
         WITH counts AS (
             SELECT event, account, source, sum(count) AS count
             FROM event_links SEMI JOIN population USING (event, account) GROUP BY ALL
@@ -42,6 +52,6 @@ def retweet_matrix(db: Connection, events: int, sources: int) -> Floats:
         SELECT event, source, sum(count) / total FROM counts JOIN totals USING (event, account)
         WHERE total > 0 GROUP BY event, source, total ORDER BY event, source, total""").to_arrow_reader(_ROWS_AT_ONCE)
     for batch in batches:
-        event, source, share = (np.from_dlpack(column) for column in batch.columns)
+        event, source, share = (column.to_numpy() for column in batch.columns)
         np.add.at(A, (event, source), share)
     return A / np.maximum(A.sum(axis=1, keepdims=True), 1)

@@ -2,14 +2,19 @@
 
 import numpy as np
 
+from polilean_cli.model.arrays import one_thread
+from polilean_cli.model.sides import find_groups, split_sources
 from polilean_cli.model.similarity import neighbor_count, similarity
 from polilean_cli.pipeline.files import write_json
-from polilean_cli.stages.build.artifacts import Sources, save_matrix
-from polilean_cli.stages.build.matrices import count_matrix, retweet_matrix
+from polilean_cli.stages.build.artifacts import Sources, save_matrix, save_sides
+from polilean_cli.stages.build.matrices import count_matrix, retweet_matrix, rows_of
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.tables.sql import scalar
 from polilean_cli.tables.write import write_csv
+
+# Not the study's seed, which is for the intervals and must not move the sides.
+_SIDES_SEED = 0
 
 
 def run(context: StageContext) -> None:
@@ -17,17 +22,21 @@ def run(context: StageContext) -> None:
     with Corpus.load(context).open(context) as db:
         A = retweet_matrix(db, scalar(db, "SELECT count(*) FROM events"), len(sources))
         accounts, counts = count_matrix(db, "FROM source_links", len(sources))
-        audience = counts
+        retweeters, audience = accounts, counts
         if context.study.sources.within == "events":
-            _, audience = count_matrix(db, "FROM event_links", len(sources))
+            retweeters, audience = count_matrix(db, "FROM event_links", len(sources))
             save_matrix(audience, context.out / "event_counts.npz")
     neighbors = neighbor_count(settings.neighbors, len(sources))
     S = similarity(audience, settings.similarity, neighbors)
+    with one_thread():
+        split = split_sources(audience, _SIDES_SEED)
+        save_sides(split, find_groups(audience, split, sources.anchors, _SIDES_SEED), context.out)
 
     write_csv(sources.table.select(["source", "user_id", "handle"]), context.out / "index.csv")
     np.save(context.out / "A.npy", A)
     np.save(context.out / "users.npy", accounts)
     save_matrix(counts, context.out / "counts.npz")
+    save_matrix(rows_of(sources.accounts, retweeters, audience), context.out / "outgoing.npz")
     save_matrix(S, context.out / "S.npz")
     write_json({"similarity": settings.similarity, "neighbors": neighbors}, context.out / "similarity.json")
     context.counts |= {

@@ -9,5 +9,5 @@ SCALE = Stage[Study](
     package=__name__,
     summary="Scale S into the weights W, with the search for alpha.",
     needs=(BUILD,),
-    settings=("model.alpha",),
+    settings=("model.alpha", "model.check_anchors"),
 )

@@ -10,6 +10,17 @@ SOLVE = Stage[Study](
     package=__name__,
     summary="Score the sources, then the users.",
     needs=(SENTIMENT, SCALE),
-    settings=("model.lambda", "model.solver", "model.refine", "users", "seed", "report.pseudonymize"),
+    settings=(
+        "camps.left.known",
+        "camps.right.known",
+        "model.check_anchors",
+        "model.intervals",
+        "model.lambda",
+        "model.refine",
+        "model.solver",
+        "report.pseudonymize",
+        "seed",
+        "users",
+    ),
     product="sources.csv",
 )

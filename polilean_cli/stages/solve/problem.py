@@ -1,32 +1,63 @@
 """The study as the model takes it."""
 
-from pathlib import Path
-from typing import Any
-
 import numpy as np
-import orjson
 
-from polilean_cli.model.graph import Graph
+from polilean_cli.model.graph import Graph, Weights
 from polilean_cli.model.problem import Options, Problem
-from polilean_cli.stages.build.artifacts import Sources, load_audience, load_matrix, read_parquet
+from polilean_cli.model.sides import camps_of
+from polilean_cli.stages.build.artifacts import (
+    Sources,
+    floats,
+    load_audience,
+    load_matrix,
+    load_sides,
+    read_json,
+    read_parquet,
+)
 from polilean_cli.stages.context import StageContext
-
-
-def read_json(file: Path) -> Any:
-    return orjson.loads(file.read_bytes())
 
 
 def load_problem(context: StageContext) -> Problem:
     sources, built = Sources.load(context), context.folder("build")
-    y = np.array(read_parquet(context.folder("sentiment") / "y.parquet")["y"].to_pylist(), float)
-    problem = Problem(load_audience(context), sources.anchors, sources.known, np.load(built / "A.npy"), y)
+    _, groups = load_sides(context)
+    problem = Problem(
+        audience=load_audience(context),
+        anchors=sources.anchors,
+        known=sources.known,
+        A=np.load(built / "A.npy"),
+        y=floats(read_parquet(context.folder("sentiment") / "y.parquet")["y"]),
+        camps=camps_of(groups, sources.anchors),
+        outgoing=load_matrix(context, "outgoing"),
+    )
     made = read_json(built / "similarity.json")
     problem.graphs[made["similarity"], made["neighbors"]] = Graph(load_matrix(context, "S"))
     return problem
 
 
+def load_weights(context: StageContext, problem: Problem, options: Options) -> Weights:
+    factors = np.load(context.folder("scale") / "factors.npy")
+    return Weights(problem.graph(options.similarity, options.neighbors), factors)
+
+
+def study_options(context: StageContext) -> Options:
+    """For `solve` itself, which takes what earlier stages chose from their artifacts."""
+    settings = context.study.model
+    made = read_json(context.folder("build") / "similarity.json")
+    scaled = read_json(context.folder("scale") / "alpha.json")
+    return Options(
+        similarity=made["similarity"],
+        neighbors=made["neighbors"] or "all",
+        alpha="auto" if scaled["searched"] or not scaled["alpha"] else tuple(scaled["alpha"]),
+        lambda_=settings.lambda_,
+        calibrate=settings.lambda_ == "auto",
+        refine=settings.refine,
+        solver=settings.solver,
+        seed=context.study.seed,
+    )
+
+
 def load_options(context: StageContext) -> Options:
-    """Those with which `estimate` gives the run's scores again. What was chosen from the data stays "auto"."""
+    """For later stages: those with which `estimate` gives the run's scores again, before the text refinement."""
     options = read_json(context.folder("solve") / "model" / "fit.json")["options"]
     tuples = {name: tuple(value) for name, value in options.items() if isinstance(value, list)}
     return Options(**options | tuples | {"solver": "cg"})

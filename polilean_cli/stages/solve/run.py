@@ -1,70 +1,111 @@
 """The `solve` stage."""
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+from typing import Any
 
-from polilean_cli.model.graph import Weights
-from polilean_cli.model.method import fit_weights
+import numpy as np
+
+from polilean_cli.model.arrays import Integers, one_thread
+from polilean_cli.model.center import camp_middles
+from polilean_cli.model.method import Fit, fit_weights
 from polilean_cli.model.problem import Options
-from polilean_cli.model.users import user_scores
+from polilean_cli.model.qp import choose_solver
+from polilean_cli.model.sides import Split, blocs_of
 from polilean_cli.pipeline.files import write_json
-from polilean_cli.stages.build.artifacts import Sources, load_matrix, read_parquet
+from polilean_cli.stages.build.artifacts import Sources, load_matrix, load_sides, read_json, within_events
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
-from polilean_cli.stages.naming import write_scores
-from polilean_cli.stages.solve.problem import load_problem, read_json
-from polilean_cli.tables.sql import register
+from polilean_cli.stages.solve.departures import FIXED, departures
+from polilean_cli.stages.solve.events import write_events
+from polilean_cli.stages.solve.problem import load_problem, load_weights, study_options
+from polilean_cli.stages.solve.scores import DECIMALS, Scores
+from polilean_cli.stages.solve.sources import judge, reordered, with_intervals, write_sources
+from polilean_cli.stages.solve.users import register_retweet_scores, register_text_scores, write_users
+from polilean_cli.tables.sql import Connection
 
 
 def run(context: StageContext) -> None:
-    settings, sources, problem = context.study.model, Sources.load(context), load_problem(context)
+    (context.out / "model").mkdir()
+    sources, options, built = Sources.load(context), study_options(context), context.folder("build")
+    split, groups = load_sides(context)
+    if sources.are_fixed:
+        fit, scores, blocs = None, Scores.without_intervals(sources.fixed_scores), np.zeros_like(groups)
+    else:
+        (fit, scores), blocs = _fit(context, options, split), blocs_of(groups, sources.anchors)
+
+    accounts, counts = np.load(built / "users.npy"), load_matrix(context, "counts")
+    corpus = Corpus.load(context)
+    with corpus.open(context) as db:
+        _count_known(context, db, sources)
+        text = None
+        if fit and "text" in options.refine:
+            from polilean_cli.stages.solve.text import refine_by_text
+
+            movable = (sources.anchors == 0) & (blocs == 0)
+            text = refine_by_text(context, db, accounts, counts, sources.accounts, scores.score, movable)
+        if text:
+            scores = reordered(scores, text.source_scores, sources)
+            register_text_scores(context, db, text.accounts, Scores(text.scores, text.low, text.high))
+        else:
+            register_text_scores(context, db, accounts[:0], Scores.without_intervals(np.zeros(0)))
+        write_sources(context, sources, scores, fit, blocs)
+        register_retweet_scores(context, db, accounts, counts, scores)
+        write_users(context, db, corpus)
+
+    with one_thread():
+        events = write_events(context, np.load(built / "A.npy"), scores.score, fit)
+    summary = _summary(context, options, fit, text is not None) | events | _structure(context, split, blocs)
+    write_json(summary, context.out / "model" / "fit.json")
+
+
+def _fit(context: StageContext, options: Options, split: Split) -> tuple[Fit, Scores]:
+    problem = load_problem(context)
+    left, right = read_json(context.folder("scale") / "alpha.json")["alpha"]
+    with one_thread():
+        fit = fit_weights(problem, load_weights(context, problem, options), (left, right), options)
+        judge(context, fit, options, split)
+        return fit, with_intervals(context, problem, options, fit)
+
+
+def _count_known(context: StageContext, db: Connection, sources: Sources) -> None:
+    camps = context.study.camps
+    names = camps.left.known + camps.right.known
+    among = set(sources.accounts.tolist())
+    if idle := sum(account not in among for account in (Corpus.resolve(db, names) if names else ())):
+        context.warn(
+            f"{idle:,} of the {len(names):,} accounts under camps.*.known are not sources, so they constrain nothing. "
+            "Check their spelling, or raise sources.top."
+        )
+
+
+def _structure(context: StageContext, split: Split, blocs: Integers) -> dict[str, Any]:
+    sizes = np.bincount(blocs)[1:].tolist()
+    for bloc, size in enumerate(sizes, 1):
+        context.note(
+            f"{size:,} sources form a third bloc, off the anchors' axis (bloc {bloc} in sources.csv). Their scores "
+            "say which camp shares more of their audience, not that they belong to it."
+        )
+    return {
+        "two_sided": split.two_sided,
+        "divide": round(split.strength, 4),
+        "blocs": [{"bloc": bloc, "sources": size} for bloc, size in enumerate(sizes, 1)],
+    }
+
+
+def _summary(context: StageContext, options: Options, fit: Fit | None, text: bool) -> dict[str, Any]:
+    intervals = context.study.model.intervals
     made = read_json(context.folder("build") / "similarity.json")
-    scaled = read_json(context.folder("scale") / "alpha.json")
-    alpha = tuple(scaled["alpha"])
-    options = Options(
-        made["similarity"], made["neighbors"] or "all", True, "auto" if scaled["searched"] else alpha,
-        settings.lambda_, None, settings.refine, settings.solver, context.study.seed,
-    )
-    weights = Weights(problem.graph(options.similarity, options.neighbors), np.load(context.folder("scale") / "factors.npy"))
-    fit = fit_weights(problem, weights, alpha, options)
-    out = context.out / "model"
-    out.mkdir()
-
-    def numbers(values):
-        return pa.array(values.round(8), mask=np.isnan(values))
-
-    def words(where, text):
-        return pa.array(np.where(where, text, None), pa.string())
-
-    t, scored = sources.table, np.isfinite(fit.scores)
-    table = pa.table({
-        "user_id": t["user_id"], "handle": t["handle"], "score": numbers(fit.scores),
-        "score_low": numbers(fit.scores * np.nan), "score_high": numbers(fit.scores * np.nan), "qp_score": numbers(fit.qp_scores),
-        **{name: t[name] for name in ("anchor", "known", "retweets", "retweeters")},
-        "bloc": pa.nulls(len(t), pa.int32()), "basis": words(scored, "retweets"),
-        "reason": words(~scored, "no chain of shared retweeters leads to an anchor"),
-    })
-    write_scores(table, "sources", context)
-    pq.write_table(table.add_column(0, "source", t["source"]).add_column(1, "account", t["account"]), out / "sources.parquet")
-    scores, retweets = user_scores(load_matrix(context, "counts"), fit.scores)
-    enough = retweets >= context.study.users.min_retweets
-    with Corpus.load(context).open(context) as db:
-        register(db, "scored", pa.table({
-            "account": np.load(context.folder("build") / "users.npy"), "score": numbers(np.where(enough, scores, np.nan)),
-            "score_low": numbers(scores * np.nan), "score_high": numbers(scores * np.nan), "retweets": retweets,
-            "basis": words(enough, "retweets"), "reason": words(~enough, "too few retweets of sources"),
-        }))
-        users = db.execute("SELECT * FROM accounts JOIN scored USING (account) ORDER BY account").to_arrow_table()
-    write_scores(users.drop_columns("account"), "users", context)
-    pq.write_table(users, out / "users.parquet")
-    y = read_parquet(context.folder("sentiment") / "y.parquet")
-    used = np.isin(np.arange(len(y)), problem.usable_events)
-    Ax = np.where(problem.A.any(axis=1), problem.A @ np.nan_to_num(fit.scores), np.nan)
-    events = {"event": y["event"], "name": y["name"], "y": y["y"], "Ax": numbers(Ax), "used": used, "reason": y["reason"]}
-    pq.write_table(pa.table(events), out / "events.parquet")
-    write_json(made | {
-        "alpha": alpha, "lambda": fit.lambda_, "solver": settings.solver, "refine": settings.refine, "zero_point": fit.zero,
-        "events_used": int(used.sum()), "events_moved": {"mean": 0, "max": 0, "changed_side": 0}, "fixed": False,
-        "intervals": False, "two_sided": True, "modularity": None, "blocs": [], "departures": [], "options": options,
-    }, out / "fit.json")
+    common = {**made, "fixed": fit is None, "intervals": intervals, "options": options}
+    if fit is None:
+        return (
+            common | dict.fromkeys(("alpha", "lambda", "solver", "zero_point")) | {"refine": [], "departures": [FIXED]}
+        )
+    applied = {"audience": fit.refinement.audience, "center": fit.refinement.center, "text": text}
+    middles = camp_middles(fit.qp_scores, fit.refinement.camps) if fit.refinement.center else None
+    return common | {
+        "alpha": fit.alpha,
+        "lambda": fit.lambda_,
+        "solver": choose_solver(options.solver, len(fit.scores)),
+        "refine": [name for name, is_applied in applied.items() if is_applied],
+        "zero_point": round(sum(middles) / 2, DECIMALS) if middles else 0.0,
+        "departures": departures(fit, options, within_events=within_events(context), text=text, intervals=intervals),
+    }
