@@ -119,11 +119,12 @@ class WorkFolder:
         if not current.exists():
             old.rename(current)
             return
-        if manifest := read_manifest(old):
-            for name in list_files(old):
-                if name not in manifest.outputs and not (current / name).exists():
-                    (current / name).parent.mkdir(parents=True, exist_ok=True)
-                    (old / name).rename(current / name)
+        manifest = read_manifest(old)
+        ours = manifest.outputs if manifest else {}
+        for name in list_files(old):
+            if name not in ours and not (current / name).exists():
+                (current / name).parent.mkdir(parents=True, exist_ok=True)
+                (old / name).rename(current / name)
         shutil.rmtree(old)
 
     def _tidy(self) -> None:
