@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polilean_cli.simulate.chance import Floats, Ints
+from polilean_cli.simulate.chance import Flags, Floats, Ints
 from polilean_cli.simulate.plan import Plan
 from polilean_cli.simulate.vocabulary import REGIONS, SOURCE_TYPES
 
@@ -14,6 +14,8 @@ _LEANING_STEPS = 41
 _TOLERANCE = 0.45
 # The pull of a source on someone far from it, against 1 for someone of the same mind.
 _CROSS_PARTY = 0.035
+# How far a source's audience may lie from its true leaning: people also retweet for news, or for a laugh.
+_AUDIENCE_GAP = 0.13
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Population:
     def active_account(self, draws: Floats) -> Ints:
         return np.searchsorted(self.activity, draws)
 
-    def chosen_source(self, users: Ints, local: np.ndarray, draws: Floats) -> Ints:
+    def chosen_source(self, users: Ints, local: Flags, draws: Floats) -> Ints:
         """A source near each user's leaning; from the user's own region where `local`."""
         count = len(self.by_region)
         row = np.rint((self.leaning[users] + 1) / 2 * (_LEANING_STEPS - 1)).astype(np.int64) * count
@@ -70,11 +72,12 @@ def make_population(plan: Plan) -> Population:
         np.repeat(np.arange(plan.sources), np.ceil(np.sqrt(popularity / popularity.mean()) * 2).astype(np.int64))
     )
     leaning = np.concatenate([sources, _user_leanings(plan)])
+    audience = sources + np.concatenate([[0, 0], random.normal(0, _AUDIENCE_GAP, plan.sources - 2)])
     by_region = np.argsort(region_of(np.arange(plan.sources)), kind="stable")
     return Population(
         leaning=leaning,
         activity=_activity(plan, leaning),
-        appeal=_appeal(sources[by_region], popularity[by_region]),
+        appeal=_appeal(audience[by_region], popularity[by_region]),
         by_region=by_region,
         region_starts=np.searchsorted(region_of(by_region), np.arange(len(REGIONS) + 1)),
         rota=rota,

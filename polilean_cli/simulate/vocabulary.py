@@ -75,7 +75,7 @@ REMARKS = (
     _list("""Working people are watching. | Organise your street. | People before profit. | Tax the yachts. |
         Nobody gets left behind. | The planet can’t wait. | Rents are up again &amp; wages aren’t. | Solidarity ✊ |
         Fund the libraries. | Ask any nurse on a night shift. | Public services belong to all of us. | 🌱"""),
-    _list("""| | | | | | Polls close at ten. | More at six. | What do you think? | Full story below. | 🤔 | 👀 | Discuss. |
+    _list("""| | | | | | Polls close at ten. | More at six. | What do you think? | Full story below. | 🤔 | 👀 |
         I need a coffee. | Lovely weather for it. | My train is late again, ugh. | Wow. | No more to add… | lol |
         Register by Friday. | Watching with the family. | Long night ahead. | We shall see. | Sorry for the rant."""),
     _list("""Taxpayers are watching. | Balance the books. | Let people keep what they earn. | Back the builders. |
