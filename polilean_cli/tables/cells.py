@@ -52,6 +52,14 @@ def read_accounts(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     return _without_zeroed(only(accounts, ids)), pc.utf8_ltrim(only(accounts, pc.invert(ids)), "@")
 
 
+def read_ids(cells: pa.Array) -> pa.Array:
+    """A column of nothing but ids, which need not be numbers."""
+    if pc.ascii_is_decimal(cells).false_count:
+        numeric = matches(cells, r"""^(['=]"?\d+"?|\d+[.,\pZ][\d.,\pZ]+|\d[.,]?\d*[eE]\+\d+|\d[.,]\d+[eE]\d+)$""")
+        cells = pc.if_else(numeric, each_distinct(only(cells, numeric), _account, pa.string()), cells)
+    return _without_zeroed(cells)
+
+
 def is_rounded(unread_cell: str) -> bool:
     return bool(ROUNDED_ID.fullmatch(unread_cell) or _AS_NUMBER.fullmatch(unread_cell) or is_id(unread_cell))
 
