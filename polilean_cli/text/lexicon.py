@@ -26,7 +26,7 @@ _CHARGES = """
     despicable dictator disgraceful extremist extremists fascism flip-flop flip-flopper grifter hypocrisy hypocrite
     hypocrites impeach impeached indicted inept joke lie misogynist narcissist pander pandering pedophile phony
     predator puppet radical senile sexist sham sleazy spineless thug thugs traitor traitorous traitors tyranny tyrant
-    u-turn unfit unhinged unqualified xenophobic
+    u-turn unfit unhinged unqualified xenophobic 😡 🤬 🤡 🤮 💩 🖕 👎
 """
 # About VADER's entry for "liar" or "idiot".
 _CHARGE = -2.2

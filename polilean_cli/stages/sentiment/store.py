@@ -15,7 +15,7 @@ from polilean_cli.pipeline.stage import log
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.sentiment.scorers import scorer_key
-from polilean_cli.tables.sql import Connection, literal, parquet
+from polilean_cli.tables.sql import Connection, parquet, register
 from polilean_cli.text.scorer import SCORES, Scorer, score_tweets
 from polilean_cli.text.words import Indices
 
@@ -46,23 +46,20 @@ def define_scored(context: StageContext, db: Connection, corpus: Corpus, scorer:
     folder = (context.cache / "scores").absolute()
     folder.mkdir(exist_ok=True)
     key = scorer_key(context.study)
-    pieces = {part.absolute(): folder / f"{key}-{part.name}" for part in corpus.parts}
-    keep_only([] if context.force else filter(is_whole, pieces.values()), folder)
-    names = ", ".join(
-        f"({at}, {literal(part.name)}, {literal(piece.name)})" for at, (part, piece) in enumerate(pieces.items())
-    )
-    db.execute(f"CREATE OR REPLACE TABLE scored_parts AS FROM (VALUES {names}) AS _(part_number, part, piece)")
-    db.execute(
-        f"CREATE OR REPLACE TABLE wanted AS SELECT * EXCLUDE (part, piece) FROM ({wanted}) JOIN scored_parts USING (part)"
-    )
-    gaps = _gaps(db, list(pieces.items()), _kept(folder, context.scratch))
+    parts = [part.absolute() for part in corpus.parts]
+    pieces = [folder / f"{key}-{part.name}" for part in parts]
+    keep_only([] if context.force else filter(is_whole, pieces), folder)
+    names = {"part": [part.name for part in parts], "piece": [piece.name for piece in pieces]}
+    register(db, "numbered", pa.table({"part_number": np.arange(len(parts), dtype=np.int32)} | names))
+    db.execute(f"CREATE TABLE wanted AS SELECT * EXCLUDE (part, piece) FROM ({wanted}) JOIN numbered USING (part)")
+    gaps = _gaps(db, parts, pieces, _kept(folder, context.scratch))
     total = sum(len(gap.rows) for gap in gaps)
     log.info("  scoring %s new tweets", f"{total:,}")
     tasks = [Task(scorer, group) for group in _grouped(gaps)]
     for _ in context.workers.map(_fill, tasks, "scoring tweets", weight=_size, unit="tweet", remote=True):
         pass
     kept = _kept(folder, context.scratch)
-    db.execute(f"CREATE OR REPLACE VIEW scored AS FROM wanted JOIN {kept} USING (part_number, row_index)")
+    db.execute(f"CREATE VIEW scored AS FROM wanted JOIN {kept} USING (part_number, row_index)")
 
 
 def _kept(folder: Path, scratch: Path) -> str:
@@ -72,16 +69,16 @@ def _kept(folder: Path, scratch: Path) -> str:
         pq.write_table(_PIECE.empty_table(), pieces[0])
     return f"""(
         SELECT part_number, {", ".join(_PIECE.names)}
-        FROM (SELECT *, parse_filename(filename) AS piece FROM {parquet(pieces)}) JOIN scored_parts USING (piece))"""
+        FROM (SELECT *, parse_filename(filename) AS piece FROM {parquet(pieces)}) JOIN numbered USING (piece))"""
 
 
-def _gaps(db: Connection, pieces: list[tuple[Path, Path]], kept: str) -> list[Gap]:
+def _gaps(db: Connection, parts: list[Path], pieces: list[Path], kept: str) -> list[Gap]:
     missing = db.execute(f"""
         SELECT DISTINCT part_number, row_index::INTEGER AS row_index
         FROM wanted ANTI JOIN {kept} USING (part_number, row_index) ORDER BY ALL""").fetchnumpy()
     starts = np.searchsorted(missing["part_number"], np.arange(len(pieces) + 1))
     rows = [np.asarray(missing["row_index"][start:stop]) for start, stop in itertools.pairwise(starts)]
-    return [Gap(part, piece, own) for (part, piece), own in zip(pieces, rows, strict=True) if len(own)]
+    return [Gap(part, piece, own) for part, piece, own in zip(parts, pieces, rows, strict=True) if len(own)]
 
 
 def _grouped(gaps: list[Gap]) -> Iterator[list[Gap]]:
