@@ -63,7 +63,7 @@ def fiedler_vector(similarity: sparse.csr_array, anchors: Floats, seed: int) -> 
 
 
 def correspondence(counts: sparse.csr_array, anchors: Floats, seed: int, axes: int = 1) -> Floats:
-    """The sources' coordinates in a correspondence analysis of users x sources counts.
+    """The sources' principal coordinates in a correspondence analysis of users x sources counts.
 
     Of the first `axes` axes it takes the one that puts the two sides' anchors farthest apart.
     """
@@ -77,10 +77,12 @@ def correspondence(counts: sparse.csr_array, anchors: Floats, seed: int, axes: i
 
     def residuals_squared(vector: Floats) -> Floats:
         product: Floats = table.T @ (table @ (vector / root_mass) / by_user) / root_mass
-        return product - trivial * float(trivial @ vector)
+        product -= trivial * (trivial @ vector)
+        return product
 
     operator = LinearOperator((len(trivial),) * 2, residuals_squared, dtype=np.float64)
-    return _oriented(_leading_vectors(operator, axes, seed) / trivial[:, None], kept, anchors)
+    inertias, vectors = _leading(operator, axes, seed)
+    return _oriented(vectors / trivial[:, None] * np.sqrt(inertias.clip(0)), kept, anchors)
 
 
 def modularity_vector(graph: sparse.csr_array, anchors: Floats, seed: int) -> Floats:
@@ -94,7 +96,7 @@ def modularity_vector(graph: sparse.csr_array, anchors: Floats, seed: int) -> Fl
         return product
 
     operator = LinearOperator(weights.shape, modularity, dtype=np.float64)
-    return _oriented(_leading_vectors(operator, 1, seed), kept, anchors)
+    return _oriented(_leading(operator, 1, seed)[1], kept, anchors)
 
 
 def propagate_labels(graph: sparse.csr_array, start: Floats, seed: int) -> Floats:
@@ -129,11 +131,12 @@ def hashtag_svm(hashtags: sparse.csr_array, labels: Floats, seed: int) -> Floats
     return scores
 
 
-def _leading_vectors(operator: LinearOperator, count: int, seed: int) -> Floats:
+def _leading(operator: LinearOperator, count: int, seed: int) -> tuple[Floats, Floats]:
+    """The largest eigenvalues, and their vectors as columns."""
     size = operator.shape[0]
     start = np.random.default_rng(seed).normal(size=size)
-    vectors: Floats = eigsh(operator, min(count, size - 1), which="LA", v0=start, tol=1e-9)[1]
-    return vectors
+    values, vectors = eigsh(operator, min(count, size - 1), which="LA", v0=start, tol=1e-9)
+    return values, vectors
 
 
 def _anchored_part(components: NDArray[np.int32], anchors: Floats) -> NDArray[np.bool_]:

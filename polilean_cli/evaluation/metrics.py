@@ -5,7 +5,7 @@ data cannot give is NaN. Every interval is a 95% one.
 """
 
 import math
-from collections.abc import Callable
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -58,29 +58,26 @@ def side_figures(labels: ArrayLike, scores: ArrayLike) -> dict[str, Estimate]:
 
 def kendall_tau(labels: ArrayLike, scores: ArrayLike) -> float:
     """Tau-b, which allows for ties."""
-    from scipy.stats import kendalltau
-
-    pairs = complete_pairs(labels, scores)
-    return float(kendalltau(*pairs, method="asymptotic").statistic) if _both_vary(pairs) else math.nan
+    return float(_correlations(*complete_pairs(labels, scores))[0])
 
 
 def pearson_r(labels: ArrayLike, scores: ArrayLike) -> float:
-    pairs = complete_pairs(labels, scores)
-    return float(np.corrcoef(pairs)[0, 1]) if _both_vary(pairs) else math.nan
+    return float(_correlations(*complete_pairs(labels, scores))[1])
 
 
-def resampled(figure: Callable[[Floats, Floats], float], labels: ArrayLike, scores: ArrayLike, seed: int) -> Estimate:
-    """A figure with its percentile bootstrap interval over accounts."""
+def rank_figures(labels: ArrayLike, scores: ArrayLike, seed: int) -> dict[str, Estimate]:
+    """`tau` and `r`, with percentile bootstrap intervals over accounts."""
     pairs = complete_pairs(labels, scores)
-    value, count = figure(*pairs), pairs.shape[1]
-    if math.isnan(value) or count < _FEWEST_TO_RESAMPLE:
-        return Estimate(value)
-    # Smaller resamples bound the cost. Their spread shrinks to the full size's by the square-root law.
-    size = min(count, _LARGEST_RESAMPLE)
-    draws = np.random.default_rng(seed).integers(count, size=(_RESAMPLES, size))
-    spread = np.nanpercentile([figure(*pairs.take(draw, axis=1)) for draw in draws], [2.5, 97.5]) - value
-    low, high = value + spread * math.sqrt(size / count)
-    return Estimate(value, float(low), float(high))
+    values, count = _correlations(*pairs), pairs.shape[1]
+    bounds = np.full((2, 2), np.nan)
+    if count >= _FEWEST_TO_RESAMPLE and np.isfinite(values).all():
+        # Smaller resamples bound the cost. Their spread shrinks to the full size's by the square-root law.
+        size = min(count, _LARGEST_RESAMPLE)
+        draws = np.random.default_rng(seed).integers(count, size=(_RESAMPLES, size))
+        spread = np.nanpercentile(_correlations(*pairs.take(draws, axis=1)), [2.5, 97.5], axis=1) - values
+        bounds = values + spread * math.sqrt(size / count)
+    tau, r = np.vstack([values, bounds]).T.tolist()
+    return {"tau": Estimate(*tau), "r": Estimate(*r)}
 
 
 def fleiss_kappa(votes: ArrayLike) -> float:
@@ -104,5 +101,12 @@ def complete_pairs(labels: ArrayLike, scores: ArrayLike) -> Floats:
     return pairs.compress(np.isfinite(pairs).all(axis=0), axis=1)
 
 
-def _both_vary(pairs: Floats) -> bool:
-    return pairs.shape[1] > 2 and bool(np.ptp(pairs, axis=1).all())
+def _correlations(labels: Floats, scores: Floats) -> Floats:
+    """Tau and r along the last axis."""
+    from scipy import stats
+
+    if labels.shape[-1] < 3:
+        return np.full(2, np.nan)
+    with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
+        tau = stats.kendalltau(labels, scores, method="asymptotic", axis=-1)
+        return np.array([tau.statistic, stats.pearsonr(labels, scores, axis=-1).statistic])

@@ -41,8 +41,7 @@ class Method:
 @dataclass(frozen=True)
 class Rank:
     accounts: int
-    tau: Estimate
-    r: Estimate
+    figures: dict[str, Estimate]
     study_tau: float
 
 
@@ -62,8 +61,7 @@ def judge(method: Method, study_scores: Floats, truth: Truth, seed: int) -> Row:
     ranks = {
         name: Rank(
             accounts=int(np.isfinite(values).sum()),
-            tau=metrics.resampled(metrics.kendall_tau, values, method.scores, seed),
-            r=metrics.resampled(metrics.pearson_r, values, method.scores, seed),
+            figures=metrics.rank_figures(values, method.scores, seed),
             study_tau=metrics.kendall_tau(values, study_scores),
         )
         for name, values in truth.ranks.items()
@@ -88,7 +86,7 @@ def side_table(groups: Mapping[str, Sequence[Row]]) -> pa.Table:
 def rank_table(groups: Mapping[str, Sequence[Row]]) -> pa.Table:
     records = [
         {"group": group, "method": row.method, "against": name, "accounts": rank.accounts}
-        | _with_bounds({"tau": rank.tau, "r": rank.r})
+        | _with_bounds(rank.figures)
         | {"study_tau": _cell(rank.study_tau)}
         for group, rows in groups.items()
         for row in rows
@@ -111,11 +109,11 @@ def side_markdown(rows: Sequence[Row]) -> str:
 
 
 def rank_markdown(rows: Sequence[Row], against: str) -> str:
-    lines = [
-        [row.method, f"{rank.accounts:,}", _interval(rank.tau), _number(rank.study_tau), _interval(rank.r)]
-        for row in rows
-        if (rank := row.ranks.get(against))
-    ]
+    lines = []
+    for row in rows:
+        if rank := row.ranks.get(against):
+            tau, r = map(_interval, rank.figures.values())
+            lines.append([row.method, f"{rank.accounts:,}", tau, _number(rank.study_tau), r])
     return _markdown([["method", "n", "Kendall's tau (95%)", "study", "Pearson's r (95%)"], *lines])
 
 

@@ -26,6 +26,10 @@ CORRESPONDENCE_BY_ANCHORS = "Correspondence analysis, anchors' axis"
 LABEL_PROPAGATION = "Label propagation + modularity"
 
 _MEASURES: dict[Measure, str] = {"cosine": "cosine", "jaccard": "Jaccard"}
+_NO_SIGNAL = (
+    "Where y does not follow the retweets, `model.lambda: auto` drops the event term, so some rows with it equal those "
+    "without. Give model.lambda a number to force it in."
+)
 _AXES = 5
 # The paper's size for the retweet network. The other bounds keep a large archive within memory.
 _NETWORK_ACCOUNTS = 25_000
@@ -77,9 +81,12 @@ class Methods:
             raise Unavailable("no event has both a y and retweets: give the study events, and the camps keywords")
         changes = replace(self._options, similarity=measure, scaling=scaling, events=None if events else (), refine=())
         try:
-            return estimate(self._problem, changes).scores
+            fit = estimate(self._problem, changes)
         except PolileanError as error:
             raise Unavailable(str(error).rstrip(".")) from None
+        if events and fit.lambda_ is None and _NO_SIGNAL not in self.context.notes:
+            self.context.note(_NO_SIGNAL)
+        return fit.scores
 
     def _pca(self, standardize: bool) -> Floats:
         A = self._problem.A

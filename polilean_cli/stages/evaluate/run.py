@@ -18,7 +18,7 @@ from polilean_cli.stages.evaluate.truth import AccountTruth, load_truth, look_up
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.naming import write_scores
 from polilean_cli.tables.layout import column_key
-from polilean_cli.tables.sql import Connection, parquet
+from polilean_cli.tables.sql import Connection, parquet, scalar
 from polilean_cli.tables.write import write_csv
 
 STUDY = "This study"
@@ -94,10 +94,9 @@ def _user_rows(context: StageContext, db: Connection, labels: AccountTruth, othe
     _count(context, "users", truth, Method(STUDY, scores))
     from_retweets = np.where(basis == "retweets", scores, np.nan)
     methods = [Method(f"{STUDY}, from retweets", from_retweets)]
+    links = "FROM source_links SEMI JOIN labelled USING (account)"
+    retweeters, counts = count_matrix(db, links, scalar(db, "SELECT count(*) FROM sources"))
     for method in others:
-        retweeters, counts = count_matrix(
-            db, "FROM source_links SEMI JOIN labelled USING (account)", len(method.scores)
-        )
         averaged = look_up(retweeters, user_scores(counts, method.scores)[0], accounts)
         methods.append(Method(method.name, np.where(basis == "retweets", averaged, np.nan)))
     methods.append(Method(f"{STUDY}, from text", np.where(basis == "text", scores, np.nan)))

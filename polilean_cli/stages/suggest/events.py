@@ -33,12 +33,12 @@ def events_section(db: Connection, study: Study) -> str:
 
 
 def _entry(window: Window, hashtags: list[str]) -> str:
-    start = window.start.item()
+    start = window.start
     # The date keeps names distinct when one hashtag leads twice.
     name = printable(f"#{hashtags[0]} ({start})" if hashtags else f"Surge of {start}")
     tags = ": " + " ".join(f"#{hashtag}" for hashtag in hashtags) if hashtags else ""
     about = f"{window.tweets:,} tweets, at most {window.surge:.1f} times the usual a day{tags}"
-    return f"{comment(about, indent=2)}\n  - {flow({'name': name, 'start': start, 'end': window.end.item()})}"
+    return f"{comment(about, indent=2)}\n  - {flow({'name': name, 'start': start, 'end': window.end})}"
 
 
 def _why_none(days: Days) -> str:

@@ -5,6 +5,7 @@ for its weekday and its weeks, and ends by the paper's rule (section 4).
 """
 
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,9 +25,9 @@ _SATURDAY = 5
 
 @dataclass(frozen=True)
 class Window:
-    start: np.datetime64
+    start: date
     # Its last day, which belongs to it.
-    end: np.datetime64
+    end: date
     tweets: int
     # The volume of its most unusual day over the usual volume.
     surge: float
@@ -45,7 +46,8 @@ def find_windows(days: Days) -> list[Window]:
         if start > last and not (start > 0 and busy[start - 1] and surge[start] <= surge[start - 1]):
             last = last_day(days, int(start))
             span = slice(start, last + 1)
-            windows.append(Window(*days.dates[[start, last]], int(days.tweets[span].sum()), float(surge[span].max())))
+            dates = days.dates[span].tolist()
+            windows.append(Window(dates[0], dates[-1], int(days.tweets[span].sum()), float(surge[span].max())))
     strongest = sorted(windows, key=lambda window: -window.surge)[:MOST_WINDOWS]
     return sorted(strongest, key=lambda window: window.start)
 
