@@ -55,3 +55,11 @@ LINKS = pa.schema(
 
 # ingest/handles/: handles announced apart from any post (Bluesky's identity events).
 HANDLES = pa.schema([("user_id", pa.string()), ("handle", pa.string()), ("seen_at", TIME)])
+# As stored. The id, null for a row of an edge list, lets a like be counted once and be taken back.
+STORED_LINKS = LINKS.append(pa.field("id", pa.string()))
+# The id of a post or like, or a Bluesky account's DID, whose deletion a dump records.
+DELETIONS = pa.schema([("id", pa.string())])
+# `member` is the file within an archive, or empty.
+REJECTS = pa.schema([("member", pa.string()), ("line", pa.int64()), ("reason", pa.string())])
+
+TABLES = {"tweets": TWEETS, "links": STORED_LINKS, "handles": HANDLES, "deletions": DELETIONS, "rejects": REJECTS}

@@ -3,13 +3,59 @@
 import click
 
 from polilean_cli.cli.options import Options, study_options
-from polilean_cli.stages.ingest import INGEST
+from polilean_cli.errors import PolileanError, StudyError
+from polilean_cli.pipeline.runner import Runner
+from polilean_cli.stages.ingest import name_files
+from polilean_cli.stages.ingest.inputs import forget_files
+from polilean_cli.stages.ingest.store import Store
+from polilean_cli.stages.registry import INGEST, STAGES
+from polilean_cli.study.schema import Study
 
 
-@click.command(help=INGEST.summary)
+@click.command(short_help=INGEST.summary)
+@click.argument("files", nargs=-1, type=click.Path())
+@click.option("--forget", is_flag=True, help="Stop holding FILES, which were named earlier.")
+@click.option("--prune", is_flag=True, help="Delete erased posts, and files that the study no longer holds.")
+@click.option("-y", "--yes", is_flag=True, help="Prune without asking.")
 @study_options
-def ingest(options: Options) -> None:
-    options.update(INGEST)
+def ingest(options: Options, files: tuple[str, ...], forget: bool, prune: bool, yes: bool) -> None:
+    """Read archives and edge lists into Parquet.
+
+    FILES are dumps, folders or globs to hold besides the study's `inputs`. With them, no study file is needed.
+    """
+    if forget and not files:
+        raise StudyError("--forget needs the files to forget.")
+    study = options.study(complete=False)
+    # With a mistyped -c or from another folder, a prune would find that nothing is held.
+    if not (study.inputs or study.edges or files or Store(options.work).named()):
+        raise StudyError("There is nothing to read. Name dump files, or with -c a study file that has inputs or edges.")
+    with options.runner(study) as runner:
+        if files:
+            (forget_files if forget else name_files)(runner, files)
+        if prune:
+            _prune(options, runner, yes)
+        runner.update(INGEST, options.force)
+    options.say(options.work.stage(INGEST.name) / INGEST.product)
+
+
+def _prune(options: Options, runner: Runner[Study], yes: bool) -> None:
+    from polilean_cli.stages.ingest.prune import plan_prune, prune
+
+    # New files may hold deletions. A runner judges a stage once, so this takes one of its own.
+    context = Runner(runner.study, runner.work, options.workers, options.memory).after(INGEST)
+    plan = plan_prune(context)
+    if not (lines := plan.lines()):
+        options.say("Nothing to prune.")
+        return
+    if not (yes and options.quiet):
+        click.echo("\n  ".join(["To delete from the work folder, with the results of the later stages:", *lines]))
+    try:
+        agreed = yes or click.confirm("This cannot be undone. Delete?", err=True)
+    except click.Abort:
+        agreed = False
+    if not agreed:
+        raise PolileanError("Nothing was deleted. To prune without being asked, add --yes.")
+    prune(context, plan, STAGES)
 
 
 COMMANDS = [ingest]

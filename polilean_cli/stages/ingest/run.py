@@ -1,117 +1,106 @@
-"""Read API v1.1 lines, Tweets of Congress files and edge lists into Parquet."""
-
-import glob
-import re
-import shutil
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any
-
-import orjson
-import pyarrow as pa
-import pyarrow.parquet as pq
-from xopen import xopen
+"""Read what is new into the store, then publish one row a tweet from the files that the study holds."""
 
 from polilean_cli.errors import PolileanError
-from polilean_cli.pipeline.files import file_fingerprint, write_json
-from polilean_cli.readers.schema import LINKS, TWEETS
+from polilean_cli.pipeline.files import write_json
+from polilean_cli.pipeline.manifest import read_manifest
+from polilean_cli.pipeline.runner import format_counts
 from polilean_cli.stages.context import StageContext
+from polilean_cli.stages.ingest import summary
+from polilean_cli.stages.ingest.inputs import Inputs
+from polilean_cli.stages.ingest.parts import Parts
+from polilean_cli.stages.ingest.patterns import Pattern, absolute
+from polilean_cli.stages.ingest.reading import Reading
+from polilean_cli.stages.ingest.store import Piece, Record, Store
+from polilean_cli.stages.ingest.verdict import fault_of, listing, refusal
 
-_PART_ROWS = 50_000
-
-
-def _v1(tweet: dict[str, Any]) -> dict[str, Any]:
-    original, quoted = tweet.get("retweeted_status"), tweet.get("quoted_status")
-    shown = (original or tweet).get("extended_tweet") or original or tweet
-    entities = shown.get("entities") or {}
-    row = {
-        "id": tweet["id_str"],
-        "created_at": datetime.strptime(tweet["created_at"], "%a %b %d %H:%M:%S %z %Y"),
-        "user_id": tweet["user"]["id_str"],
-        "handle": tweet["user"]["screen_name"],
-        "text": shown.get("full_text") or shown["text"],
-        "lang": tweet.get("lang"),
-        "is_retweet": bool(original),
-        "is_manual_retweet": not original and shown.get("text", "").startswith("RT @"),
-        "mention_ids": [mention["id_str"] for mention in entities.get("user_mentions", ())],
-        "mention_handles": [mention["screen_name"] for mention in entities.get("user_mentions", ())],
-        "hashtags": [tag["text"] for tag in entities.get("hashtags", ())],
-        "reply_to_id": tweet.get("in_reply_to_status_id_str"),
-        "reply_to_user_id": tweet.get("in_reply_to_user_id_str"),
-        "reply_to_handle": tweet.get("in_reply_to_screen_name"),
-    }
-    if other := original or quoted:
-        kind = "retweeted" if original else "quoted"
-        row[f"{kind}_id"] = other["id_str"]
-        row[f"{kind}_user_id"], row[f"{kind}_handle"] = other["user"]["id_str"], other["user"]["screen_name"]
-    return row
-
-
-def _congress(tweet: dict[str, Any]) -> dict[str, Any]:
-    text, _, quote = tweet["text"].partition(" QT @")
-    prefix, linked = re.match(r"RT @(\w+) ?", text), tweet["link"].rpartition("/")[2]
-    retweet = prefix if linked != tweet["id"] else None
-    text = text[retweet.end() :] if retweet else text
-    mentions = re.findall(r"\B@(\w+)", text)
-    return {
-        "id": tweet["id"],
-        "created_at": datetime.fromisoformat(tweet["time"]),
-        "user_id": tweet["user_id"],
-        "handle": tweet["screen_name"],
-        "text": text,
-        "is_retweet": bool(retweet),
-        "is_manual_retweet": bool(prefix and not retweet),
-        "retweeted_id": linked if retweet else None,
-        "retweeted_handle": retweet[1] if retweet else None,
-        "quoted_handle": quote.partition(" ")[0] if quote and not retweet else None,
-        "mention_ids": [None] * len(mentions),
-        "mention_handles": mentions,
-        "hashtags": re.findall(r"\B#(\w+)", text),
-    }
-
-
-def _finished(row: dict[str, Any]) -> dict[str, Any]:
-    row["text"] = row["text"].replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-    if int(row.get("retweeted_id") or 0) > 29700859247:
-        row["retweeted_at"] = (int(row["retweeted_id"]) >> 22) + 1288834974657
-    return row | {"is_truncated": False, "is_withheld": False}
-
-
-def _save(table: pa.Table, folder: Path) -> None:
-    pq.write_table(table, folder / ".part")
-    (folder / ".part").rename(folder / f"{file_fingerprint(folder / '.part')[:16]}.parquet")
+_LOST = "some tweets stored from it are damaged or missing, and it no longer holds them. Restore it or the work folder"
 
 
 def run(context: StageContext) -> None:
-    study, out = context.study, context.out
-    for name in ("tweets", "links", "handles"):
-        shutil.rmtree(out / name, ignore_errors=True)
-        (out / name).mkdir()
-    rows: dict[str, dict[str, Any]] = {}
-    listed = []
-    matches = [Path(match) for pattern in study.inputs for match in sorted(glob.glob(str(study.path(pattern))))]
-    for file in (file for match in matches for file in (sorted(match.iterdir()) if match.is_dir() else [match])):
-        before = len(rows)
-        with xopen(file, "rb", threads=0) as stream:
-            for value in (orjson.loads(line) for line in stream if line.strip()):
-                for record in value if isinstance(value, list) else [value]:
-                    if "user" in record or "link" in record:
-                        row = _finished(_v1(record) if "user" in record else _congress(record))
-                        rows[row["id"]] = row
-        size, counts = file.stat().st_size, {"tweets": len(rows) - before}
-        listed.append(
-            {"path": file.name, "size": size, "fingerprint": file_fingerprint(file), "format": "json", "counts": counts}
-        )
-    table = pa.Table.from_pylist(list(rows.values()), TWEETS).sort_by("id")
-    for start in range(0, len(table), _PART_ROWS):
-        _save(table.slice(start, _PART_ROWS), out / "tweets")
-    for relation, written in study.edges.items():
-        from polilean_cli.readers.edges import read_edges
+    store, inputs = Store(context.work), Inputs(context.study, context.work)
+    last = read_manifest(context.out)
+    thorough = context.force or bool(last and last.damage(context.out))
+    reading = Reading(context, store, inputs, thorough)
+    idle = inputs.idle_patterns(reading.records.values())
+    store.create()
+    reading.update()
+    records = _settle(store, inputs, reading)
+    held = [record for record in records if inputs.holds(record)]
+    pieces = _sound_pieces(context, store, held, thorough)
 
-        _save(pa.Table.from_batches(read_edges(study.path(written), relation, lambda *_: None), LINKS), out / "links")
-    write_json(listed, out / "files.json")
-    if not rows and not study.edges:
-        raise PolileanError("The inputs hold no tweets. Check `inputs`.")
-    context.counts |= {"tweets": len(rows), "retweets": sum(row["is_retweet"] for row in rows.values())}
-    if rows:
-        context.counts["newest_tweet"] = max(row["created_at"] for row in rows.values()).astimezone(UTC).isoformat()
+    parts = Parts(context, store, pieces)
+    context.counts |= summary.count(held, pieces, parts)
+    # Written first: it differs from the last manifest's whenever the parts do, so a kill leaves the stage stale.
+    write_json(list(map(summary.describe, held)), context.out / "files.json")
+    summary.write_rejects(store, held, context.out / "rejects.csv")
+    parts.publish()
+
+    if idle:
+        context.warn(f"No file matches {listing(idle)}.")
+    summary.tell(context, held, lambda record: inputs.key(record) in reading.read_now)
+    _tell_of_missing_retweets(context, inputs, held, reading)
+    _fail_on_faults(context, store, inputs, held, reading)
+    if not context.counts["tweets"] and not context.counts["links"]:
+        raise PolileanError(f"The inputs hold no tweets and no links ({format_counts(context.counts)}). Check them.")
+
+
+def _settle(store: Store, inputs: Inputs, reading: Reading) -> list[Record]:
+    """Forget vanished files that gave nothing, and delete the pieces that a new reading has replaced."""
+    records = [*reading.records.values(), *reading.shadowed]
+    records = [record for record in records if inputs.key(record) in inputs.on_disk or record.has_data()]
+    records.sort(key=lambda record: (record.relation, record.path))
+    store.save_all(records)
+    for file in set(map(store.file, reading.replaced)).intersection(store.unlisted_files(records)):
+        file.unlink()
+    return records
+
+
+def _is_accepted(context: StageContext, path: str) -> bool:
+    folder = context.study.folder
+    return any(Pattern(folder, written).matches(absolute(folder, path)) for written in context.study.ingest.accept)
+
+
+def _sound_pieces(context: StageContext, store: Store, held: list[Record], thorough: bool) -> list[Piece]:
+    """Rather than publish less than before, stop until the loss is mended or accepted."""
+    pieces, lost = [], []
+    for record in held:
+        wanted = [piece for piece in record.pieces() if piece.table != "rejects"]
+        sound = [piece for piece in wanted if store.is_sound(piece, thorough)]
+        pieces += sound
+        lost += [record.path] if len(sound) < len(wanted) else []
+    if refused := {path: _LOST for path in lost if not _is_accepted(context, path)}:
+        raise refusal(refused, context.study.ingest.accept, "The published tables were left as they are.")
+    if lost:
+        context.note(f"Some stored tweets were lost from {listing(lost)}.")
+    return pieces
+
+
+def _tell_of_missing_retweets(context: StageContext, inputs: Inputs, held: list[Record], reading: Reading) -> None:
+    groups = {
+        pattern.whole.name: [record for record in held if pattern.matches(inputs.key(record)[0])]
+        for relation, pattern in inputs.patterns
+        if not relation
+    }
+    named = set(inputs.named)
+    groups["the files named to ingest"] = [record for record in held if record.path in named]
+    for name, records in groups.items():
+        tweets = [piece for record in records for piece in record.pieces() if piece.table == "tweets"]
+        if tweets and not any(piece.retweets for piece in tweets):
+            is_new = any(inputs.key(record) in reading.read_now for record in records)
+            say = context.warn if is_new else context.note
+            say(f"There are no retweets in {name}, and scores rest on retweets. Scrapers often leave them out.")
+
+
+def _fail_on_faults(context: StageContext, store: Store, inputs: Inputs, held: list[Record], reading: Reading) -> None:
+    present = (record for record in held if inputs.key(record) in inputs.on_disk)
+    faults = {record.path: fault for record in present if (fault := fault_of(record))} | reading.failures
+    refused = {path: fault for path, fault in sorted(faults.items()) if not _is_accepted(context, path)}
+    if accepted := sorted(faults.keys() - refused.keys()):
+        context.note(f"Accepted in spite of faults: {listing(accepted)}.")
+    if refused:
+        # A wrong file named on the command line must not fail every later run.
+        useful = {record.path for record in held if record.has_data()}
+        if any(path in refused and path not in useful for path in inputs.named):
+            store.save_named(path for path in inputs.named if path not in refused or path in useful)
+        outcome = f"Everything readable is stored: {format_counts(context.counts) or 'nothing'}."
+        raise refusal(refused, context.study.ingest.accept, outcome)

@@ -1,0 +1,87 @@
+"""The rules that hold for every format, applied to whole columns."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from polilean_cli.readers.row import hashtags_in, mentions_in
+from polilean_cli.readers.schema import STRINGS, TIME, TWEETS
+
+# A number with a point or an exponent has been through a float.
+ROUNDED = r"^-?\d+[.,eE][\d.,eE+-]*$"
+
+_ID_COLUMNS = [name for name in TWEETS.names if name.endswith("_id")] + ["edit_of"]
+_NO_ID = pa.array(["", "-1", "nan"])
+_LAST_ID_WITHOUT_TIME = 29_700_859_247
+_SNOWFLAKE_EPOCH = 1_288_834_974_657
+_NOTICE = (
+    r"^(RT @\w+: )?((@?\w*['’]s|This) account (has been withheld in|is temporarily unavailable)"
+    r"|This (Tweet|tweet|Post|post) (from \S+ )?has been withheld)"
+)
+
+
+def unescape(texts: pa.Array) -> pa.Array:
+    """`row.unescaped` for a column."""
+    for escape, character in (("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")):
+        texts = pc.replace_substring(texts, escape, character)
+    return texts
+
+
+def entities_from_text(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The mentioned handles and the hashtags of each text."""
+    values = [text or "" for text in texts.to_pylist()]
+    return pa.array(list(map(mentions_in, values)), STRINGS), pa.array(list(map(hashtags_in, values)), STRINGS)
+
+
+def finish(tweets: pa.RecordBatch) -> tuple[pa.RecordBatch, int]:
+    """The tweets as they are stored, and how many rounded ids of authors or references were set to null."""
+    columns = {name: _tidy(tweets[name]) for name in TWEETS.names}
+    rounded = 0
+    for name in _ID_COLUMNS:
+        columns[name], lost = _exact_ids(columns[name])
+        rounded += lost
+    mentions = columns["mention_ids"]
+    columns["mention_ids"] = pa.ListArray.from_arrays(mentions.offsets, _exact_ids(mentions.values)[0])
+    for time, source in (("created_at", "id"), ("retweeted_at", "retweeted_id")):
+        if columns[time].null_count:
+            columns[time] = pc.coalesce(columns[time], time_of_ids(columns[source]))
+    notice = pc.match_substring_regex(columns["text"], _NOTICE).fill_null(False)
+    if notice.true_count:
+        columns |= without_text(columns, notice) | {"is_withheld": pc.or_(notice, columns["is_withheld"])}
+    return pa.RecordBatch.from_pydict(columns, TWEETS), rounded
+
+
+def without_text(tweets: "dict[str, pa.Array] | pa.Table", where: pa.Array) -> dict[str, pa.Array]:
+    """The columns that come from the text, emptied in some rows."""
+    empty = {"text": None, "mention_ids": [], "mention_handles": [], "hashtags": [], "is_truncated": False}
+    return {name: pc.if_else(where, pa.scalar(value, tweets[name].type), tweets[name]) for name, value in empty.items()}
+
+
+def time_of_ids(ids: pa.Array) -> pa.Array:
+    """When each tweet was made, which Twitter's ids have told since November 2010."""
+    fits = pc.and_(pc.ascii_is_decimal(ids), pc.less_equal(pc.binary_length(ids), 19))
+    numbers = _null_unless(fits, ids).cast(pa.uint64())
+    milliseconds = pc.shift_right(numbers, pa.scalar(22, pa.uint64())).cast(pa.int64())
+    dated = pc.greater(numbers, pa.scalar(_LAST_ID_WITHOUT_TIME, pa.uint64()))
+    return _null_unless(dated, pc.add(milliseconds, _SNOWFLAKE_EPOCH)).cast(TIME)
+
+
+def _null_unless(condition: pa.Array, values: pa.Array) -> pa.Array:
+    return pc.if_else(condition, values, pa.scalar(None, values.type))
+
+
+def _tidy(column: pa.Array) -> pa.Array:
+    """No NUL in a text, and no null flag or list."""
+    if column.type == STRINGS:
+        column = column.fill_null([]) if column.null_count else column
+        return pa.ListArray.from_arrays(column.offsets, _tidy(column.values))
+    if column.type == pa.string():
+        data = column.buffers()[2]
+        return pc.replace_substring(column, "\0", "") if data and b"\0" in data.to_pybytes() else column
+    return column.fill_null(False) if column.type == pa.bool_() else column
+
+
+def _exact_ids(ids: pa.Array) -> tuple[pa.Array, int]:
+    if not pc.ascii_is_decimal(ids).false_count:
+        return ids, 0
+    rounded = pc.match_substring_regex(ids, ROUNDED)
+    return _null_unless(pc.invert(pc.or_(rounded, pc.is_in(ids, _NO_ID))), ids), rounded.true_count

@@ -1,0 +1,169 @@
+"""Where one JSON record ends and the next begins: in lines, in arrays, indented, or run together."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterator
+from typing import BinaryIO, Literal
+
+import msgspec
+
+# A v2 page, the largest real record, takes a few MB.
+MAX_RECORD_BYTES = 32 * 2**20
+# How far to look for the end of a line that is too long.
+MAX_SKIPPED_BYTES = 2**30
+BLOCK_BYTES = 2**18
+
+Layout = Literal["lines", "document"]
+SCRIPT = re.compile(rb"\s*window\.YTD\.(\w+)\.part\d+\s*=")
+_ARRAY = re.compile(rb"\s*\[\s*(?:[{\]]|$)")
+_INDENTED = re.compile(rb"\s*\{[^\n]*\n[ \t]+\"|\s*\{\s*\n")
+_SURROGATE = re.compile(rb"\\u[dD]")
+_BETWEEN = re.compile(rb"(?:[\s,\[\]\0]+|\xef\xbb\xbf)*+")
+_OPENING = re.compile(rb'\{\s*"')
+_AFTER_A_RECORD = re.compile(rb"\s*(?:,?\s*\{|[,\]]?\s*$)")
+_EMBEDDING = re.compile(
+    rb'(?:_status|Tweet|"(?:tweet|object|result|data|legacy|status|user|author|in_reply_to_user))"\s*:\s*$'
+)
+_INCLUDES, _REFERENCES = b'"includes"', b'"referenced_'
+_END = re.compile(r"trailing characters \(byte (\d+)\)")
+_MOST_CANDIDATES = 20_000
+_skip_value = msgspec.json.Decoder(msgspec.Raw).decode
+
+
+class TooLongError(Exception):
+    """A record is so far past the limit that the rest of its file is given up."""
+
+    def __init__(self, line: int) -> None:
+        super().__init__(f"the record at line {line} is over {MAX_RECORD_BYTES >> 20} MB, so the rest was not read")
+
+
+def layout_of(head: bytes) -> Layout | None:
+    """Judge a file by its start. None if it is not JSON."""
+    head = head.removeprefix(b"\xef\xbb\xbf")
+    if SCRIPT.match(head) or _ARRAY.match(head):
+        return "document"
+    if not head.lstrip().startswith(b"{"):
+        # A file that was split by size starts in the middle of a line.
+        lines = head.split(b"\n", 20)[:20]
+        whole = (line for line in lines if line.startswith(b'{"') and _value_end(line, 0))
+        return "lines" if not head.strip() or any(whole) else None
+    if (end := _value_end(head, 0)) is None:
+        return "document" if _INDENTED.match(head) else "lines"
+    value = head[:end].strip()
+    is_alone = end == len(head) or b"\n" in head[len(head[:end].rstrip()) : end]
+    return "lines" if is_alone and b"\n" not in value else "document"
+
+
+def skip_line(stream: BinaryIO, most: int) -> bool:
+    """Move past the next line end; False if there is none within `most` bytes."""
+    while most > 0:
+        part = stream.readline(min(BLOCK_BYTES, most))
+        if not part or part.endswith(b"\n"):
+            return True
+        most -= len(part)
+    return False
+
+
+def read_lines(stream: BinaryIO, size: float, read: Callable[[bytes, int], None]) -> tuple[int, bool]:
+    """Pass on each line that starts within `size` bytes. Return their number, and whether the last one ended."""
+    readline, limit = stream.readline, MAX_RECORD_BYTES + 1
+    number, last = 0, b"\n"
+    while size > 0 and (line := readline(limit)):
+        number += 1
+        size -= len(line)
+        last = line
+        if len(line) == limit:
+            before = stream.tell()
+            # Valid JSON padded past the limit must be refused too.
+            read(line + b"!", number)
+            if not line.endswith(b"\n") and not skip_line(stream, MAX_SKIPPED_BYTES):
+                raise TooLongError(number)
+            size -= stream.tell() - before
+        else:
+            read(line, number)
+    return number, last.endswith(b"\n")
+
+
+def split_values(blocks: Iterator[bytes], is_record: Callable[[bytes], bool]) -> Iterator[tuple[int, bytes]]:
+    """Yield each object with its line, looking inside arrays. A damaged stretch is yielded as one value."""
+    window = _Window(blocks)
+    line = 1
+    while True:
+        start = _BETWEEN.match(window.scan, window.at).end()  # type: ignore[union-attr]
+        line += window.scan.count(b"\n", window.at, start)
+        window.at = start
+        end = _value_end(window.scan, start) if start < len(window.scan) else None
+        if end is None:
+            if window.grow():
+                continue
+            if start == len(window.scan):
+                return
+            end = _next_record(window.scan, start, is_record)
+            if end is None and not window.is_last:
+                raise TooLongError(line)
+            end = end or len(window.scan)
+            yield line, window.data[start:end].rstrip(b"[], \t\r\n")
+        else:
+            yield line, window.data[start:end]
+        line += window.scan.count(b"\n", start, end)
+        window.at = end
+
+
+class _Window:
+    """The part of a stream that is being split."""
+
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks = blocks
+        self.data = b""
+        # The same bytes with surrogate escapes defused, since msgspec stops at a lone one.
+        self.scan = b""
+        self.at = 0
+        self.is_last = False
+
+    def grow(self) -> bool:
+        """Double what lies ahead, unless the stream has ended or that already exceeds any record."""
+        ahead = len(self.data) - self.at
+        if self.is_last or ahead > MAX_RECORD_BYTES:
+            return False
+        parts, wanted = [self.data[self.at :]], max(ahead, BLOCK_BYTES)
+        while wanted > 0 and not self.is_last:
+            parts.append(next(self._blocks, b""))
+            wanted -= len(parts[-1])
+            self.is_last = not parts[-1]
+        self.data, self.at = b"".join(parts), 0
+        self.scan = _SURROGATE.sub(rb"\\u0", self.data)
+        return True
+
+
+def _value_end(data: bytes, start: int) -> int | None:
+    """Where the next thing after the value at `start` begins. None if the value is damaged or cut."""
+    try:
+        _skip_value(memoryview(data)[start:])
+    except msgspec.DecodeError as error:
+        # msgspec has no call for the length of a value, but names the byte after it.
+        found = _END.search(str(error))
+        return start + int(found[1]) - 1 if found else None
+    except RecursionError:
+        return None
+    return len(data)
+
+
+def _next_record(data: bytes, damaged: int, is_record: Callable[[bytes], bool]) -> int | None:
+    """The start of the first whole record after a damaged one. A tweet embedded in that one does not count."""
+    listed_from = {key: data.find(key, damaged, damaged + MAX_RECORD_BYTES) for key in (_INCLUDES, _REFERENCES)}
+    for opening in itertools.islice(_OPENING.finditer(data, damaged + 1), _MOST_CANDIDATES):
+        start = opening.start()
+        if _EMBEDDING.search(data[max(damaged, start - 40) : start]):
+            continue
+        end = _value_end(data, start)
+        if end is None or not _AFTER_A_RECORD.match(data, end) or not is_record(data[start:end]):
+            continue
+        if not any(0 <= at < start and _is_listed(data[start:end], key) for key, at in listed_from.items()):
+            return start
+    return None
+
+
+def _is_listed(value: bytes, list_key: bytes) -> bool:
+    """Whether the value is one of the users and tweets that v2 lists under that key."""
+    keys = msgspec.json.decode(value, type=dict[str, msgspec.Raw])
+    return "data" not in keys if list_key == _INCLUDES else "type" in keys

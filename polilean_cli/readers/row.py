@@ -1,0 +1,142 @@
+"""One tweet on its way to the table, and the rules that several formats share."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from functools import lru_cache
+
+from msgspec import Struct, field
+
+
+class UnreadableError(ValueError):
+    """A record that cannot be kept. The message is the reason, and never quotes the record's text."""
+
+
+class Row(Struct, gc=False):
+    """The columns of `schema.TWEETS`, in its order. Times are epoch milliseconds."""
+
+    id: str
+    created_at: int | None
+    user_id: str | None
+    handle: str | None
+    text: str | None = None
+    lang: str | None = None
+    is_retweet: bool = False
+    retweeted_id: str | None = None
+    retweeted_user_id: str | None = None
+    retweeted_handle: str | None = None
+    retweeted_at: int | None = None
+    quoted_id: str | None = None
+    quoted_user_id: str | None = None
+    quoted_handle: str | None = None
+    reply_to_id: str | None = None
+    reply_to_user_id: str | None = None
+    reply_to_handle: str | None = None
+    mention_ids: Sequence[str | None] = ()
+    mention_handles: Sequence[str | None] = ()
+    hashtags: Sequence[str] = ()
+    is_manual_retweet: bool = False
+    is_truncated: bool = False
+    is_withheld: bool = False
+    edit_of: str | None = None
+
+
+class MongoNumber(Struct, gc=False):
+    long: str | None = field(default=None, name="$numberLong")
+    short: str | None = field(default=None, name="$numberInt")
+
+
+class MongoDate(Struct, gc=False):
+    date: str | int | MongoNumber = field(name="$date")
+
+
+# A float is a rounded id. It is decoded only so that it can be refused by name.
+Id = str | int | float | MongoNumber | None
+Time = str | int | MongoDate | None
+
+_MONTHS = {
+    name: f"{number:02}"
+    for number, name in enumerate(
+        ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"], 1
+    )
+}
+# Epoch seconds below this lie before the year 5000, and epoch milliseconds above it after 1973.
+_LEAST_MILLISECONDS = 10**11
+_LAST_MILLISECOND = 253_370_764_800_000
+_PREFIX = re.compile(r"RT @(\w+):?\s?", re.ASCII)
+_MENTION = re.compile(r"@(?<![\w/@]@)([A-Za-z0-9_]{1,20})")
+_HASHTAG = re.compile(r"#(?<![\w/&]#)(\d*[^\W\d]\w*)")
+
+
+def as_id(value: Id) -> str | None:
+    if isinstance(value, MongoNumber):
+        return value.long or value.short
+    return None if value is None else str(value)
+
+
+def as_time(value: Time) -> int | None:
+    if isinstance(value, str):
+        return parse_time(value)
+    if isinstance(value, MongoDate):
+        return as_time(int(as_id(value.date) or 0) if isinstance(value.date, MongoNumber) else value.date)
+    if value is not None and not 0 <= value < _LAST_MILLISECOND:
+        raise UnreadableError("the time is not a date")
+    return value * 1000 if value is not None and value < _LEAST_MILLISECONDS else value
+
+
+@lru_cache(maxsize=1024)
+def parse_time(text: str) -> int:
+    """Twitter's own spelling, ISO 8601, or the RFC 2822 of the early search API."""
+    try:
+        if month := _MONTHS.get(text[4:7]):
+            moment = datetime.fromisoformat(f"{text[-4:]}-{month}-{text[8:10]}T{text[11:19]}{text[20:-5]}")
+        else:
+            moment = datetime.fromisoformat(text) if text[:4].isdigit() else parsedate_to_datetime(text)
+        milliseconds = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+    except (ValueError, OverflowError):
+        milliseconds = -1
+    if not 0 <= milliseconds < _LAST_MILLISECOND:
+        raise UnreadableError("the time is not a date")
+    return milliseconds
+
+
+def unescaped(text: str) -> str:
+    """Undo Twitter's three escapes, once. A general unescaper would turn `&copy=2` in a URL into a sign."""
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&") if "&" in text else text
+
+
+def mentions_in(text: str) -> list[str]:
+    return _MENTION.findall(text)
+
+
+def hashtags_in(text: str) -> list[str]:
+    return _HASHTAG.findall(text)
+
+
+def take_entities_from_text(row: Row) -> None:
+    """For a record that lists no mentions or hashtags."""
+    row.mention_handles = mentions_in(row.text or "")
+    row.mention_ids = [None] * len(row.mention_handles)
+    row.hashtags = hashtags_in(row.text or "")
+
+
+def retweet_from_prefix(row: Row, first_mention_at: int | None = None) -> None:
+    """Read `RT @handle:` off a retweet whose original is not at hand. Whatever the row already knows stands."""
+    text = row.text or ""
+    if not (prefix := _PREFIX.match(text)):
+        return
+    handle = prefix[1]
+    if row.mention_handles and (first_mention_at == 3 or (row.mention_handles[0] or "").lower() == handle.lower()):
+        row.retweeted_user_id = row.retweeted_user_id or row.mention_ids[0]
+        row.mention_ids, row.mention_handles = row.mention_ids[1:], row.mention_handles[1:]
+    row.is_retweet, row.is_manual_retweet = True, False
+    row.retweeted_handle = row.retweeted_handle or handle
+    row.text = text[prefix.end() :]
+    row.is_truncated = row.is_truncated or text.endswith(("…", " ..."))
+
+
+def status_in(link: str) -> tuple[str | None, str | None]:
+    """The handle and the id in a link such as twitter.com/handle/statuses/id."""
+    parts = link.rsplit("/", 3)
+    return (parts[1], parts[3]) if len(parts) == 4 and parts[2].startswith("status") else (None, None)

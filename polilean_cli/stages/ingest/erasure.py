@@ -1,0 +1,68 @@
+"""Posts and accounts that must not be kept, and how a table loses them."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from polilean_cli.errors import PolileanError
+from polilean_cli.pipeline.files import replacing
+from polilean_cli.readers.finish import without_text
+
+_none = partial(pa.array, [], pa.string())
+
+
+@dataclass(frozen=True)
+class Erased:
+    posts: pa.Array = field(default_factory=_none)
+    accounts: pa.Array = field(default_factory=_none)
+    # In lower case. They stand for an account only in rows that give no id for it.
+    handles: pa.Array = field(default_factory=_none)
+
+    @classmethod
+    def from_deletions(cls, ids: pa.Array) -> Self:
+        is_account = pc.starts_with(ids, "did:")
+        return cls(ids.filter(pc.invert(is_account)), ids.filter(is_account))
+
+    @classmethod
+    def load(cls, ledger: Path) -> Self:
+        if not ledger.exists():
+            return cls()
+        try:
+            table = pq.ParquetFile(ledger).read(use_threads=False)
+        except pa.ArrowInvalid:
+            raise PolileanError(
+                f"{ledger} is damaged. Restore it, or delete it and run `polilean ingest --prune` again."
+            ) from None
+        return cls(*(column.combine_chunks().flatten() for column in table.columns))
+
+    def save(self, ledger: Path) -> None:
+        with replacing(ledger) as aside:
+            pq.write_table(pa.table({name: [values] for name, values in vars(self).items()}), aside)
+
+    def __bool__(self) -> bool:
+        return any(map(len, vars(self).values()))
+
+    @classmethod
+    def union(cls, several: list[Self]) -> Self:
+        by_kind = zip(*(vars(erased).values() for erased in several), strict=True)
+        return cls(*(pa.concat_arrays(list(arrays)).unique().sort() for arrays in by_kind))
+
+    def removed_from(self, name: str, table: pa.Table) -> pa.Table:
+        """A retweet of an erased post stays, as its author's act, but without the post's words."""
+        if not self or name not in ("tweets", "links"):
+            return table
+        if name == "links":
+            return table.filter(pc.invert(self._covers(table["id"], table["from_id"], table["from_handle"])))
+        table = table.filter(pc.invert(self._covers(table["id"], table["user_id"], table["handle"])))
+        carried = self._covers(table["retweeted_id"], table["retweeted_user_id"], table["retweeted_handle"])
+        emptied = without_text(table, carried)
+        return pa.table([emptied.get(column, table[column]) for column in table.column_names], schema=table.schema)
+
+    def _covers(self, posts: pa.ChunkedArray, authors: pa.ChunkedArray, handles: pa.ChunkedArray) -> pa.ChunkedArray:
+        by_handle = pc.and_(authors.is_null(), pc.is_in(pc.utf8_lower(handles), self.handles))
+        return pc.or_(pc.or_(pc.is_in(posts, self.posts), pc.is_in(authors, self.accounts)), by_handle)

@@ -1,0 +1,82 @@
+"""Write a table into the store as a piece."""
+
+import hashlib
+import uuid
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from polilean_cli.stages.ingest.erasure import Erased
+from polilean_cli.stages.ingest.store import Piece, Store
+
+_ID_DIGITS = 20
+
+
+def read_piece(file: Path, columns: list[str] | None = None) -> pa.Table:
+    return pq.ParquetFile(file).read(columns, use_threads=False)
+
+
+def parquet_bytes(table: pa.Table) -> pa.Buffer:
+    stream = pa.BufferOutputStream()
+    # Dictionaries and statistics of the other columns cost time, and no query gains from them.
+    pq.write_table(table, stream, use_dictionary=["lang", "relation"], write_statistics=["created_at", "relation"])
+    return stream.getvalue()
+
+
+def save_piece(store: Store, erased: Erased, name: str, table: pa.Table) -> Piece:
+    """Safe to run twice at once. The caller flushes the piece to disk before it records it."""
+    read = len(table)
+    table = erased.removed_from(name, table)
+    piece = Piece("", name, size=0, rows=len(table), erased=read - len(table))
+    if name in ("tweets", "links") and table["id"].null_count < len(table):
+        if pc.count_distinct(table["id"]).as_py() < len(table):
+            table = _without_exact_repeats(table)
+            piece.has_rivals = pc.count_distinct(table["id"]).as_py() < len(table)
+        piece.repeats, piece.rows = piece.rows - len(table), len(table)
+        _describe_ids(piece, table)
+    content = parquet_bytes(table)
+    piece.name, piece.size = hashlib.sha256(content).hexdigest()[:32], content.size
+    if not (store.file(piece).exists() and store.is_sound(piece, thorough=True)):
+        aside = store.work.scratch / f"{uuid.uuid4().hex}.tmp"
+        aside.write_bytes(content)
+        aside.replace(store.file(piece))
+    return piece
+
+
+def _describe_ids(piece: Piece, table: pa.Table) -> None:
+    ids = table["id"].chunks
+    if piece.table == "tweets":
+        piece.retweets = pc.sum(table["is_retweet"]).as_py()
+        if table["edit_of"].null_count < len(table):
+            ids, piece.has_rivals = ids + table["edit_of"].drop_null().chunks, True
+    extremes = pc.min_max(id_order(pa.chunked_array(ids)))
+    piece.low, piece.high = extremes["min"].as_py(), extremes["max"].as_py()
+
+
+def id_order(ids: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Texts that sort roughly by time: a Twitter id, or the last step of a Bluesky URI, at one width."""
+    if not pc.all(pc.ascii_is_decimal(ids)).as_py():
+        ids = pc.replace_substring_regex(ids, "^.*/", "")
+    return pc.ascii_lpad(ids, _ID_DIGITS, "0")
+
+
+def _without_exact_repeats(table: pa.Table) -> pa.Table:
+    """Copies that differ all stay, for `merge` to choose among by one rule."""
+    counted = pc.value_counts(table["id"])
+    repeated = counted.field("values").filter(pc.greater(counted.field("counts"), 1))
+    rows = pc.indices_nonzero(pc.is_in(table["id"], repeated))
+    cells = (_as_text(column) for column in table.take(rows).columns)
+    # Stored text has no NUL, so joining with it cannot make two rows alike.
+    contents = pc.binary_join_element_wise(*cells, "\0", null_handling="replace", null_replacement="\0")
+    firsts = rows.take(pc.index_in(contents, contents))
+    is_repeat = pc.is_in(pa.arange(0, len(table)), rows.filter(pc.not_equal(rows, firsts)).cast(pa.int64()))
+    return table.filter(pc.invert(is_repeat))
+
+
+def _as_text(column: pa.ChunkedArray) -> pa.Array:
+    values = column.combine_chunks()
+    if pa.types.is_list(values.type):
+        return pc.binary_join(pa.ListArray.from_arrays(values.offsets, values.values.fill_null("?")), " ")
+    return (values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values).cast(pa.string())

@@ -1,0 +1,132 @@
+"""`ingest --prune`: the one thing that deletes stored tweets."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from polilean_cli.pipeline.files import sync
+from polilean_cli.pipeline.manifest import MANIFEST
+from polilean_cli.pipeline.stage import Stage
+from polilean_cli.stages.context import StageContext
+from polilean_cli.stages.ingest.deletions import find_deleted
+from polilean_cli.stages.ingest.erasure import Erased
+from polilean_cli.stages.ingest.inputs import Inputs
+from polilean_cli.stages.ingest.pieces import read_piece, save_piece
+from polilean_cli.stages.ingest.store import Piece, Record, Store
+from polilean_cli.study.schema import Study
+from polilean_cli.tables.accounts import is_id
+from polilean_cli.tables.sql import literal, parquet
+
+# Where a stored table pairs an account's id with a handle, and when that was so.
+_SIGHTINGS = {
+    "tweets": (
+        "user_id, handle, created_at",
+        "retweeted_user_id, retweeted_handle, created_at",
+        "quoted_user_id, quoted_handle, created_at",
+        "reply_to_user_id, reply_to_handle, created_at",
+        "unnest(mention_ids), unnest(mention_handles), created_at",
+    ),
+    "links": ("from_id, from_handle, created_at", "to_id, to_handle, created_at"),
+    "handles": ("user_id, handle, seen_at",),
+}
+
+
+@dataclass
+class Plan:
+    kept: list[Record]
+    dropped: list[Record]
+    erased: Erased
+    # The pieces that erasure changes, and how many tweets and links it removes from them.
+    touched: set[str]
+    removed: Counter[str]
+    leftovers: int
+
+    def lines(self) -> list[str]:
+        """What would be deleted, one thing a line."""
+        lines = [
+            f"{record.path}: no longer held by the study ({_rows(record, 'tweets'):,} tweets, {_rows(record, 'links'):,} links)"
+            for record in self.dropped
+        ]
+        if self.touched:
+            lines.append(
+                f"{self.removed['tweets']:,} stored tweets and {self.removed['links']:,} links that were deleted by their "
+                "authors or come from filter.exclude_accounts, and the words of those tweets in retweets"
+            )
+        if self.leftovers:
+            lines.append(f"{self.leftovers:,} pieces left by interrupted runs and replaced edge lists")
+        return lines
+
+
+def _rows(record: Record, table: str) -> int:
+    return sum(piece.rows for piece in record.pieces() if piece.table == table)
+
+
+def plan_prune(context: StageContext) -> Plan:
+    store, inputs = Store(context.work), Inputs(context.study, context.work)
+    records = store.records()
+    kept = [record for record in records if inputs.holds(record)]
+    pieces = {piece.name: piece for record in kept for piece in record.pieces() if store.is_sound(piece, False)}
+    deleted = find_deleted(context, store, list(pieces.values())).values()
+    erased = Erased.union([Erased.load(store.ledger), _excluded(context, store, list(pieces.values())), *deleted])
+    dropped = [record for record in records if not inputs.holds(record)]
+    plan = Plan(kept, dropped, erased, set(), Counter(), len(list(store.unlisted_files(records))))
+    for piece in pieces.values() if erased else ():
+        before = read_piece(store.file(piece))
+        if not (after := erased.removed_from(piece.table, before)).equals(before):
+            plan.touched.add(piece.name)
+            plan.removed[piece.table] += len(before) - len(after)
+    return plan
+
+
+def _excluded(context: StageContext, store: Store, pieces: list[Piece]) -> Erased:
+    """A handle stands for the last account seen with it, as everywhere else."""
+    names = context.study.filter.exclude_accounts
+    ids = {name for name in names if is_id(name)}
+    handles = {name.removeprefix("@").lower() for name in names if not is_id(name)}
+    seen = [
+        f"SELECT {columns} FROM {parquet(files)}"
+        for table, sightings in _SIGHTINGS.items()
+        if (files := [store.file(piece) for piece in pieces if piece.table == table])
+        for columns in sightings
+    ]
+    if names and seen:
+        wanted = ", ".join(map(literal, ids | handles))
+        with context.database() as db:
+            pairs = db.execute(f"""
+                WITH seen(id, handle, seen_at) AS ({" UNION ALL ".join(seen)})
+                SELECT id, lower(handle) FROM seen WHERE id IS NOT NULL AND handle IS NOT NULL
+                AND lower(handle) IN (SELECT lower(handle) FROM seen WHERE id IN ({wanted}) OR lower(handle) IN ({wanted}))
+                QUALIFY row_number() OVER (PARTITION BY lower(handle) ORDER BY seen_at DESC NULLS LAST, len(id), id) = 1
+            """).fetchall()
+        ids |= {holder for holder, handle in pairs if handle in handles}
+        handles |= {handle for holder, handle in pairs if holder in ids}
+    return Erased(accounts=pa.array(sorted(ids), pa.string()), handles=pa.array(sorted(handles), pa.string()))
+
+
+def prune(context: StageContext, plan: Plan, stages: Iterable[Stage[Study]]) -> None:
+    """Every step may be repeated, so a prune that is cut short is finished by the next."""
+    store, work = Store(context.work), context.work
+    if plan.erased:
+        plan.erased.save(store.ledger)
+    # Later stages hold words, scores and links that came from what goes.
+    for stage in stages:
+        if stage.name != "ingest":
+            work.discard(stage.name)
+    (work.stage("ingest") / MANIFEST).unlink(missing_ok=True)
+    for record in plan.kept:
+        for pieces in (record.earlier, *(chunk.pieces for chunk in record.chunks)):
+            pieces[:] = [
+                _scrubbed(store, plan.erased, piece) if piece.name in plan.touched else piece for piece in pieces
+            ]
+    store.save_all(plan.kept)
+    for file in list(store.unlisted_files(plan.kept)):
+        file.unlink()
+
+
+def _scrubbed(store: Store, erased: Erased, piece: Piece) -> Piece:
+    new = save_piece(store, erased, piece.table, read_piece(store.file(piece)))
+    sync(store.file(new))
+    return replace(new, repeats=new.repeats + piece.repeats, erased=new.erased + piece.erased)
