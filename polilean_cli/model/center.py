@@ -5,10 +5,15 @@ import numpy as np
 from polilean_cli.model.arrays import Floats, Integers
 
 # After the audience refinement each camp's middle lies here, which leaves room for its extremes short of the anchor.
-CAMP_MIDDLE = 0.7
+CAMP_MIDDLE = 0.6
 _STRAIGHT_UP_TO = 0.8
 _TAILS = (0.1, 0.9)
 _FEWEST_FOR_A_SHAPE = 50
+_LEAST_AGREEMENT = 0.7
+
+
+def by_camp(scores: Floats, camps: Integers) -> dict[int, Floats]:
+    return {side: scores[(camps == side) & np.isfinite(scores)] for side in (-1, 1)}
 
 
 def camp_middles(scores: Floats, camps: Integers) -> tuple[float, float] | None:
@@ -16,7 +21,7 @@ def camp_middles(scores: Floats, camps: Integers) -> tuple[float, float] | None:
 
     Each camp counts alike whatever its size, so a 90/10 population is not cut through its majority.
     """
-    members = [scores[(camps == side) & np.isfinite(scores)] for side in (-1, 1)]
+    members = by_camp(scores, camps).values()
     if not all(map(len, members)):
         return None
     left, right = (float(np.clip(own, *np.quantile(own, _TAILS)).mean()) for own in members)
@@ -46,7 +51,6 @@ def has_gap(scores: Floats, camps: Integers) -> bool:
     return bool(near[2] < 0.75 * max(near[:2]))
 
 
-def agreement(scores: Floats, camps: Integers) -> float:
-    """The share of a camp's scored sources that are on its side of zero, for the camp where it is lower."""
-    members = [side * scores[(camps == side) & np.isfinite(scores)] for side in (-1, 1)]
-    return min((float(np.mean(own > 0)) for own in members if len(own)), default=1.0)
+def follows_camps(scores: Floats, camps: Integers) -> bool:
+    """Whether most of each camp's scored sources are on its side of zero."""
+    return all(np.mean(side * own > 0) >= _LEAST_AGREEMENT for side, own in by_camp(scores, camps).items() if len(own))

@@ -4,14 +4,18 @@ import numpy as np
 from scipy.special import stdtrit
 
 from polilean_cli.model.arrays import Floats, Integers, Mask, ratio
-from polilean_cli.model.graph import Weights
+from polilean_cli.model.center import by_camp
 from polilean_cli.model.problem import Options, Problem
 from polilean_cli.model.qp import EventTerm
 
 # A slope and an offset use up two events, and the noise is judged from the others.
 FEWEST_TO_CALIBRATE = 4
+# Given just the spread that Ax has already, y could add nothing but its residuals, which are mostly noise. With more,
+# it pushes apart the sources that do well in events that favour the left and the right (the paper's Figure 2).
+Y_SPREAD = 1.5
 _CONFIDENCE = 0.95
 _LEAST_LAMBDA = 1e-3
+_NEGLIGIBLE = 1e-9
 
 
 def scored_shares(A: Floats, scored: Mask) -> Floats:
@@ -27,26 +31,26 @@ def chosen_events(problem: Problem, options: Options, reached: Mask) -> Integers
     return events[(problem.A[events] * reached).any(axis=1)]
 
 
-def calibrated_term(A: Floats, y: Floats, weights: Weights, graph_alone: Floats) -> EventTerm | None:
+def calibrated_term(A: Floats, y: Floats, graph_alone: Floats, camps: Integers) -> EventTerm | None:
     """Fit y = offset + slope * Ax to the graph's scores and undo that line. None unless y clearly rises with Ax.
 
-    Read as a Gaussian model, Eq. 10 has lambda = the variance of an event's residual / the variance of a source
-    about its neighbours. Both are estimated here, so a noisy y gets a large lambda and moves little.
+    Read as a Gaussian model, Eq. 10 has lambda = the variance of an event's residual / the doubt in a source's
+    score, which is taken as the variance within a camp. So a noisy y gets a large lambda and moves little.
     """
-    spare = len(y) - 2
     if len(y) < FEWEST_TO_CALIBRATE:
         return None
-    x = np.nan_to_num(graph_alone)
-    Ax = A @ x
-    across, rise = Ax - Ax.mean(), y - y.mean()
-    if min(np.ptp(Ax), np.ptp(y)) < 1e-9:
+    Ax, doubt = A @ np.nan_to_num(graph_alone), _variance_within(graph_alone, camps)
+    if min(np.ptp(Ax), np.ptp(y), np.sqrt(doubt)) < _NEGLIGIBLE:
         return None
+    across, rise, spare = Ax - Ax.mean(), y - y.mean(), len(y) - 2
     slope = across @ rise / (across @ across)
     noise = np.sum((rise - slope * across) ** 2) / spare
     if slope <= stdtrit(spare, _CONFIDENCE) * np.sqrt(noise / (across @ across)):
         return None
-    roughness = x @ weights.laplacian_times(x) / np.isfinite(graph_alone).sum()
-    if roughness < 1e-9:
-        return None
-    lambda_ = max(noise / slope**2 / roughness, _LEAST_LAMBDA)
-    return EventTerm(A, Ax.mean() + rise / slope, float(f"{lambda_:.3g}"))
+    lambda_ = max(noise / slope**2 / doubt, _LEAST_LAMBDA)
+    return EventTerm(A, Ax.mean() + Y_SPREAD * rise / slope, float(f"{lambda_:.3g}"))
+
+
+def _variance_within(scores: Floats, camps: Integers) -> float:
+    members = by_camp(scores, camps).values()
+    return float(np.mean([own.var() for own in members])) if all(map(len, members)) else 0.0

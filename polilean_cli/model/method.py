@@ -44,14 +44,15 @@ def fit_weights(problem: Problem, weights: Weights, alpha: Alpha, options: Optio
     """All that follows the scaling."""
     reached = weights.graph.reached_from(problem.anchors)
     program = Program(weights, problem.anchors, reached, known=problem.known)
+    free = (reached & (problem.anchors == 0)).astype(float)
+    refinement = Refinement(problem, free, "audience" in options.refine, "center" in options.refine)
     graph_alone = solve(program)
     events = chosen_events(problem, options, reached)
-    term = _event_term(scored_shares(problem.A[events], reached), problem.y[events], weights, graph_alone, options)
+    A, y = scored_shares(problem.A[events], reached), problem.y[events]
+    term = _event_term(A, y, graph_alone, refinement.camps, options)
     program = replace(program, events=term)
     x = solve(program, options.solver, start=graph_alone)
 
-    free = (reached & (problem.anchors == 0)).astype(float)
-    refinement = Refinement(problem, free, "audience" in options.refine, "center" in options.refine)
     refined = refinement.unbounded(x)
     without_events = refinement.unbounded(graph_alone) if term else refined
     if refined is None or without_events is None:
@@ -60,8 +61,8 @@ def fit_weights(problem: Problem, weights: Weights, alpha: Alpha, options: Optio
     return Fit(refinement.bounded(refined), x, graph_scores, alpha, events, program, refinement)
 
 
-def _event_term(A: Floats, y: Floats, weights: Weights, graph_alone: Floats, options: Options) -> EventTerm | None:
+def _event_term(A: Floats, y: Floats, graph_alone: Floats, camps: Integers, options: Options) -> EventTerm | None:
     if options.lambda_ != "auto" and not options.calibrate:
         return EventTerm(A, y, options.lambda_) if len(y) else None
-    term = calibrated_term(A, y, weights, graph_alone)
+    term = calibrated_term(A, y, graph_alone, camps)
     return term if term is None or options.lambda_ == "auto" else replace(term, lambda_=options.lambda_)

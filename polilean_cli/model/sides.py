@@ -12,6 +12,7 @@ _STRONG = 0.3
 _NEARLY = 0.7
 _SMALLEST_BLOC = 3
 _MOST_GROUPS = 8
+_FAINT = 0.2
 # An anchor's audience: its retweeters who also retweet another source. Where most sources have fewer, fewer will do.
 _ENOUGH_AUDIENCE = 4
 
@@ -32,6 +33,12 @@ class Split:
     @property
     def two_sided(self) -> bool:
         return self.strength > 0
+
+    @property
+    def is_faint(self) -> bool:
+        """A small side's audience mixes more with the large one's, so less is asked of an uneven divide."""
+        one, other = np.sum(self.side < 0), np.sum(self.side > 0)
+        return bool(self.strength * (one + other) ** 2 < _FAINT * 4 * one * other)
 
     @property
     def enough_audience(self) -> float:

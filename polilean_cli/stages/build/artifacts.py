@@ -1,5 +1,6 @@
 """What `events` and `build` leave for the model, as arrays."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -64,7 +65,7 @@ class Sources:
     def fixed_scores(self) -> Floats:
         return floats(self.table["fixed_score"])
 
-    def names(self, sources: Integers) -> str:
+    def names(self, sources: Iterable[int]) -> str:
         rows = [self.table.slice(source, 1).to_pylist()[0] for source in sources]
         return ", ".join(row["handle"] or row["user_id"] for row in rows)
 

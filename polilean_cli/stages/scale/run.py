@@ -3,12 +3,13 @@
 import numpy as np
 
 from polilean_cli.model.alpha import MOST_ALPHA, search_alpha
+from polilean_cli.model.anchors import find_faults
 from polilean_cli.model.arrays import Integers, one_thread
 from polilean_cli.model.graph import Alpha, Graph, scale
 from polilean_cli.pipeline.files import write_json
 from polilean_cli.stages.build.artifacts import Sources, load_matrix, load_sides, save_matrix
 from polilean_cli.stages.context import StageContext
-from polilean_cli.stages.scale.anchors import faults, refuse
+from polilean_cli.stages.scale.anchors import describe, refuse
 
 
 def run(context: StageContext) -> None:
@@ -17,8 +18,9 @@ def run(context: StageContext) -> None:
         write_json({"alpha": None, "searched": False}, context.out / "alpha.json")
         return
     graph = Graph(load_matrix(context, "S"))
-    for fault in faults(sources, *load_sides(context), graph.components):
-        refuse(context, fault)
+    split, groups = load_sides(context)
+    for fault in find_faults(sources.anchors, split, groups, graph.components):
+        refuse(context, *describe(fault, sources, split))
     with one_thread():
         alpha = _alpha(context, graph, sources.anchors)
         weights = scale(graph, sources.anchors, alpha)

@@ -1,6 +1,7 @@
 """Where this run's scores depart from the paper's method, in sentences for a methods paragraph."""
 
 from polilean_cli.model.center import CAMP_MIDDLE
+from polilean_cli.model.events import Y_SPREAD
 from polilean_cli.model.method import Fit
 from polilean_cli.model.problem import Options
 
@@ -16,8 +17,8 @@ def departures(fit: Fit, options: Options, *, within_events: bool, text: bool, i
             not fit.program.reached.all()
         ),
         "The event term was left out, so the retweeter graph alone decided.": not has_events,
-        "Event sentiment y was rescaled to the range of Ax by linear regression, and lambda was estimated from the "
-        "residuals.": has_events and options.calibrate,
+        f"Event sentiment y was regressed on Ax and rescaled to {Y_SPREAD:g} times its spread, and lambda was "
+        "estimated from the residuals.": has_events and options.calibrate,
         "Sources known to be on one side were constrained to it.": fit.program.known.any(),
         "Each source then took the mean score of its retweeters and of its own retweets, on a scale where the two "
         f"camps' middles lie {2 * CAMP_MIDDLE:g} apart.": fit.refinement.audience,

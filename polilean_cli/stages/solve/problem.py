@@ -39,7 +39,7 @@ def load_weights(context: StageContext, problem: Problem, options: Options) -> W
     return Weights(problem.graph(options.similarity, options.neighbors), factors)
 
 
-def study_options(context: StageContext) -> Options:
+def chosen_options(context: StageContext) -> Options:
     """For `solve` itself, which takes what earlier stages chose from their artifacts."""
     settings = context.study.model
     made = read_json(context.folder("build") / "similarity.json")

@@ -16,7 +16,7 @@ from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.solve.departures import FIXED, departures
 from polilean_cli.stages.solve.events import write_events
-from polilean_cli.stages.solve.problem import load_problem, load_weights, study_options
+from polilean_cli.stages.solve.problem import load_problem, load_weights, chosen_options
 from polilean_cli.stages.solve.scores import DECIMALS, Scores
 from polilean_cli.stages.solve.sources import judge, reordered, with_intervals, write_sources
 from polilean_cli.stages.solve.users import register_retweet_scores, register_text_scores, write_users
@@ -25,7 +25,7 @@ from polilean_cli.tables.sql import Connection
 
 def run(context: StageContext) -> None:
     (context.out / "model").mkdir()
-    sources, options, built = Sources.load(context), study_options(context), context.folder("build")
+    sources, options, built = Sources.load(context), chosen_options(context), context.folder("build")
     split, groups = load_sides(context)
     if sources.are_fixed:
         fit, scores, blocs = None, Scores.without_intervals(sources.fixed_scores), np.zeros_like(groups)

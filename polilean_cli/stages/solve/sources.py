@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from polilean_cli.model.arrays import Floats, Integers
-from polilean_cli.model.center import agreement, has_gap
+from polilean_cli.model.center import follows_camps, has_gap
 from polilean_cli.model.intervals import GROUPS, source_intervals
 from polilean_cli.model.method import Fit
 from polilean_cli.model.problem import Options, Problem
@@ -15,11 +15,9 @@ from polilean_cli.pipeline.progress import progress
 from polilean_cli.stages.build.artifacts import Sources
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.naming import write_scores
-from polilean_cli.stages.scale.anchors import Fault, refuse
+from polilean_cli.stages.scale.anchors import refuse
 from polilean_cli.stages.solve.scores import Scores, numbers
 
-_LEAST_AGREEMENT = 0.7
-_WEAK_DIVIDE = 0.2
 _CUT_OFF = "no chain of shared retweeters leads to an anchor"
 
 
@@ -30,13 +28,13 @@ def judge(context: StageContext, fit: Fit, options: Options, split: Split) -> No
         context.warn(f"Most sources have no score, since {_CUT_OFF}. Add data, or anchors from among them.")
     if not split.two_sided:
         context.note("The retweets do not show two sides more clearly than chance would. The anchors alone set zero.")
-    elif agreement(fit.scores, refinement.camps) < _LEAST_AGREEMENT:
+    elif not follows_camps(fit.scores, refinement.camps):
         summary = "The scores' signs do not follow the divide between the audiences"
         if options.lambda_ == "auto" and "center" in options.refine:
-            refuse(context, Fault(summary, f"{summary}. Name more anchors for each camp, with larger audiences."))
+            refuse(context, summary, "Name more anchors for each camp, with larger audiences.")
         else:
             context.warn(f"{summary}. Leave model.lambda and model.refine at their defaults to put that right.")
-    elif split.strength < _WEAK_DIVIDE or not has_gap(fit.scores, refinement.camps):
+    elif split.is_faint or not has_gap(fit.scores, refinement.camps):
         context.warn(
             "The sources lie along a spectrum with no clear two-sided structure. Use the scores' order: "
             "zero is only the middle of that spectrum, and the sides' shares depend on it."

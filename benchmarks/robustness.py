@@ -1,0 +1,178 @@
+"""The long experiments behind docs/method.md and docs/scores.md.
+
+python benchmarks/robustness.py anchors STUDY...    random anchor pairs, on studies with labels
+python benchmarks/robustness.py coverage            how often the intervals hold the large-sample score
+python benchmarks/robustness.py events              what the event term gains, and what a shuffled y costs
+"""
+
+import csv
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import click
+import numpy as np
+from scipy import sparse
+
+from polilean_cli.model.anchors import find_faults
+from polilean_cli.model.center import follows_camps
+from polilean_cli.model.intervals import source_intervals
+from polilean_cli.model.method import estimate
+from polilean_cli.model.problem import Options, Problem
+from polilean_cli.model.sides import camps_of, find_groups, split_sources
+from polilean_cli.pipeline.runner import Runner
+from polilean_cli.pipeline.workers import Workers
+from polilean_cli.pipeline.workfolder import WorkFolder
+from polilean_cli.simulate.plan import Plan
+from polilean_cli.simulate.posts import draw_retweets
+from polilean_cli.stages.build.artifacts import Sources, floats
+from polilean_cli.stages.context import StageContext
+from polilean_cli.stages.events.corpus import Corpus
+from polilean_cli.stages.labels import account_labels
+from polilean_cli.stages.registry import BUILD, SENTIMENT, STAGES
+from polilean_cli.stages.solve.problem import load_problem
+from polilean_cli.study.load import load_study
+
+LEADING = 30
+
+
+@contextmanager
+def built(study: Path) -> Iterator[StageContext]:
+    with tempfile.TemporaryDirectory() as folder:
+        work = WorkFolder(Path(folder) / "work")
+        with work.hold(stage.name for stage in STAGES):
+            yield Runner(load_study(study, (), True), work, Workers(1), 2 * 10**9).after(SENTIMENT, BUILD)
+
+
+def labelled_sides(context: StageContext) -> np.ndarray:
+    """-1 or 1 for each source, and 0 where the labels give no side."""
+    with Corpus.load(context).open(context) as db:
+        labels = account_labels(context, db)
+    sides = dict(zip(labels["account"].to_pylist(), np.sign(np.nan_to_num(floats(labels["side"]))), strict=True))
+    return np.array([sides.get(account, 0) for account in Sources.load(context).accounts.tolist()])
+
+
+def changed(problem: Problem, **arrays: np.ndarray) -> Problem:
+    """With other anchors or y, and the same S."""
+    other = replace(problem, **arrays)
+    other.graphs.update(problem.graphs)
+    return other
+
+
+def accuracy(scores: np.ndarray, truth: np.ndarray, anchors: np.ndarray) -> float:
+    judged = np.isfinite(scores) & (truth != 0) & (anchors == 0)
+    return float(np.mean(scores[judged] * truth[judged] > 0))
+
+
+def try_anchors(problem: Problem, sides: np.ndarray, pairs: list[tuple[int, int]]) -> list[float]:
+    """The accuracy of each run that is not refused."""
+    split, components = split_sources(problem.audience, 0), problem.graph("cosine", "auto").components
+    accuracies = []
+    for pair in pairs:
+        anchors = np.zeros(len(sides), np.int8)
+        anchors[list(pair)] = -1, 1
+        groups = find_groups(problem.audience, split, anchors, 0)
+        if next(find_faults(anchors, split, groups, components), None):
+            continue
+        fit = estimate(changed(problem, anchors=anchors, camps=camps_of(groups, anchors)), Options())
+        if follows_camps(fit.scores, fit.refinement.camps):
+            accuracies.append(accuracy(fit.scores, sides, anchors))
+    return accuracies
+
+
+def sampled_problem(plan: Plan) -> Problem:
+    """The retweets of a simulated archive, without writing it."""
+    drawn = draw_retweets(plan)
+    ones = np.ones(len(drawn.user), np.int32)
+    audience = sparse.csr_array((ones, (drawn.user, drawn.source)), shape=(plan.users, plan.sources))
+    anchors = np.zeros(plan.sources, np.int8)
+    anchors[:2] = -1, 1
+    camps = camps_of(find_groups(audience, split_sources(audience, 0), anchors, 0), anchors)
+    no_events = np.zeros((0, plan.sources)), np.zeros(0)
+    return Problem(audience, anchors, np.zeros_like(anchors), *no_events, camps, audience[: plan.sources])
+
+
+def covered(plan: Plan, large_sample: np.ndarray) -> float:
+    problem = sampled_problem(plan)
+    fit = estimate(problem, Options())
+    intervals = source_intervals(problem, Options(), fit)
+    return float(np.mean(((intervals.low <= large_sample) & (large_sample <= intervals.high))[fit.refinement.free > 0]))
+
+
+@click.group(help=__doc__)
+def main() -> None:
+    pass
+
+
+@main.command()
+@click.argument("studies", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--pairs", default=50)
+@click.option("--seed", default=0)
+def anchors(studies: tuple[Path, ...], pairs: int, seed: int) -> None:
+    random = np.random.default_rng(seed)
+    for study in studies:
+        with built(study) as context:
+            problem, sides = load_problem(context), labelled_sides(context)
+        left, right = (np.flatnonzero(sides == side)[:LEADING] for side in (-1, 1))
+        across = try_anchors(problem, sides, [(random.choice(left), random.choice(right)) for _ in range(pairs)])
+        one_sided = [random.choice((left, right)[at % 2], 2, replace=False) for at in range(pairs)]
+        print(
+            f"{study.parent.name}: {pairs - len(across)} of {pairs} true pairs refused; the others' accuracy is "
+            f"{min(across):.3f} at worst and {np.median(across):.3f} in the median. "
+            f"{pairs - len(try_anchors(problem, sides, one_sided))} of {pairs} pairs from one side refused."
+        )
+
+
+@main.command()
+@click.option("--samples", default=10)
+def coverage(samples: int) -> None:
+    for left_share in (0.55, 0.9):
+        plan = Plan(tweets=4_000_000, users=200_000, left_share=left_share, seed=10**6)
+        large_sample = estimate(sampled_problem(plan), Options()).scores
+        for users in (1000, 4000, 16_000):
+            plans = [replace(plan, tweets=20 * users, users=users, seed=seed) for seed in range(samples)]
+            shares = [covered(sample, large_sample) for sample in plans]
+            print(
+                f"{left_share:.0%} left, {users:,} users: {np.mean(shares):.1%} covered "
+                f"({min(shares):.1%} to {max(shares):.1%} in single samples)"
+            )
+
+
+@main.command()
+@click.option("--archives", default=10)
+@click.option("--first-seed", default=100)
+def events(archives: int, first_seed: int) -> None:
+    rows = [_event_gains(seed) for seed in range(first_seed, first_seed + archives)]
+    without, with_events, costs = np.transpose(rows)
+    print(
+        f"Root mean square error against the true leanings: {without.mean():.4f} on the graph alone, "
+        f"{with_events.mean():.4f} with events; lower in {np.sum(with_events < without)} of {archives} archives.\n"
+        f"With y shuffled, accuracy falls by {100 * costs.max():.2f} points at most."
+    )
+
+
+def _event_gains(seed: int) -> tuple[float, float, float]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        seeds = ["--seed", str(seed), "--population-seed", str(seed)]
+        subprocess.run([sys.executable, "-m", "polilean_cli", "simulate", folder, "-q", *seeds], check=True)
+        with (folder / "truth.csv").open() as stream:
+            leanings = {row["user_id"]: float(row["leaning"]) for row in csv.DictReader(stream)}
+        with built(folder / "study.yaml") as context:
+            problem, user_ids = load_problem(context), Sources.load(context).table["user_id"].to_pylist()
+    truth, random = np.array([leanings[user_id] for user_id in user_ids]), np.random.default_rng(seed)
+    fit = estimate(problem, Options())
+    without, with_events = (np.sqrt(np.nanmean((scores - truth) ** 2)) for scores in (fit.graph_scores, fit.scores))
+    shuffled = [
+        estimate(changed(problem, y=random.permutation(problem.y)), Options(alpha=fit.alpha)) for _ in range(50)
+    ]
+    worst = min(accuracy(other.scores, truth, problem.anchors) for other in shuffled)
+    return without, with_events, accuracy(fit.graph_scores, truth, problem.anchors) - worst
+
+
+if __name__ == "__main__":
+    main()
