@@ -80,6 +80,9 @@ def _by_order(file: Path) -> EdgeColumns:
     time = tuple(place for place in extras if place not in count and not re.fullmatch(r"\d{14,}", typical[place]))
     if len(count) > 1 or len(time) > 1:
         raise PolileanError(f"{file} has no header and {len(typical)} columns. Name them: from, to, count, time.")
+    # A faulty first row is to be rejected, not passed over as a title.
+    while first and len(rows[first - 1]) == len(typical) and any(map(_NUMERIC.fullmatch, rows[first - 1])):
+        first -= 1
     return EdgeColumns(Layout(file, delimiter, first, ("",) * len(typical)), (0,), (1,), count, time)
 
 
@@ -92,9 +95,13 @@ def _is_header(row: Sequence[str], typical: Sequence[str], later: Sequence[Seque
     names = [column_key(cell) for cell in row]
     if any(_ends(names)) or _places(names[2:], _COUNTS + _TIMES):
         return True
-    return bool(later) and any(
-        row[place][:1].isalpha() and all(_NUMERIC.fullmatch("".join(other[place : place + 1])) for other in later)
-        for place in range(len(typical))
+    return (
+        bool(later)
+        and not any(map(_NUMERIC.fullmatch, row[:2]))
+        and any(
+            row[place][:1].isalpha() and all(_NUMERIC.fullmatch("".join(other[place : place + 1])) for other in later)
+            for place in range(len(typical))
+        )
     )
 
 

@@ -22,7 +22,7 @@ from polilean_cli.simulate.records import stream_lines
 from polilean_cli.simulate.strings import either
 from polilean_cli.tables.write import write_csv
 
-_TWEETS_AT_ONCE = 4000
+_TWEETS_AT_ONCE = 8000
 _OUTPUTS = ("dumps", "truth.csv", "labels.csv", "study.yaml")
 
 

@@ -22,12 +22,12 @@ class Sides:
 
     def __init__(self, written: Iterable[str], left_name: str, right_name: str) -> None:
         self._names = {left_name: -1, right_name: 1}
-        self._camps = {_fold(name): side for name, side in self._names.items()}
-        self._used = {_fold(text) for text in written}
+        self._camps = {fold_word(name): side for name, side in self._names.items()}
+        self._used = {fold_word(text) for text in written}
 
     def read(self, text: str) -> int | None:
         """None where the cell says that there is no label. Raises ValueError rather than guess."""
-        word = _fold(text)
+        word = fold_word(text)
         if word == "0" and "1" in self._used and "-1" not in self._used:
             raise ValueError("with 0 and 1 alone, 0 could be left or neutral. Write left, right or neutral")
         if word in _PLAIN:
@@ -37,7 +37,7 @@ class Sides:
         meanings = self._of_letter(word) if len(word) == 1 else self._of_camp(word) or self._of_usual(word)
         if len(meanings) == 1:
             return meanings.pop()
-        choices = ["left", "right", "neutral", *(name for name in self._names if _fold(name) not in _PLAIN)]
+        choices = ["left", "right", "neutral", *(name for name in self._names if fold_word(name) not in _PLAIN)]
         remedy = f"Write {', '.join(choices[:-1])} or {choices[-1]}"
         if meanings:
             readings = " or ".join(("left", "neutral", "right")[side + 1] for side in sorted(meanings))
@@ -73,7 +73,7 @@ class Sides:
         return {side for coding in fitting or codings for known, side in coding if known == letter}
 
 
-def _fold(text: str) -> str:
+def fold_word(text: str) -> str:
     word = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("−", "-").split())
     if number := re.fullmatch(r"['+]?(-?[01])([.,]0+)?", word):
         return number[1]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +13,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from polilean_cli.errors import PolileanError
-from polilean_cli.study.label_words import Sides
+from polilean_cli.study.label_words import Sides, fold_word
 from polilean_cli.tables.cells import account_problem, is_rounded, only, read_accounts
-from polilean_cli.tables.read import MISSING, Sheet, read_sheet
+from polilean_cli.tables.read import MISSING, TOTALS, Sheet, read_sheet
 
 _ID_COLUMNS = ("user_id", "userid", "twitter_id", "account_id", "author_id", "did", "id_str")
 _HANDLE_COLUMNS = ("handle", "screen_name", "screenname", "username", "user_name", "twitter_handle", "twitter")
@@ -61,7 +62,7 @@ def read_labels(file: Path, left_name: str, right_name: str) -> Labels:
     table = table.append_column("score", _mean_score(sheet, accounts))
     for name in names:
         if name not in (*accounts.columns, *voting, *coders, "score"):
-            texts = [text and unicodedata.normalize("NFC", text) for text in sheet.texts(name)]
+            texts = _one_spelling(sheet.texts(name))
             table = table.append_column(name, _first(texts, accounts.of_row, len(table)))
     return Labels(table, votes)
 
@@ -71,7 +72,7 @@ def _read(file: Path) -> Sheet:
     if not sheet.lines:
         raise PolileanError(f"{file} has a header but no rows. Add the accounts, or take `labels` out of the study.")
     last = [cell.casefold().rstrip(":") for cell in sheet.table[-1:].to_pylist()[0].values() if cell]
-    if len(sheet.lines) > 1 and last[0] in ("total", "sum", "average") and not sheet.texts("side")[-1]:
+    if len(sheet.lines) > 1 and last[0] in TOTALS and not sheet.texts("side")[-1]:
         return Sheet(file, sheet.table[:-1], sheet.lines[:-1])
     return sheet
 
@@ -143,6 +144,15 @@ def _votes(sheet: Sheet, accounts: _Accounts, voting: list[str], coders: list[st
 def _mean_score(sheet: Sheet, accounts: _Accounts) -> pa.Array:
     scores = np.array(sheet.numbers("score"), float)
     return _ratio(np.bincount(accounts.of_row, np.nan_to_num(scores)), np.bincount(accounts.of_row, ~np.isnan(scores)))
+
+
+def _one_spelling(texts: Sequence[str | None]) -> list[str | None]:
+    """`Media` and `media` are one group, under the commoner spelling."""
+    usual: dict[str, str] = {}
+    folded = {text: fold_word(text) for text, _ in Counter(filter(None, texts)).most_common()}
+    for text, word in folded.items():
+        usual.setdefault(word, unicodedata.normalize("NFC", text))
+    return [text and usual[folded[text]] for text in texts]
 
 
 def _ratio(totals: NDArray[np.number], counts: NDArray[np.number]) -> pa.Array:

@@ -1,6 +1,7 @@
 """Whole columns of text as ids, accounts and counts. A cell that cannot be read becomes null."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
@@ -13,8 +14,10 @@ from polilean_cli.tables.accounts import ROUNDED_ID, clean_account, is_id
 # A spreadsheet keeps 15 digits of a number.
 _KEPT_DIGITS = 15
 _ZEROS_BEYOND_CHANCE = 8
+# What R, pandas and SQL write for no value.
+_NOTHING = pa.array(["NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NaT", "None", "null", "NULL", r"\N"])
 _WRAPPED_ID = re.compile(r"""(?:'|=")(\d+)"?""")
-_AS_NUMBER = re.compile(r"\d+[.,]0+|\d{1,3}(?:[,. \u00a0\u202f]\d{3})+")
+_AS_NUMBER = re.compile(r"\d+[.,]0+|\d{1,3}(?:[,.\s]\d{3})+")
 _GROUPED = re.compile(r"\d{1,3}(?:[ '\u00a0\u202f]\d{3})+|\d{1,3}([,.])\d{3}(?:\1\d{3})+")
 _COUNT = re.compile(r"\+?\d{1,12}(?:[.,]\d+)?(?:[eE][+-]?\d\d?)?")
 _EITHER_MARK = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -36,6 +39,11 @@ def only(cells: pa.Array, wanted: pa.Array) -> pa.Array:
     return pc.if_else(wanted, cells, pa.scalar(None, cells.type))
 
 
+def without(cells: pa.Array, markers: pa.Array = _NOTHING) -> pa.Array:
+    marked = pc.is_in(cells, markers)
+    return only(cells, pc.invert(marked)) if marked.true_count else cells
+
+
 def matches(cells: pa.Array, pattern: str) -> pa.Array:
     return pc.match_substring_regex(cells, pattern).fill_null(False)
 
@@ -55,7 +63,7 @@ def read_accounts(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
 def read_ids(cells: pa.Array) -> pa.Array:
     """A column of nothing but ids, which need not be numbers."""
     if pc.ascii_is_decimal(cells).false_count:
-        numeric = matches(cells, r"""^(['=]"?\d+"?|\d+[.,\pZ][\d.,\pZ]+|\d[.,]?\d*[eE]\+\d+|\d[.,]\d+[eE]\d+)$""")
+        numeric = matches(cells, rf"^({_WRAPPED_ID.pattern}|{ROUNDED_ID.pattern}|\d+[.,\pZ][\d.,\pZ]+|[０-９]+)$")
         cells = pc.if_else(numeric, each_distinct(only(cells, numeric), _account, pa.string()), cells)
     return _without_zeroed(cells)
 
@@ -72,30 +80,36 @@ def account_problem(cell: str) -> str:
 
 
 def _account(cell: str) -> str:
+    cell = unicodedata.normalize("NFKC", cell)
     if wrapped := _WRAPPED_ID.fullmatch(cell):
         return wrapped[1]
     if ROUNDED_ID.fullmatch(cell) or _AS_NUMBER.fullmatch(cell):
         return _exact_id(cell)
     # The apostrophe is how a spreadsheet, or our own tables, keep `@name` from being a formula.
-    account = clean_account(cell.removeprefix("'").replace("＠", "@"))
+    account = clean_account(cell.removeprefix("'"))
     if not re.fullmatch(r"@?[\w.:%-]*\w", account):
         raise ValueError(cell)
     return account
 
 
 def _exact_id(cell: str) -> str:
-    """An id that went through a number, if none of its digits can have been lost on the way."""
+    """An id written as a number, if none of its digits can have been lost."""
     if ROUNDED_ID.fullmatch(cell):
-        number = Decimal(cell.replace(",", "."))
-        if number.adjusted() >= min(_KEPT_DIGITS, len(number.as_tuple().digits)) or number % 1:
-            raise ValueError(cell)
-        return str(int(number))
-    if re.fullmatch(r"\d{1,3}[.,]000", cell):
-        raise ValueError(cell)
-    digits = re.sub(r"\D", "", re.sub(r"^(\d+)[.,]0+$", r"\1", cell))
-    if len(digits) > _KEPT_DIGITS:
+        _, shown, exponent = Decimal(cell.replace(",", ".")).as_tuple()
+        whole = len(shown) + int(exponent)
+        digits = "".join(map(str, shown[:whole]))
+        sound = int(exponent) <= 0 and not any(shown[whole:])
+    else:
+        digits = re.sub(r"\D", "", re.sub(r"^(\d+)[.,]0+$", r"\1", cell))
+        sound = not re.fullmatch(r"\d{1,3}[.,]000", cell)
+    if not sound or not (len(digits) <= _KEPT_DIGITS or _never_a_float(digits)):
         raise ValueError(cell)
     return digits
+
+
+def _never_a_float(digits: str) -> bool:
+    """A float prints as its exact value, or as 17 digits at most and then zeros."""
+    return 17 < len(digits) < 21 and not digits.endswith("0") and float(digits) != int(digits)
 
 
 def _without_zeroed(ids: pa.Array) -> pa.Array:
@@ -111,10 +125,13 @@ def _without_zeroed(ids: pa.Array) -> pa.Array:
     return only(ids, pc.invert(zeroed))
 
 
-def read_counts(cells: pa.Array) -> pa.Array:
+def read_counts(cells: pa.Array, delimiter: str) -> pa.Array:
+    """Where commas split the cells, one inside a number marks thousands. Elsewhere 1,200 is ambiguous."""
     plain = pc.and_(pc.ascii_is_decimal(cells), pc.less(pc.binary_length(cells), 13))
     if not plain.false_count:
         return cells.cast(pa.int64())
+    if delimiter == ",":
+        cells = pc.replace_substring_regex(cells, r"^([1-9]\d{0,2}),(\d{3})$", r"\1\2")
     return each_distinct(cells, _count, pa.int64())
 
 

@@ -14,6 +14,7 @@ from polilean_cli.tables.layout import DELIMITERS, Layout, find_header, head_lin
 from polilean_cli.tables.rows import read_rows
 
 MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?", "."})
+TOTALS = ("total", "totals", "grand total", "sum", "average")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
 
 

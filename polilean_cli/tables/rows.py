@@ -23,6 +23,7 @@ Reject = Callable[[int, str], object]
 MAX_ROW_CHARACTERS = 4 * 2**20
 _BLOCK_CHARACTERS = 2 * 2**20
 _LINES_IN_A_CELL = 300
+_CODE_FENCE = "```"
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,8 @@ def _row_by_row(block: str, layout: Layout, line: int, reject: Reject, typed: bo
 
 
 def _fit(cells: list[str], width: int, typed: bool) -> list[str]:
+    if cells == [_CODE_FENCE]:
+        cells = []
     short = len(cells) < width and not typed and any(map(str.strip, cells))
     if short or any(map(str.strip, cells[width:])):
         raise ValueError(f"the row has {len(cells)} cells where the table has {width}")

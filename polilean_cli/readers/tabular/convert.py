@@ -1,6 +1,7 @@
 """From a table's columns of text to tweets: the one conversion that every export shares."""
 
 import hashlib
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,13 +13,20 @@ from polilean_cli.readers.finish import time_of_ids, unescape
 from polilean_cli.readers.schema import TWEETS
 from polilean_cli.readers.tabular.entities import entities
 from polilean_cli.readers.tabular.exports import Cells, Export
-from polilean_cli.tables.cells import account_problem, is_rounded, matches, only, read_accounts, read_ids
+from polilean_cli.tables.cells import (
+    account_problem,
+    each_distinct,
+    is_rounded,
+    matches,
+    only,
+    read_accounts,
+    read_ids,
+    without,
+)
 from polilean_cli.tables.faults import Faults
 from polilean_cli.tables.rows import Reject, Rows
 from polilean_cli.tables.times import TimeReader
 
-# What R, pandas and SQL write for no value.
-_NOTHING = pa.array(["NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NaT", "None", "null", "NULL", r"\N"])
 _NO_REFERENCE = pa.array(["0", "-1", "0.0", "-1.0", "False", "FALSE", "false"])
 _YES = r"(?i)^(true|t|yes|y|1|1\.0|retweet|retweeted)$"
 _NO = r"(?i)^(false|f|no|n|0|0\.0|tweet|original|reply|replied_to|quote|quoted)$"
@@ -52,7 +60,7 @@ class Converter:
         tweets |= entities(cells, tweets)
         first = self._ids(cells["edit_of"])
         tweets["edit_of"] = only(first, pc.not_equal(first, tweets["id"]))
-        tweets["lang"] = pc.utf8_lower(cells["lang"])
+        tweets["lang"] = each_distinct(cells["lang"], _language, pa.string())
         tweets["is_withheld"] = pa.repeat(False, len(rows.lines))
         _refuse_code_page(cells["text"], faults)
         return pa.RecordBatch.from_pydict(tweets, TWEETS).filter(faults.sound)
@@ -70,12 +78,12 @@ class Converter:
         cells: Cells = defaultdict(lambda: pa.nulls(len(rows.lines), pa.string()))
         for field, place in self.places.items():
             column = rows.columns[place]
-            cells[field] = column if field == "text" else _without(column, _NOTHING)
+            cells[field] = column if field == "text" else without(column)
         cells.update(self.export.adjust(cells))
         for field in (*_RETWEET_FIELDS, "quoted_id", "quoted_user_id", "reply_to_id", "reply_to_user_id"):
             # Where an empty cell says "none", 0 may be one of a table's own ids.
             if self.export.numbered or not cells[field].null_count:
-                cells[field] = _without(cells[field], _NO_REFERENCE)
+                cells[field] = without(cells[field], _NO_REFERENCE)
         return cells
 
     def _ids(self, cells: pa.Array) -> pa.Array:
@@ -154,9 +162,8 @@ class Converter:
         return ids | {f"{relation}_handle": _handles(cells[f"{relation}_handle"])}
 
 
-def _without(cells: pa.Array, markers: pa.Array) -> pa.Array:
-    marked = pc.is_in(cells, markers)
-    return only(cells, pc.invert(marked)) if marked.true_count else cells
+def _language(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).lower().rstrip(".")
 
 
 def _handles(cells: pa.Array) -> pa.Array:

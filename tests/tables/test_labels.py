@@ -1,0 +1,161 @@
+import pytest
+from support import SHARED, needs_shared
+
+from polilean_cli.errors import PolileanError
+from polilean_cli.study.labels import read_handles, read_labels
+
+LONG_ID = "819992522109894658"
+
+
+def labels(file, left="Democrats", right="Republicans"):
+    return read_labels(file, left, right)
+
+
+def sides(save, words, *camps):
+    rows = [["handle", "side"], *([f"a{number}", word] for number, word in enumerate(words))]
+    return labels(save(rows), *camps).table["side"].to_pylist()
+
+
+def test_every_way_of_saving_gives_the_same_labels(save, way):
+    rows = [
+        ["user_id", "handle", "side", "score", "type"],
+        ["11", "@HarbourWire", "Left", "-0.5", "média, radio"],
+        [LONG_ID, "", "right", "", ""],
+        ["", "quiet_otter", "", "0.25", "pundit"],
+    ]
+    assert labels(save(rows, way)).table.to_pylist() == [
+        {"user_id": "11", "handle": "HarbourWire", "side": -1, "score": -0.5, "type": "média, radio"},
+        {"user_id": LONG_ID, "handle": None, "side": 1, "score": None, "type": None},
+        {"user_id": None, "handle": "quiet_otter", "side": None, "score": 0.25, "type": "pundit"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "camps", "expected"),
+    [
+        (["D", "R", "I"], (), [-1, 1, 0]),
+        (["l", "r", "n"], (), [-1, 1, 0]),
+        (["L", "C", "N"], (), [-1, 1, 0]),
+        (["L", "C"], (), [-1, 1]),
+        (["L", "C", "R"], (), [-1, 0, 1]),
+        (["Democrat", "GOP", "republicans.", "Dem", "n/a"], (), [-1, 1, 1, -1, None]),
+        (["-1", "0", "+1", "1.0", "−1"], (), [-1, 0, 1, 1, -1]),
+        (["G", "D"], ("Gauche", "Droite"), [-1, 1]),
+        (["Labor", "Liberal"], ("Labor", "Liberal Party"), [-1, 1]),
+        (["Republican", "Unionists"], ("Republicans", "Unionists"), [-1, 1]),
+    ],
+)
+def test_words_and_letters_for_a_side(save, words, camps, expected):
+    assert sides(save, words, *camps) == expected
+
+
+@pytest.mark.parametrize(
+    ("words", "camps", "message"),
+    [
+        (["R", "L"], ("Radicals", "Liberals"), "line 2.*'R' is ambiguous here: it could mean left or right"),
+        (["L", "C", "R", "N"], (), "line 3.*'C' is ambiguous here: it could mean neutral or right"),
+        (["1", "0"], (), "line 3.*0 could be left or neutral"),
+        (["Labor", "Liberal"], ("Labor", "Coalition"), "line 3.*ambiguous"),
+        (["left", "rihgt"], (), "line 3.*'rihgt' is not a side. Did you mean right"),
+    ],
+)
+def test_a_side_is_never_guessed(save, words, camps, message):
+    with pytest.raises(PolileanError, match=message):
+        sides(save, words, *camps)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "handle,coder,side\nAb,1,L\ncd,1,C\n@AB,2,L\nCD,2,N\nab,3,C\nab,1,L\n",
+        "handle,side\nAb,L\ncd,C\nab,L\ncd,N\nab,C\n",
+        "handle,Coder 1,Coder 2,Coder 3\nAb,L,L,C\ncd,C,N\n",
+        "handle,side_a,side_b,side_c\nAb,L,L,C\ncd,C,,N\n",
+    ],
+)
+def test_coders_as_rows_or_columns_are_averaged(save, text):
+    read = labels(save(text))
+    assert read.table.column_names == ["user_id", "handle", "side", "score"]
+    assert read.table["side"].to_pylist() == pytest.approx([-1 / 3, 1 / 2])
+    assert read.votes.tolist() == [[2, 0, 1], [0, 1, 1]]
+
+
+def test_a_row_with_only_the_handle_joins_the_row_with_the_id(save):
+    read = labels(save("user_id,handle,side\n,AB,left\n7,ab,neutral\n"))
+    assert read.table.to_pylist() == [{"user_id": "7", "handle": "AB", "side": -0.5, "score": None}]
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("123.0", ("123", None)),
+        ("1.2345678E+07", ("12345678", None)),
+        ("12,345,678", ("12345678", None)),
+        (f'="{LONG_ID}"', (LONG_ID, None)),
+        (f"'{LONG_ID}", (LONG_ID, None)),
+        (f"{LONG_ID}.0", (LONG_ID, None)),
+        ("１２３", ("123", None)),
+        ("'@HarbourWire", (None, "HarbourWire")),
+        ("@360", (None, "360")),
+        ("https://x.com/HarbourWire?lang=en", (None, "HarbourWire")),
+        ("did:plc:abc123", ("did:plc:abc123", None)),
+        ("otter.bsky.social", (None, "otter.bsky.social")),
+    ],
+)
+def test_spellings_of_an_account(save, cell, expected):
+    assert tuple(read_handles(save([["account"], [cell]])).to_pylist()[0].values()) == expected
+
+
+@pytest.mark.parametrize(
+    "ids", [["8.19993E+17"], ["1.06850E+09"], ["819992522109894656.0"], ["1347085867584790000", "1348560158264320000"]]
+)
+def test_a_rounded_id_is_refused_unless_a_handle_stands_in(save, ids):
+    with pytest.raises(PolileanError, match=r"line 2: .* has rounded"):
+        read_handles(save([["user_id"], *([cell] for cell in ids)]))
+    with_handles = read_handles(save([["user_id", "handle"], *([cell, f"a{n}"] for n, cell in enumerate(ids))]))
+    assert with_handles.to_pylist()[0] == {"user_id": None, "handle": "a0"}
+
+
+def test_a_long_id_that_happens_to_end_in_zeros_is_kept(save):
+    ids = ["1347085867584790000", LONG_ID]
+    assert read_handles(save([["user_id"], *([cell] for cell in ids)]))["user_id"].to_pylist() == ids
+
+
+def test_decimal_commas_groups_in_another_case_and_a_row_of_totals(save):
+    table = labels(save("handle;score;type\na;-0,5;Media\nb;1,125;media\nc;−1;media\nTotal;-0,375;\n")).table
+    assert table["score"].to_pylist() == [-0.5, 1.125, -1]
+    assert table["type"].to_pylist() == ["media"] * 3
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('handle,note,score\na,"two\nlines",0.5\nb,,high\n', "line 4: score 'high' is not a plain number"),
+        ("handle;score\na;0.5\nb;1,250\n", "line 3: score '1,250'"),
+        ("handle,score\na,0,5\n", "line 2: the row has 3 cells"),
+        ('handle,side\n"a,left\nb,right\n', "line 2: a quote is not closed"),
+        ("handle,side,Side\na,left,left\n", "two columns are named side"),
+        ("handle,coder,side\na,1,left\na,1,right\n", "line 3: coder 1 gave this account another side"),
+        ("handle,side\n,left\n", "line 2: the row names no account"),
+        ("hnadle,party\na,left\n", "Did you mean handle"),
+        ("name,side\na,left\n", "Add a column handle or user_id"),
+        ("handle,side\n", "no rows"),
+        ("", "is empty"),
+        ("handle,type\na,x\nb,média\n".encode("cp1252"), "line 3 is not UTF-8"),
+    ],
+)
+def test_a_fault_is_named_with_its_line(save, content, message):
+    with pytest.raises(PolileanError, match=message):
+        labels(save(content))
+
+
+def test_a_workbook_is_refused_with_the_remedy(save):
+    with pytest.raises(PolileanError, match="Save the sheet as CSV"):
+        labels(save(b"PK\x03\x04", name="labels.xlsx"))
+
+
+@needs_shared
+def test_the_congress_labels_are_read_with_their_misspelt_handle():
+    read = labels(SHARED / "congress-2020" / "labels.csv")
+    assert read.votes.sum(axis=0).tolist() == [793, 0, 921]
+    assert read.table.column_names[4:] == ["ideal_point", "type", "state"]

@@ -1,0 +1,61 @@
+"""The row reader under damage, whatever the size of its blocks."""
+
+import csv
+import io
+from unittest import mock
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from polilean_cli.tables import rows
+from polilean_cli.tables.layout import Layout
+
+TEXTS = st.text('ab ,"\né\u2028', max_size=12).map(lambda text: f"<{text}>")
+
+
+def read(folder, content, block):
+    file = folder / "table.csv"
+    file.write_bytes(b"id,text,end\n" + content)
+    found, rejects = {}, {}
+    with mock.patch.object(rows, "_BLOCK_CHARACTERS", block):
+        for batch in rows.read_rows(Layout(file, ",", 1, ("id", "text", "end")), range(3), rejects.__setitem__):
+            cells = zip(*(column.to_pylist() for column in batch.columns.values()), strict=True)
+            found |= zip(batch.lines.tolist(), cells, strict=True)
+    return found, rejects
+
+
+def written(row):
+    stream = io.StringIO()
+    csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL).writerow(row)
+    return stream.getvalue()
+
+
+@settings(max_examples=150)
+@given(st.lists(st.tuples(TEXTS, st.booleans()), min_size=1, max_size=12), st.integers(1, 120))
+def test_every_whole_row_comes_back_at_its_line_beside_rows_cut_inside_quotes(tmp_path_factory, records, block):
+    content, whole, cut = "", {}, []
+    for number, (text, damaged) in enumerate(records):
+        line, row = content.count("\n") + 2, (f"n{number}", text, "end")
+        if damaged:
+            cut.append(line)
+        else:
+            whole[line] = row
+        content += f'n{number},"cut here\n' if damaged else written(row)
+    found, rejects = read(tmp_path_factory.getbasetemp(), content.encode(), block)
+    assert found == whole
+    assert sorted(rejects) == cut
+
+
+@given(st.binary(max_size=60), st.integers(1, 40))
+def test_any_bytes_leave_the_rows_before_them_alone(tmp_path_factory, noise, block):
+    found, _ = read(tmp_path_factory.getbasetemp(), b"1,a,end\n" + noise, block)
+    assert found[2] == ("1", "a", "end")
+
+
+def test_a_huge_line_and_a_quote_that_never_closes_cost_one_row_each(tmp_path, monkeypatch):
+    monkeypatch.setattr(rows, "MAX_ROW_CHARACTERS", 1000)
+    content = b"1," + b"x" * 9000 + b',end\n2,"open\n' + b"3,a,end\n" * 500
+    found, rejects = read(tmp_path, content, 300)
+    assert list(found) == list(range(4, 504))
+    assert list(rejects) == [2, 3]
+    assert "over the limit" in rejects[2]
