@@ -2,11 +2,13 @@
 
 import csv
 import json
+import re
 import subprocess
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 import yaml
 from click.testing import CliRunner
@@ -65,3 +67,17 @@ def tweet(id, user, text="", at="2020-10-01 12:00", retweet_of=None, handle=None
         record["text"] = f"RT @{retweet_of['user']['screen_name']}: {retweet_of['text']}"
         record["retweeted_status"] = retweet_of
     return record | fields
+
+
+def result_tables(work):
+    """What a run must give whatever happened on the way: the stored tweets, y and the scores."""
+    tweets = pq.read_table(work / "ingest" / "tweets").sort_by("id")
+    return [
+        tweets,
+        *((work / name).read_bytes() for name in ("sentiment/y.csv", "solve/sources.csv", "solve/users.csv")),
+    ]
+
+
+def stages_run(result):
+    """The stages that a command had to redo."""
+    return re.findall(r"^(\w+): running", result.stderr, re.MULTILINE)

@@ -1,7 +1,6 @@
 """The options that every command over a study takes, and what they lead to."""
 
 import functools
-import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from polilean_cli.cli.logs import log_to_folder, log_to_terminal
 from polilean_cli.errors import StudyError
 from polilean_cli.pipeline.runner import Runner
 from polilean_cli.pipeline.stage import Stage
-from polilean_cli.pipeline.workers import Workers
+from polilean_cli.pipeline.workers import Workers, available_cores
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.stages.pseudonyms import create_key
 from polilean_cli.stages.registry import STAGES
@@ -53,14 +52,13 @@ class Options:
 
     @property
     def workers(self) -> Workers:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return Workers(self.jobs or cores or 1, self.scheduler)
+        return Workers(self.jobs or available_cores(), self.scheduler)
 
     @contextmanager
     def runner(self, study: Study) -> Iterator[Runner[Study]]:
         """Hold the work folder, and log to it."""
         work = self.work
-        with work.hold(stage.name for stage in STAGES), log_to_folder(work.logs):
+        with work.hold(["store", *(stage.name for stage in STAGES)]), log_to_folder(work.logs):
             if study.report.pseudonymize:
                 create_key(work)
             yield Runner(study, work, self.workers, self.memory)

@@ -20,6 +20,11 @@ Result = TypeVar("Result")
 _POLL_SECONDS = 1.0
 
 
+def available_cores() -> int:
+    """Those that this process may use, which under Slurm or taskset are fewer than the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @dataclass(frozen=True)
 class Pool:
     executor: Executor

@@ -1,0 +1,182 @@
+import itertools
+
+import duckdb
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import manifest, polilean, tweet, write_jsonl, write_study
+
+from polilean_cli.text.keywords import keyword_pattern
+
+CAMPS = {"left": {"anchors": ["u1"]}, "right": {"anchors": ["U2"]}}
+IDS = itertools.count(1)
+
+
+def retweets(source, users, text="news", at="2020-10-01 12:00", posted=None, **fields):
+    original = tweet(next(IDS), source, text, posted or at)
+    return [tweet(next(IDS), user, at=at, retweet_of=original, **fields) for user in users]
+
+
+def anchors_retweeted(**options):
+    return retweets(1, [11], **options) + retweets(2, [12], **options)
+
+
+def events(tmp_path, records, code=0, **settings):
+    write_jsonl(tmp_path / "dump.jsonl", records)
+    study = write_study(tmp_path, **{"inputs": ["dump.jsonl"], "camps": CAMPS} | settings)
+    return polilean("events", "-c", study, "-w", tmp_path / "w", code=code)
+
+
+def table(tmp_path, name, *columns):
+    rows = pq.read_table(tmp_path / "w" / "events" / f"{name}.parquet").to_pylist()
+    return [tuple(row[column] for column in columns) for row in rows]
+
+
+def test_sources_are_the_most_retweeted_and_always_hold_the_anchors(tmp_path):
+    records = [
+        *anchors_retweeted(),
+        *retweets(3, [11, 11, 11, 12]),
+        *retweets(4, [11, 12, 13, 14]),
+        *retweets(5, [11, 12, 5, 5, 5, 5]),
+        *retweets(6, [11] * 9),
+    ]
+    events(tmp_path, records, sources={"top": 4})
+    assert table(tmp_path, "sources", "handle", "retweets", "retweeters", "anchor") == [
+        ("u4", 4, 4, 0),
+        ("u3", 4, 2, 0),
+        ("u1", 1, 1, -1),
+        ("u2", 1, 1, 1),
+    ]
+    assert manifest(tmp_path / "w", "events")["counts"]["self_retweets_ignored"] == 4
+
+
+def test_a_population_wrote_and_retweeted_an_original_of_the_window(tmp_path):
+    records = [
+        *anchors_retweeted(),
+        *retweets(3, [13, 14]),
+        *retweets(3, [15], posted="2020-09-30 12:00"),
+        *retweets(3, [16], text="on tax"),
+        *(tweet(next(IDS), user, "hello") for user in (11, 13, 15, 17)),
+        tweet(next(IDS), 16, "Tax!"),
+        tweet(next(IDS), 12, "too late", "2020-10-02 00:00"),
+        tweet(next(IDS), 14, "RT @u3: typed by hand"),
+    ]
+    day = {"start": "2020-10-01", "end": "2020-10-01"}
+    studied = [
+        day,
+        day | {"keywords": ["tax"]},
+        day | {"y": 0.1},
+        {"name": "Quiet", "start": "2021-01-01", "end": "2021-01-01"},
+    ]
+    result = events(tmp_path, records, events=studied)
+    assert table(tmp_path, "population", "event", "account") == [
+        *((0, user) for user in (11, 13, 16)),
+        (1, 16),
+        *((2, user) for user in (11, 12, 13, 14, 16)),
+    ]
+    assert "'Quiet' is left out" in result.stderr
+
+
+def test_a_retweet_counts_once_where_events_overlap(tmp_path):
+    windows = [{"start": "2020-10-01", "end": "2020-10-02"}, {"start": "2020-10-01", "end": "2020-10-01"}]
+    records = anchors_retweeted() + retweets(3, [11, 11, 12]) + retweets(3, [13], at="2020-10-09 12:00")
+    events(tmp_path, records, events=windows, sources={"within": "events"})
+    assert table(tmp_path, "sources", "handle", "retweets")[0] == ("u3", 3)
+
+
+@pytest.mark.parametrize(
+    ("narrowed", "reason", "retweeters"),
+    [
+        ({"start": "2020-10-01"}, "outside_dates", 5),
+        ({"exclude_dates": ["2020-09-20"]}, "excluded_date", 5),
+        ({"languages": ["EN"]}, "other_language", 5),
+        ({"keywords": ["new*"]}, "off_topic", 5),
+        ({"exclude_accounts": ["@U11", 12]}, "excluded_account", 4),
+    ],
+)
+def test_the_filter_narrows_without_a_new_ingest(tmp_path, narrowed, reason, retweeters):
+    records = [
+        *retweets(1, [21]),
+        *retweets(2, [22]),
+        *retweets(3, [11, 12, 13], lang="en-GB"),
+        *retweets(3, [14], at="2020-09-20 12:00"),
+        *retweets(3, [15], lang="fr"),
+        *retweets(3, [16], text="renewal"),
+    ]
+    events(tmp_path, records)
+    study = write_study(tmp_path, inputs=["dump.jsonl"], camps=CAMPS, filter=narrowed)
+    assert "ingest: up to date" in polilean("events", "-c", study, "-w", tmp_path / "w").stderr
+    assert table(tmp_path, "sources", "handle", "retweeters")[0] == ("u3", retweeters)
+    counts = manifest(tmp_path / "w", "events")["counts"]
+    assert (counts["tweets_read"], counts[f"tweets_dropped_{reason}"]) == (8, 6 - retweeters)
+
+
+def test_an_account_is_its_id_under_its_latest_handle(tmp_path):
+    (tmp_path / "edges.csv").write_text("from,to\n13,OldName\n14,newname\n13,stranger\n14,Stranger\n")
+    records = [
+        *anchors_retweeted(),
+        tweet(next(IDS), 3, "a", "2020-10-01 00:00", handle="OldName"),
+        tweet(next(IDS), 3, "b", "2020-10-05 00:00", handle="NewName"),
+    ]
+    camps = {"left": {"anchors": [1]}, "right": {"anchors": ["oldname"]}}
+    events(tmp_path, records, edges={"retweet": "edges.csv"}, camps=camps)
+    assert set(table(tmp_path, "sources", "user_id", "handle", "retweeters", "anchor")) == {
+        ("3", "NewName", 2, 1),
+        (None, "Stranger", 2, 0),
+        ("1", "u1", 1, -1),
+    }
+
+
+@pytest.mark.parametrize(
+    ("records", "settings", "message"),
+    [
+        (
+            retweets(100, [11, 12]) + retweets(2, [11]),
+            {"camps": CAMPS | {"left": {"anchors": ["u1000"]}}},
+            "camps.left.anchors: u1000 is not in the data. Did you mean u100",
+        ),
+        ([*retweets(2, [11]), tweet(next(IDS), 1, "unheard")], {}, "u1 is in the data, but nobody retweets it"),
+        ([tweet(next(IDS), 1, "a"), tweet(next(IDS), 2, "b")], {}, "no retweets"),
+        (anchors_retweeted(), {}, "nothing to score"),
+        (anchors_retweeted(), {"filter": {"start": "2021-01-01"}}, "The filter leaves no tweets (2 outside dates)"),
+        (anchors_retweeted(), {"sources": {"relations": ["folow"]}}, "one that the data has: retweet"),
+    ],
+)
+def test_a_study_with_nothing_to_stand_on_fails(tmp_path, records, settings, message):
+    assert message in events(tmp_path, records, code=1, **settings).stderr
+    assert not (tmp_path / "w" / "events").exists()
+
+
+def test_paths_and_keywords_stay_text_in_sql(tmp_path):
+    folder = tmp_path / "it's [a] x=1*"
+    folder.mkdir()
+    records = anchors_retweeted(text="o'clock") + retweets(3, [11, 12], text="O’Clock") + retweets(4, [11, 12])
+    events(folder, records, filter={"keywords": ["o'clock", "'); DROP TABLE x; --", "(.+"]})
+    assert table(folder, "sources", "handle") == [("u3",), ("u1",), ("u2",)]
+
+
+def matches(keyword, text):
+    return duckdb.execute("SELECT regexp_matches(?, ?)", [text, keyword_pattern([keyword])]).fetchone()[0]
+
+
+@pytest.mark.parametrize(
+    ("keyword", "found", "not_found"),
+    [
+        ("mitt", ["Mitt's", "#MITT", "@mitt", "“mitt”…"], ["committee", "mitts", "mitt_2", "émitt"]),
+        ("kamala*", ["#KamalaHarris", "kamala"], ["nokamala"]),
+        ("paul ryan", ["Paul\nRyan", "paul\u00a0ryan"], ["paul", "paulryan"]),
+        ("#maga", ["so#MAGA"], ["maga", "#magazine"]),
+        ("путин", ["ПУТИН!"], ["путина"]),
+        ("mélenchon", ["ME\u0301LENCHON"], ["melenchon"]),
+        ("自民党", ["私は自民党を"], ["民主党"]),
+        ("imamoğlu", ["İmamoğlu"], ["imam"]),
+    ],
+)
+def test_keywords_match_whole_words_in_any_case_and_script(keyword, found, not_found):
+    assert [text for text in found + not_found if matches(keyword, text)] == found
+
+
+@given(st.text(st.characters(categories=["L", "N", "P", "S"], exclude_characters="*"), min_size=1, max_size=8))
+def test_any_keyword_matches_itself(keyword):
+    assert matches(keyword, f"one {keyword} two")
