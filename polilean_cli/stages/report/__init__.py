@@ -1,6 +1,7 @@
 """Write one page to share, with its figures and tables."""
 
 from polilean_cli.pipeline.stage import Stage
+from polilean_cli.stages.pseudonyms import key_probe
 from polilean_cli.stages.solve import SOLVE
 from polilean_cli.stages.timme import TIMME
 from polilean_cli.study.schema import Study
@@ -13,5 +14,6 @@ REPORT = Stage[Study](
     uses=(TIMME,),
     settings=tuple(Study().as_written()),
     files=("labels",),
+    probe=key_probe,
     product="index.html",
 )

@@ -1,0 +1,214 @@
+"""The look of every figure, and its way to disk.
+
+Margins are fixed, in inches: matplotlib's layout engines draw a figure twice more to find them.
+"""
+
+import io
+import itertools
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pyarrow as pa
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from numpy.typing import NDArray
+
+from polilean_cli.report.palette import FAINT, INK, LEFT, MUTED, RIGHT
+from polilean_cli.report.parts import Chart, Sides
+from polilean_cli.report.words import printable
+from polilean_cli.tables.write import write_csv
+
+Floats = NDArray[np.float64]
+
+# One and two columns of a journal's page. At one column, the text is also readable on a phone.
+_NARROW, _WIDE = 3.5, 7.2
+FONT_SIZE = 8
+# The height of a line of text, in inches.
+LINE = 0.14
+_STYLE: dict[Any, Any] = {
+    "font.size": FONT_SIZE,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    # Dollar signs in a name are not mathematics.
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    # Journals refuse the default, Type 3.
+    "pdf.fonttype": 42,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.axisbelow": True,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3.5,
+    "legend.frameon": False,
+    "legend.handlelength": 1.4,
+    "legend.handletextpad": 0.4,
+    "legend.columnspacing": 1.0,
+    "legend.borderaxespad": 0.1,
+    "legend.borderpad": 0.1,
+    "grid.color": FAINT,
+    "grid.linewidth": 0.5,
+    **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"], INK),
+    **dict.fromkeys(["axes.edgecolor", "xtick.color", "ytick.color"], MUTED),
+    **dict.fromkeys(["xtick.major.size", "ytick.major.size"], 2.5),
+    **dict.fromkeys(["xtick.major.width", "ytick.major.width"], 0.6),
+}
+
+
+@dataclass
+class Canvas:
+    figure: Figure
+    width: float
+    sides: Sides
+
+    @property
+    def is_wide(self) -> bool:
+        return self.width > _NARROW
+
+    def panels(self, *heights: float, left: float = 0.55, top: float = 0.25, gap: float = 0.2) -> list[Axes]:
+        """Axes one above the other, with room for tick labels and a title below the last."""
+        total = top + sum(heights) + gap * (len(heights) - 1) + 0.45
+        self.figure.set_size_inches(self.width, total)
+        tops = top + np.cumsum([0, *(height + gap for height in heights[:-1])])
+        return [
+            self.axes(left, total - start - height, self.width - left - 0.15, height)
+            for start, height in zip(tops, heights, strict=True)
+        ]
+
+    def axes(self, left: float, bottom: float, width: float, height: float) -> Axes:
+        across, up = self.figure.get_size_inches()
+        axes = self.figure.add_axes((left / across, bottom / up, width / across, height / up))
+        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        # Left to itself, matplotlib measures every tick label to place these.
+        axes.xaxis.set_label_coords(0.5, -0.26 / height)
+        axes.yaxis.set_label_coords(-0.42 / width, 0.5)
+        axes.set_title("", y=1)
+        return axes
+
+    def score_axis(self, axes: Axes, reach: float, title: str = "Score") -> None:
+        """Make x run from one camp to the other."""
+        axes.set_xlim(-reach, reach)
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], symmetric=True))
+        axes.xaxis.set_major_formatter(PLAIN)
+        axes.axvline(0, color=MUTED, linewidth=0.5, zorder=0)
+        self.name_ends(axes, title)
+
+    def name_ends(self, axes: Axes, title: str) -> None:
+        width, height = size_of(axes)
+        room = (width - text_width(title)) / 2 - 0.22
+        place: dict[str, Any] = {"y": -0.26 / height, "va": "top", "transform": axes.transAxes}
+        axes.text(0, s=f"← {fitted(self.sides.left, room)}", color=LEFT, **place)
+        axes.text(0.5, s=title, ha="center", **place)
+        axes.text(1, s=f"{fitted(self.sides.right, room)} →", color=RIGHT, ha="right", **place)
+
+
+PLAIN = FuncFormatter(lambda value, _: f"{round(value, 9) + 0:g}".replace("-", "−"))
+PERCENT = FuncFormatter(lambda value, _: f"{round(value * 100, 6):g}%")
+COMPACT = FuncFormatter(
+    lambda value, _: f"{value / 1e6:g}M" if value >= 1e6 else f"{value / 1e3:g}k" if value >= 1e3 else f"{value:g}"
+)
+
+
+def legend_above(axes: Axes, entries: Sequence[tuple[Artist, str]], lift: float = 0.02, room: float = 0) -> None:
+    """One row of marks with their names, `lift` inches above the axes and no wider than they are, or than `room`."""
+    marks, names = zip(*entries, strict=True)
+    width, height = size_of(axes)
+    room = (room or width) + 0.1 - 0.3 * len(names)
+    if sum(map(text_width, names)) > room:
+        names = tuple(fitted(name, room / len(names)) for name in names)
+    axes.legend(
+        marks, [*map(printable, names)], loc="lower left", bbox_to_anchor=(0, 1 + lift / height), ncols=len(names)
+    )
+
+
+def label_points(axes: Axes, points: Floats, names: Sequence[str]) -> list[int]:
+    """Write each name beside its point, unless it would cover an earlier name or a point. Returns those written."""
+    written = []
+    width, height = size_of(axes)
+    spots = axes.transLimits.transform(points) * (width, height)
+    taken = [(x - 0.03, y - 0.03, x + 0.03, y + 0.03) for x, y in spots]
+    for index, (x, y) in enumerate(spots):
+        name = fitted(names[index], width / 2)
+        across = text_width(name) + 0.02
+        corners = itertools.product((x + 0.05, x - 0.05 - across), (y - LINE / 2, y + 0.02, y - 0.02 - LINE))
+        for left, bottom in (*corners, (x - across / 2, y + 0.05), (x - across / 2, y - 0.05 - LINE)):
+            right, top = left + across, bottom + LINE
+            inside = left >= 0 and bottom >= 0 and right <= width and top <= height
+            if inside and not any(left < r and right > l and bottom < t and top > b for l, b, r, t in taken):  # noqa: E741
+                taken.append((left, bottom, right, top))
+                axes.text(left / width, (bottom + LINE / 2) / height, name, va="center", transform=axes.transAxes)
+                written.append(index)
+                break
+    return written
+
+
+def size_of(axes: Axes) -> tuple[float, float]:
+    """In inches."""
+    return axes.bbox.width / axes.figure.dpi, axes.bbox.height / axes.figure.dpi
+
+
+def text_width(text: str) -> float:
+    """In inches."""
+    return text_to_path.get_text_width_height_descent(text, FontProperties(size=FONT_SIZE), ismath=False)[0] / 72
+
+
+def fitted(text: str, inches: float) -> str:
+    """On one line, and cut short if it needs more room."""
+    text = " ".join(printable(text).split())[:120]
+    while len(text) > 2 and (width := text_width(text)) > inches:
+        text = text[: max(1, min(len(text) - 2, int(len(text) * inches / width)))] + "…"
+    return text
+
+
+def floats(table: pa.Table, column: str) -> Floats:
+    """With NaN for an empty cell."""
+    return np.array(table[column].to_pylist(), dtype=np.float64)
+
+
+def reach_of(*scores: Floats) -> float:
+    """Half the length of a score axis that holds these scores and both anchors."""
+    return 1.06 * float(np.nanmax(np.abs(np.concatenate([[1.0], *scores]))))
+
+
+def save_chart(chart: Chart, sides: Sides, folder: Path) -> dict[str, str]:
+    """Write the chart's three files. Returns SVG for the page, under the class of screen that it suits."""
+    write_csv(chart.numbers, folder / f"{chart.name}.csv")
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE | {"svg.hashsalt": chart.name})
+        # SVG keeps such text, and the browser finds a font for it.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure = _draw(chart, sides, _WIDE if chart.wide else _NARROW)
+        figure.savefig(folder / f"{chart.name}.pdf", metadata={"CreationDate": None})
+        svg = _svg(figure)
+        (folder / f"{chart.name}.svg").write_text(svg, encoding="utf-8")
+        if not chart.wide:
+            return {"any": _inline(svg)}
+        matplotlib.rcParams["svg.hashsalt"] = f"{chart.name}-narrow"
+        return {"desk": _inline(svg), "phone": _inline(_svg(_draw(chart, sides, _NARROW)))}
+
+
+def _draw(chart: Chart, sides: Sides, width: float) -> Figure:
+    figure = Figure()
+    chart.draw(Canvas(figure, width, sides), chart.numbers)
+    return figure
+
+
+def _svg(figure: Figure) -> str:
+    text = io.StringIO()
+    figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    return text.getvalue()
+
+
+def _inline(svg: str) -> str:
+    """Without the XML prologue, and the groups' ids, which every figure numbers alike."""
+    return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])

@@ -1,0 +1,118 @@
+"""Figures 9 to 11 of the paper: the sources' spectrum, their groups and their popularity."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, NullLocator
+
+from polilean_cli.report.canvas import (
+    COMPACT,
+    LINE,
+    PLAIN,
+    Canvas,
+    fitted,
+    floats,
+    legend_above,
+    reach_of,
+    text_width,
+)
+from polilean_cli.report.palette import BLOC, FAINT, INK, LEFT, MUTED, RIGHT, side_colour
+
+MOST_POINTS = 1500
+MOST_GROUPS = 60
+
+
+def spectrum(canvas: Canvas, numbers: pa.Table) -> None:
+    """Rows with an `account` are named above the histogram that the other rows make."""
+    named, bins = numbers.filter(pc.field("account").is_valid()), numbers.filter(pc.field("account").is_null())
+    reach = reach_of(floats(numbers, "low"), floats(numbers, "high"), floats(numbers, "score"))
+    if not len(named):
+        (below,) = canvas.panels(1.6)
+    else:
+        names = [fitted(name, 1.3) for name in named["account"].to_pylist()]
+        starts, rows = _pack(named, names, per_inch=2 * reach / (canvas.width - 0.7))
+        above, below = canvas.panels((LINE + 0.02) * (max(rows) + 1), 1.2, top=0.08, gap=0.1)
+        above.set(xlim=(-reach, reach), ylim=(-0.5, max(rows) + 0.5))
+        above.set_axis_off()
+        _draw_names(above, named, names, starts, rows)
+    low, high, sources, bloc = (floats(bins, name) for name in ("low", "high", "sources", "in_third_bloc"))
+    edges = np.append(low, high[-1])
+    for side, colour in ((high <= 0, LEFT), (low >= 0, RIGHT)):
+        below.stairs(sources * side, edges, fill=True, color=colour, linewidth=0)
+    if bloc.any():
+        mark = below.stairs(bloc, edges, fill=True, facecolor=BLOC, edgecolor="white", hatch="////", linewidth=0)
+        below.legend([mark], ["Third bloc"], loc="upper center", frameon=True, edgecolor="none", framealpha=1)
+        below.set_ylim(0, sources.max() * 1.2)
+    below.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True))
+    below.yaxis.set_major_formatter(COMPACT)
+    below.set_ylabel("Sources")
+    canvas.score_axis(below, reach)
+
+
+def _pack(named: pa.Table, names: list[str], per_inch: float) -> tuple[list[float], list[int]]:
+    """Put each name on the inner side of its interval, in the lowest row that has room for both."""
+    score = floats(named, "score")
+    low, high = np.fmin(floats(named, "low"), score), np.fmax(floats(named, "high"), score)
+    gap = 0.06 * per_inch
+    starts, rows = [0.0] * len(names), [0] * len(names)
+    taken: list[tuple[int, float, float]] = []
+    for index in np.argsort(-np.abs(score), kind="stable"):
+        width = text_width(names[index]) * per_inch
+        on_the_right = -low[index] > high[index]
+        start = high[index] + gap if on_the_right else low[index] - gap - width
+        # An interval that spans most of the axis leaves no room beside it.
+        start = float(np.clip(start, -1, 1 - width))
+        first, last = min(start, low[index]) - gap, max(start + width, high[index]) + gap
+        blocked = {row for row, other_first, other_last in taken if first < other_last and last > other_first}
+        starts[index], rows[index] = start, min(set(range(len(names))) - blocked)
+        taken.append((rows[index], first, last))
+    return starts, rows
+
+
+def _draw_names(axes: Axes, named: pa.Table, names: list[str], starts: list[float], rows: list[int]) -> None:
+    score, apart, anchor = floats(named, "score"), floats(named, "in_third_bloc") > 0, floats(named, "anchor") > 0
+    colours = np.where(apart, BLOC, [side_colour(value) for value in score])
+    axes.hlines(rows, floats(named, "low"), floats(named, "high"), colors=list(colours), linewidth=1, alpha=0.6)
+    for chosen, marker in ((~apart & ~anchor, "o"), (apart & ~anchor, "^"), (anchor, "D")):
+        axes.scatter(score[chosen], np.array(rows)[chosen], 18, list(colours[chosen]), marker=marker, linewidths=0)
+    for name, start, row in zip(names, starts, rows, strict=True):
+        axes.text(start, row, name, va="center")
+
+
+def groups(canvas: Canvas, numbers: pa.Table) -> None:
+    """A box plot, a row for each value of a label."""
+    largest = np.argsort(-floats(numbers, "accounts"), kind="stable")[:MOST_GROUPS]
+    numbers = numbers.take(np.sort(largest))
+    names = [f"{fitted(row['group'], 1.05)} ({row['accounts']:,})" for row in numbers.to_pylist()]
+    (axes,) = canvas.panels(max(0.6, (LINE + 0.03) * len(names)), left=max(map(text_width, names)) + 0.12, top=0.08)
+    p10, p25, median, p75, p90 = (floats(numbers, name) for name in ("p10", "p25", "median", "p75", "p90"))
+    rows, reach = np.arange(len(names)), reach_of(p10, p90)
+    axes.hlines(rows, -reach, reach, colors=FAINT, linewidth=0.5)
+    axes.hlines(rows, p10, p90, colors=MUTED, linewidth=0.8)
+    for clip, colour in ((np.minimum, LEFT), (np.maximum, RIGHT)):
+        axes.hlines(rows, clip(p25, 0), clip(p75, 0), colors=colour, linewidth=6)
+    axes.plot(median, rows, "o", color="white", markeredgecolor=INK, markeredgewidth=0.8, markersize=4.2)
+    for row, name in enumerate(names):
+        axes.text(-0.02, row, name, ha="right", va="center", transform=axes.get_yaxis_transform())
+    axes.set(ylim=(len(names) - 0.4, -0.6), yticks=[])
+    axes.spines["left"].set_visible(False)
+    canvas.score_axis(axes, reach, title="")
+
+
+def popularity(canvas: Canvas, numbers: pa.Table) -> None:
+    (axes,) = canvas.panels(1.9)
+    retweets, score = floats(numbers, "retweets"), floats(numbers, "score")
+    shown = np.arange(len(score)) % -(-len(score) // MOST_POINTS) == 0
+    entries = []
+    for side, colour, marker, name in zip((score < 0, score > 0), (LEFT, RIGHT), "o^", canvas.sides, strict=True):
+        points = retweets[side & shown], abs(score[side & shown])
+        (mark,) = axes.plot(*points, marker, color=colour, alpha=0.55, markersize=3, markeredgewidth=0)
+        entries.append((mark, name))
+    legend_above(axes, entries)
+    axes.set_xscale("log")
+    axes.set(xlabel="Times retweeted", ylabel="Distance from zero", ylim=(0, reach_of(score)))
+    axes.set_xlim(10 ** np.floor(np.log10(retweets.min())), max(retweets.max() * 1.3, retweets.min() * 10))
+    axes.xaxis.set_major_formatter(COMPACT)
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.yaxis.set_major_formatter(PLAIN)

@@ -1,0 +1,116 @@
+"""Figures 6 and 15 of the paper: volume, and each side's share and polarisation, over time."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+from matplotlib import dates
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from polilean_cli.report.canvas import (
+    COMPACT,
+    PERCENT,
+    PLAIN,
+    Canvas,
+    Floats,
+    floats,
+    legend_above,
+    size_of,
+    text_width,
+)
+from polilean_cli.report.palette import EVENT, INK, LEFT, MUTED, RIGHT
+
+_MOST_MARKERS = 70
+_HATCHED = {"facecolor": "none", "edgecolor": MUTED, "hatch": "////", "linewidth": 0}
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Times are on the study's clock, without a zone."""
+
+    step: timedelta
+    # Each event's start and stop, in the study's order.
+    events: list[tuple[datetime, datetime]]
+    unit: str
+    zone: str
+
+    def volume(self, canvas: Canvas, numbers: pa.Table) -> None:
+        (axes,) = canvas.panels(1.5, top=0.42)
+        edges = self._edges(numbers)
+        axes.stairs(floats(numbers, "volume"), edges, fill=True, color=MUTED, linewidth=0)
+        axes.yaxis.set_major_formatter(COMPACT)
+        axes.set_ylabel(self.unit.capitalize())
+        self._mark([axes], numbers, [])
+
+    def skew(self, canvas: Canvas, numbers: pa.Table) -> None:
+        shares, polarisation = canvas.panels(1.0, 1.0, top=0.42)
+        edges = self._edges(numbers)
+        middles, dot = (edges[:-1] + edges[1:]) / 2, len(numbers) <= _MOST_MARKERS
+        (left,) = shares.plot(middles, floats(numbers, "left_share"), "o-" if dot else "-", color=LEFT, ms=2.8)
+        (right,) = shares.plot(middles, floats(numbers, "right_share"), "^--" if dot else "--", color=RIGHT, ms=2.8)
+        shares.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1], ylabel="Users")
+        shares.yaxis.set_major_formatter(PERCENT)
+        polarisation.plot(middles, floats(numbers, "polarisation"), "o-" if dot else "-", color=INK, ms=2.8)
+        polarisation.set_ylabel("Polarisation")
+        polarisation.yaxis.set_major_formatter(PLAIN)
+        polarisation.margins(y=0.2)
+        self._mark([shares, polarisation], numbers, [(left, canvas.sides.left), (right, canvas.sides.right)])
+
+    def _edges(self, numbers: pa.Table) -> Floats:
+        starts = numbers["start"].to_pylist()
+        return _on_axis([*starts, starts[-1] + self.step])
+
+    def _mark(self, panels: list[Axes], numbers: pa.Table, entries: list[tuple[Artist, str]]) -> None:
+        """Shade the events, hatch the failed days, and add the dates and the legend."""
+        edges = self._edges(numbers)
+        windows = np.clip(_on_axis([time for window in self.events for time in window]), edges[0], edges[-1])
+        windows = windows.reshape(-1, 2)
+        failed = np.array(numbers["status"].to_pylist()) == "failed"
+        for axes in panels:
+            axes.set(xlim=(edges[0], edges[-1]), xticks=[])
+            across = axes.get_xaxis_transform()
+            spans = [(start, stop - start) for start, stop in windows if stop > start]
+            axes.broken_barh(spans, (0, 1), transform=across, facecolor=EVENT, edgecolor="white", zorder=0)
+            if failed.any():
+                days = list(zip(edges[:-1][failed], np.diff(edges)[failed], strict=True))
+                axes.broken_barh(days, (0, 1), transform=across, **_HATCHED)
+        if not entries and self.events:
+            entries = [(Patch(color=EVENT), "Event")]
+        if failed.any():
+            entries = [*entries, (Patch(**_HATCHED), "Failed")]
+        if entries:
+            legend_above(panels[0], entries, lift=0.16)
+        _number_events(panels[0], windows)
+        self._date_axis(panels[-1])
+
+    def _date_axis(self, axes: Axes) -> None:
+        ticks = dates.AutoDateLocator(minticks=3, maxticks=int(size_of(axes)[0] / 0.55) + 1, interval_multiples=False)
+        first, last = (dates.num2date(limit) for limit in axes.get_xlim())
+        if self.step < timedelta(days=1):
+            ticks = dates.AutoDateLocator(minticks=2, maxticks=int(size_of(axes)[0] / 0.55) + 1)
+            shape, title = "%H:%M", f"From {first.day} {first:%B %Y}, {self.zone}"
+        else:
+            shape = "%b %Y" if (last - first).days > 300 else "%d %b"
+            title = " to ".join(dict.fromkeys([str(first.year), str((last - self.step).year)]))
+        axes.xaxis.set_major_locator(ticks)
+        axes.xaxis.set_major_formatter(dates.DateFormatter(shape))
+        axes.set_xlabel(title)
+
+
+def _on_axis(times: list[datetime]) -> Floats:
+    return np.asarray(dates.date2num(times), dtype=np.float64)
+
+
+def _number_events(axes: Axes, windows: Floats) -> None:
+    """Above each window, where the number before it leaves room."""
+    first, last = axes.get_xlim()
+    per_inch, free_from = (last - first) / size_of(axes)[0], -np.inf
+    for event in np.argsort(windows.mean(axis=1), kind="stable"):
+        label, middle = str(event + 1), windows[event].mean()
+        half = (text_width(label) / 2 + 0.025) * per_inch
+        if np.ptp(windows[event]) > 0 and middle - half >= free_from:
+            axes.text(middle, 1.02, label, ha="center", va="bottom", transform=axes.get_xaxis_transform())
+            free_from = middle + half

@@ -1,0 +1,66 @@
+"""index.html, and the graph for Gephi. Both are templates that escape whatever they are given."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+from scipy import sparse
+
+from polilean_cli.report import palette
+from polilean_cli.report.parts import Section, Sides
+from polilean_cli.report.words import number, printable
+
+_FIGURE = re.compile(r"[-+−]?[\d.,]+%?|–")
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    sides: Sides
+    sections: Sequence[Section]
+    # For the table that can be searched and sorted.
+    sources: pa.Table
+    # By chart, what `save_chart` returned.
+    drawings: dict[str, dict[str, str]]
+
+
+def write_page(page: Page, file: Path) -> None:
+    columns = {name: page.sources[name].to_pylist() for name in page.sources.column_names}
+    for name in ("score", "score_low", "score_high"):
+        columns[name] = [None if score is None else round(score, 5) for score in columns[name]]
+    _render("page.html", file, page=page, sources=columns, palette=palette)
+
+
+def write_graph(sources: pa.Table, similarity: sparse.coo_array, file: Path) -> None:
+    """GEXF. `similarity` holds each pair once."""
+    edges = zip(similarity.row.tolist(), similarity.col.tolist(), np.round(similarity.data, 6).tolist(), strict=True)
+    _render("sources.gexf", file, sources=sources.to_pylist(), edges=edges, side_colour=palette.side_colour)
+
+
+def _render(template: str, file: Path, **values: object) -> None:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.filters |= {"number": number, "printable": printable, "with_code": _with_code}
+    environment.tests["figures"] = _are_figures
+    environment.get_template(template).stream(values).dump(str(file), encoding="utf-8")
+
+
+def _with_code(text: str) -> Markup:
+    """Settings and commands stand between backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
+def _are_figures(cells: Sequence[object]) -> bool:
+    return all(_FIGURE.fullmatch(number(cell)) for cell in cells)

@@ -1,0 +1,65 @@
+"""What a report is made of."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import pyarrow as pa
+
+if TYPE_CHECKING:
+    from polilean_cli.report.canvas import Canvas
+
+
+class Sides(NamedTuple):
+    """The camps' own names."""
+
+    left: str
+    right: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Saved as figures/<name>.svg and .pdf. It is drawn from `numbers`, which are saved as <name>.csv."""
+
+    name: str
+    title: str
+    caption: str
+    numbers: pa.Table
+    draw: "Callable[[Canvas, pa.Table], None]"
+    # Two columns of a paper wide, where others take one. The page then holds a narrow drawing too, for phones.
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A table on the page. A cell is text, a number, or a list of (text, score) pairs."""
+
+    title: str
+    columns: list[str]
+    rows: list[list[object]]
+    caption: str = ""
+    # Saved as tables/<name>.csv. They may go beyond the rows shown.
+    name: str = ""
+    numbers: pa.Table | None = None
+    folded: bool = False
+
+
+@dataclass
+class Section:
+    slug: str
+    title: str
+    # Sentences for the top of the page.
+    findings: list[str] = field(default_factory=list)
+    paragraphs: list[str] = field(default_factory=list)
+    charts: list[Chart] = field(default_factory=list)
+    listings: list[Listing] = field(default_factory=list)
+    # One line for each thing left out, saying what would enable it.
+    missing: list[str] = field(default_factory=list)
+
+    def add(self, part: "Section") -> None:
+        for name in ("findings", "paragraphs", "charts", "listings", "missing"):
+            getattr(self, name).extend(getattr(part, name))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.paragraphs or self.charts or self.listings)

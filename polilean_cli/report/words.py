@@ -1,0 +1,64 @@
+"""Numbers and names as they stand in sentences."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterable, Sequence
+from datetime import date
+
+_MOST_RANGES = 6
+# XML cannot hold control characters, and those that set the direction of text would reorder what follows them.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("", text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """Rounding never turns "nearly all" into 100%, or "a few" into 0%."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:.1%}" if 0 < share < 0.05 or 0.95 < share < 1 else f"{share:.0%}"
+
+
+def signed(score: float, digits: int = 2) -> str:
+    return f"{score:+.{digits}f}".replace("-", "−") if round(score, digits) else f"{0:.{digits}f}"
+
+
+def number(value: object) -> str:
+    """Any cell of a table."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "–"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, float):
+        return (f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}").replace("-", "−", value < 0)
+    return str(value)
+
+
+def listed(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def date_range(first: date, last: date) -> str:
+    end = f"{last.day}\u00a0{last:%b %Y}"
+    if first == last:
+        return end
+    if first.year != last.year:
+        return f"{date_range(first, first)} – {end}"
+    return f"{first.day}–{end}" if first.month == last.month else f"{first.day}\u00a0{first:%b} – {end}"
+
+
+def day_ranges(days: Sequence[date]) -> str:
+    """Ascending dates, with consecutive ones joined."""
+    runs = itertools.groupby(enumerate(days), lambda pair: pair[1].toordinal() - pair[0])
+    ranges = [date_range(run[0], run[-1]) for run in ([day for _, day in pairs] for _, pairs in runs)]
+    return listed(ranges if len(ranges) <= _MOST_RANGES else [*ranges[:_MOST_RANGES], "others"])

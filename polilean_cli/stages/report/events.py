@@ -1,0 +1,102 @@
+"""The events: y against Ax, and how far they moved the scores."""
+
+from datetime import time, timedelta
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from polilean_cli.evaluation.metrics import pearson_r
+from polilean_cli.report import charts
+from polilean_cli.report.parts import Chart, Listing, Section
+from polilean_cli.report.words import count, date_range, number, signed
+from polilean_cli.stages.build.artifacts import floats
+from polilean_cli.stages.report.redaction import Words
+from polilean_cli.stages.report.results import Results
+from polilean_cli.stages.report.timeline import on_the_clock
+
+
+def events_section(results: Results) -> Section:
+    section = Section("events", "Events")
+    if not results.events:
+        section.missing.append(
+            "Events need windows of time under `events` in the study file. `polilean events --suggest` proposes some."
+        )
+        return section
+    numbers = _numbers(results)
+    section.findings.append(_influence(results.fit))
+    section.paragraphs.append(
+        "The method expects people to write as they retweet. For each event, y is the mean leaning of what its "
+        "population wrote, and Ax the mean score of the sources that they retweeted. Both are negative for "
+        f"{results.sides.left} and positive for {results.sides.right}. {_influence(results.fit)}"
+    )
+    rows: list[list[object]] = [
+        [f"{row['event']}\u00a0{row['name']}", _dates(row), row["population"], _shown(row["y"]), _shown(row["Ax"])]
+        for row in numbers.to_pylist()
+    ]
+    columns = ["Event", "When", "Users", "y", "Ax"]
+    section.listings.append(Listing("The events", columns, rows, _left_out(results, numbers), "events", numbers))
+    y, Ax = floats(numbers["y"]), floats(numbers["Ax"])
+    if not np.isfinite(y + Ax).any():
+        section.missing.append(
+            "y against Ax needs an event with users and a y: from tweets that hold the camps’ `keywords`, or given."
+        )
+        return section
+    r = pearson_r(y, Ax)
+    caption = "Each point is an event, numbered as in the table." + (
+        "" if np.isnan(r) else f" Pearson’s r is {signed(r)}."
+    )
+    drawn = numbers.select(["event", "name", "y", "Ax"])
+    section.charts.append(Chart("events", "Tweets against retweets", caption, drawn, charts.tweets_against_retweets))
+    return section
+
+
+def _numbers(results: Results) -> pa.Table:
+    zone = results.context.study.timezone
+    reasons = results.redactor.texts([event["reason"] or "" for event in results.events], Words.SOURCES)
+    rows = [
+        event
+        | {"event": event["event"] + 1, "reason": reason or None}
+        | {end: on_the_clock(event[end], zone) for end in ("start", "stop")}
+        for event, reason in zip(results.events, reasons, strict=True)
+    ]
+    schema = {
+        "event": pa.int64(),
+        "name": pa.string(),
+        **dict.fromkeys(("start", "stop"), pa.timestamp("s")),
+        "population": pa.int64(),
+        **dict.fromkeys(("y", "y_fitted", "Ax"), pa.float64()),
+        "used": pa.bool_(),
+        "reason": pa.string(),
+    }
+    return pa.Table.from_pylist(rows, pa.schema(schema))
+
+
+def _influence(fit: dict[str, Any]) -> str:
+    if not fit["events_used"]:
+        return f"The events did not move the scores: {fit['events_reason']}."
+    moved = fit["events_moved"]
+    return (
+        f"{count(fit['events_used'], 'event')} moved the sources’ scores by {moved['mean']:.2g} on average and "
+        f"{moved['max']:.2g} at most, and changed the side of {number(moved['changed_side'] or 'none')}."
+    )
+
+
+def _left_out(results: Results, numbers: pa.Table) -> str:
+    sentences = ["Users are those who both wrote a tweet and retweeted a source in the event."]
+    own_reasons = [row for row in numbers.to_pylist() if row["reason"] not in (None, results.fit["events_reason"])]
+    for reason in dict.fromkeys(row["reason"] for row in own_reasons):
+        events = ", ".join(str(row["event"]) for row in own_reasons if row["reason"] == reason)
+        sentences.append(f"Left out ({events}): {reason}.")
+    return " ".join(sentences)
+
+
+def _dates(event: dict[str, Any]) -> str:
+    start, stop = event["start"], event["stop"]
+    if start.time() == stop.time() == time():
+        return date_range(start.date(), (stop - timedelta(days=1)).date())
+    return f"{date_range(start.date(), stop.date())}, {start:%H:%M}–{stop:%H:%M}"
+
+
+def _shown(score: float | None) -> str | None:
+    return None if score is None else signed(score, 3)

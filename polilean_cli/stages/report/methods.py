@@ -1,0 +1,82 @@
+"""A methods paragraph, ready to cite."""
+
+from typing import Any
+
+from polilean_cli.report.parts import Section
+from polilean_cli.report.words import count, listed, number
+from polilean_cli.stages.report.record import versions
+from polilean_cli.stages.report.results import SMALLEST_GROUP, Results
+from polilean_cli.study.schema import Event
+
+_PAPER = (
+    "Wong, F. M. F., Tan, C. W., Sen, S. and Chiang, M. (2016). Quantifying political leaning from tweets, retweets, "
+    "and retweeters. IEEE Transactions on Knowledge and Data Engineering, 28(8), 2158–2172."
+)
+_SCORERS = {
+    "political": "VADER (Hutto and Gilbert, 2014), adapted to political text",
+    "ternary": "the paper’s ternary rule on VADER (Hutto and Gilbert, 2014)",
+    "learned": "a model learned from labelled tweets",
+}
+
+
+def methods_section(results: Results) -> Section:
+    libraries = versions()
+    opening = (
+        f"Political leaning was estimated with polilean {libraries.pop('polilean')}, which implements the method of "
+        "Wong, Tan, Sen and Chiang (2016)."
+    )
+    least = results.context.study.users.min_retweets
+    users = (
+        f"Users with at least {count(least, results.link)} of scored sources took the mean of those sources’ scores "
+        "(Eq. 11), and polarisation is the distance between the two sides’ means (Eq. 12)."
+    )
+    software = (
+        f"The seed was {results.context.study.seed}, and the libraries were "
+        f"{listed(f'{name} {release}' for name, release in libraries.items())}."
+    )
+    fitted = [] if results.fit["fixed"] else [*_graph(results), *_events(results)]
+    departures = f"The analysis departs from the paper as follows. {' '.join(_departures(results))}"
+    paragraph = " ".join([opening, *fitted, users, departures, software])
+    return Section("methods", "Methods", paragraphs=[paragraph, _PAPER])
+
+
+def _graph(results: Results) -> list[str]:
+    settings, fit, link = results.context.study.sources, results.fit, results.link
+    sources = results.sources.select(["name", "anchor", "is_named"]).to_pylist()
+    anchors = [[source for source in sources if source["anchor"] == side] for side in (-1, 1)]
+    left, right = (
+        listed(source["name"] for source in side) if side[0]["is_named"] else count(len(side), "anchor account")
+        for side in anchors
+    )
+    audience = "retweeters" if link == "retweet" else f"accounts linking to them ({', '.join(settings.relations)})"
+    kept = "all pairs" if fit["neighbors"] is None else f"each source’s {count(fit['neighbors'], 'nearest neighbour')}"
+    alpha = listed(dict.fromkeys(number(float(value)) for value in fit["alpha"]))
+    return [
+        f"The sources were the {len(sources):,} accounts with the most {link}s among those with at least "
+        f"{settings.min_retweeters:,} {audience}.",
+        f"Their similarity was the {'cosine' if fit['similarity'] == 'cosine' else 'Jaccard index'} of their "
+        f"audiences, kept for {kept}, and scaled with α = {alpha} (Eq. 8 and 9).",
+        f"The scale was fixed by {left} at −1 ({results.sides.left}) and {right} at +1 ({results.sides.right}), and "
+        f"Eq. 10 was solved {'with OSQP' if fit['solver'] == 'osqp' else 'by conjugate gradients'}.",
+    ]
+
+
+def _events(results: Results) -> list[str]:
+    if not (used := results.fit["events_used"]):
+        return []
+    sentences = [f"Its event term covered {count(used, 'event')}, with λ = {number(float(results.fit['lambda']))}."]
+    if given := sum(event["used"] and written.y is not None for event, written in _with_settings(results)):
+        sentences.append(f"For {given:,} of them y was given in advance.")
+    return sentences
+
+
+def _departures(results: Results) -> list[str]:
+    sentences = list(results.fit["departures"])
+    if any(event["y"] is not None and written.y is None for event, written in _with_settings(results)):
+        scorer = _SCORERS[results.context.study.sentiment.chosen_scorer]
+        sentences.insert(0, f"Tweets were scored by {scorer}, in place of SentiStrength.")
+    return [*sentences, f"No figure is given for a group of fewer than {SMALLEST_GROUP} accounts."]
+
+
+def _with_settings(results: Results) -> list[tuple[dict[str, Any], Event]]:
+    return list(zip(results.events, results.context.study.events, strict=True))

@@ -1,0 +1,83 @@
+"""What every section of the report starts from."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pyarrow as pa
+
+from polilean_cli.report.parts import Sides
+from polilean_cli.stages.build.artifacts import read_json
+from polilean_cli.stages.context import StageContext
+from polilean_cli.stages.events.corpus import Corpus
+from polilean_cli.stages.labels import account_labels
+from polilean_cli.stages.naming import shared_names
+from polilean_cli.stages.report.redaction import Redactor, Words
+from polilean_cli.tables.sql import Connection, parquet, register
+
+# No figure is given for fewer accounts than this: it would describe a person rather than a group.
+SMALLEST_GROUP = 5
+
+
+@dataclass(frozen=True)
+class Results:
+    """Besides the corpus's views, `db` holds `shown_sources`, `all_users` and `scored_users` (by Eq. 11)."""
+
+    context: StageContext
+    corpus: Corpus
+    db: Connection
+    redactor: Redactor
+    sides: Sides
+    # One row a source, in order. `name`, `handle` and `user_id` hold only what may be passed on.
+    sources: pa.Table
+    events: list[dict[str, Any]]
+    labels: pa.Table
+    fit: dict[str, Any]
+
+    @classmethod
+    def load(cls, context: StageContext, corpus: Corpus, db: Connection) -> Self:
+        model, camps = context.folder("solve") / "model", context.study.camps
+        labels = account_labels(context, db)
+        register(db, "labels", labels.select(["account", "side", "score"]))
+        register(db, "names", shared_names(context, db, labels))
+        db.execute(f"""
+            CREATE TEMP TABLE shown_sources AS
+            SELECT names.*, solved.* EXCLUDE (source, account, user_id, handle),
+                -- An anchor's side was given, so it tests nothing.
+                if(anchor = 0 AND known = 0, nullif(labels.side, 0), NULL) AS label_side,
+                if(anchor = 0 AND known = 0, labels.score, NULL) AS label_score
+            FROM names JOIN {parquet([model / "sources.parquet"])} AS solved USING (source)
+            LEFT JOIN labels ON labels.account = names.account;
+            CREATE VIEW all_users AS FROM {parquet([model / "users.parquet"])};
+            CREATE TEMP TABLE scored_users AS SELECT account, score FROM all_users WHERE basis = 'retweets'""")
+        redactor = Redactor.prepare(db, context.study)
+        events = db.sql(f"""
+            SELECT solved.*, start, stop, population FROM {parquet([model / "events.parquet"])} AS solved
+            JOIN events USING (event) ORDER BY event""").to_arrow_table()
+        names = redactor.texts(events["name"].to_pylist(), Words.SOURCES)
+        return cls(
+            context,
+            corpus,
+            db,
+            redactor,
+            Sides(*redactor.texts([camps.left.name or "Left", camps.right.name or "Right"], Words.NONE)),
+            db.sql("FROM shown_sources ORDER BY source").to_arrow_table(),
+            [event | {"name": name} for event, name in zip(events.to_pylist(), names, strict=True)],
+            labels,
+            read_json(model / "fit.json"),
+        )
+
+    def query(self, sql: str) -> pa.Table:
+        return self.db.sql(sql).to_arrow_table()
+
+    def closer_to(self, score: float) -> str:
+        return self.sides.left if score < 0 else self.sides.right
+
+    @property
+    def link(self) -> str:
+        """What the study counts, as a noun."""
+        return "retweet" if self.context.study.sources.relations == ("retweet",) else "link"
+
+
+def exact_mean(values: str, where: str = "true") -> str:
+    """SQL for a mean that does not depend on the order in which threads add up their rows."""
+    return f"(sum(({values})::DECIMAL(18, 10)) FILTER ({where}))::DOUBLE / nullif(count(*) FILTER ({where}), 0)"

@@ -1,0 +1,94 @@
+"""Section 6.2 of the paper: ordinary users, and polarisation (Eq. 12)."""
+
+import numpy as np
+import pyarrow as pa
+
+from polilean_cli.report import charts
+from polilean_cli.report.parts import Chart, Section
+from polilean_cli.report.words import count, number, percent
+from polilean_cli.stages.build.artifacts import floats
+from polilean_cli.stages.events.views import in_relations
+from polilean_cli.stages.report.results import SMALLEST_GROUP, Results, exact_mean
+from polilean_cli.stages.report.sources import score_bins
+from polilean_cli.tables.sql import scalar
+
+_DECILES = 10
+_ENOUGH = f"count(*) >= {SMALLEST_GROUP}"
+_SIDED = "nullif(count(*) FILTER (score <> 0), 0)"
+# Over rows of users with a `score`. Eq. 12 has no value where a side is empty.
+SKEW = f"""
+    count(*) AS users,
+    if({_ENOUGH}, round(count(*) FILTER (score < 0) / {_SIDED}, 8), NULL) AS left_share,
+    if({_ENOUGH}, round(count(*) FILTER (score > 0) / {_SIDED}, 8), NULL) AS right_share,
+    if({_ENOUGH}, round({exact_mean("score", "score > 0")} - {exact_mean("score", "score < 0")}, 8), NULL)
+        AS polarisation"""
+
+
+def users_section(results: Results) -> Section:
+    section = Section("users", "Ordinary users")
+    least, link = results.context.study.users.min_retweets, results.link
+    (whole,) = results.query(f"SELECT {SKEW} FROM scored_users").to_pylist()
+    if whole["left_share"] is None:
+        section.missing.append(
+            f"Users’ leanings and polarisation need {SMALLEST_GROUP} users with {count(least, link)} of sources each, "
+            f"and there are {whole['users']}. Lower `users.min_retweets`."
+        )
+        return section
+    everyone = scalar(results.db, "SELECT count(*) FROM all_users")
+    finding = (
+        f"Of the {count(whole['users'], 'user')} with at least {count(least, link)} of sources, "
+        f"{percent(whole['left_share'])} are closer to {results.sides.left} and {percent(whole['right_share'])} to "
+        f"{results.sides.right}."
+    )
+    if whole["polarisation"] is not None:
+        finding += f" Their polarisation is {whole['polarisation']:.2f}, where 2 would put them all at the anchors."
+    section.findings.append(finding)
+    section.paragraphs.append(
+        f"A user’s score is the mean score of the sources behind their {link}s (Eq. 11). Polarisation is the distance "
+        f"between the two sides’ mean scores (Eq. 12), so it does not depend on which side is larger. These users are "
+        f"{percent(whole['users'] / everyone)} of the {everyone:,} in the data, and more active than the rest: they "
+        "stand neither for the platform nor for the public."
+    )
+    section.charts.append(_distributions(results))
+    _add_activity(section, results, min(_DECILES, whole["users"] // SMALLEST_GROUP))
+    return section
+
+
+def _distributions(results: Results) -> Chart:
+    users, sources = (
+        floats(results.query(f"SELECT score FROM {view} WHERE score IS NOT NULL")["score"])
+        for view in ("scored_users", "shown_sources")
+    )
+    edges = score_bins(users, sources, a_side=20 if len(users) >= 200 else 10)
+    counts = {"users": np.histogram(users, edges)[0], "sources": np.histogram(sources, edges)[0]}
+    caption = f"Scores of {count(len(users), 'user')} and {count(len(sources), 'source')}, as shares of each."
+    numbers = pa.table({"low": edges[:-1], "high": edges[1:], **counts})
+    return Chart("users", "Users beside sources", caption, numbers, charts.distributions)
+
+
+def _add_activity(section: Section, results: Results, groups: int) -> None:
+    if groups < 2:
+        section.missing.append(f"Users by activity need {2 * SMALLEST_GROUP} scored users. Lower `users.min_retweets`.")
+        return
+    # Ties are dealt out by a hash: ids rise with an account's age, which may well go with its politics.
+    numbers = results.query(f"""
+        WITH made AS (
+            SELECT account, sum(count)::BIGINT AS made FROM links SEMI JOIN scored_users USING (account)
+            WHERE {in_relations(results.corpus.layout)} GROUP BY account
+        ), ranked AS (
+            SELECT ntile({groups}) OVER (ORDER BY made, md5_number(account::VARCHAR)) AS "group", made, score
+            FROM scored_users JOIN made USING (account))
+        SELECT "group", round(sum(made) / count(*), 2) AS mean_retweets, {SKEW} FROM ranked GROUP BY ALL ORDER BY 1""")
+    least, most = (numbers.slice(row, 1).to_pylist()[0] for row in (0, groups - 1))
+    part = "tenth" if groups == _DECILES else f"of {groups} groups"
+    caption = (
+        f"Users in {groups} equal groups by their number of {results.link}s, to any account: from a mean of "
+        f"{number(least['mean_retweets'])} to {number(most['mean_retweets'])}. Above, each side’s share; below, Eq. 12."
+    )
+    section.charts.append(Chart("activity", "Users by activity", caption, numbers, charts.by_activity))
+    if least["polarisation"] is not None and most["polarisation"] is not None:
+        section.findings.append(
+            f"From the least to the most active {part}, the share closer to {results.sides.left} goes from "
+            f"{percent(least['left_share'])} to {percent(most['left_share'])}, and polarisation from "
+            f"{least['polarisation']:.2f} to {most['polarisation']:.2f} (about {most['users']:,} users in each)."
+        )
