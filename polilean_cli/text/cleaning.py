@@ -5,8 +5,10 @@ import pyarrow.compute as pc
 
 from polilean_cli.text.words import Flags, Words
 
+# The longest post that X allows. Beyond it a text is a fault of the dump, and could take minutes.
+_LONGEST = 25_000
 _REPAIRS = (
-    (r"(?:https?://|www\.|pic\.twitter\.com/).*|[\p{Cf}\x{FE0F}]", ""),
+    (r"(?:https?://|\bwww\.|pic\.twitter\.com/).*|[\p{Cf}\x{FE0F}]", ""),
     ("[‘’ʼ`]", "'"),
     ("[“”„«»]", '"'),
     ("[–—―]|--", " "),
@@ -27,7 +29,7 @@ def clean(texts: pa.Array) -> pa.Array:
 
 
 def read_words(texts: pa.Array) -> Words:
-    words = Words.split(texts)
+    words = Words.split(pc.utf8_slice_codeunits(texts, 0, _LONGEST))
     odd = pc.invert(pc.ascii_is_alnum(words.vocabulary))
     return words.respelled(pc.replace_with_mask(words.vocabulary, odd, clean(words.vocabulary.filter(odd))))
 

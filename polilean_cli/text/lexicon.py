@@ -11,11 +11,11 @@ from polilean_cli.text.vader import stock_lexicon
 
 # VADER scores these, but in politics they name an institution, an issue or a procedure, and take no side.
 _TERMS_OF_POLITICS = """
-    absentee aid alert asset assets authority battle battleground battles benefit benefits care cancer challenger
+    absentee alert asset assets authority battle battleground battles benefit benefits care cancer challenger
     credit credits debt defence defense deficit emergency energy free freedom freedoms grand grant grants gun
     intelligence interest interests justice legal liberties liberty lobby lobbying matter matters natural number
     parties party pay progress rebel rebels relief safety secure securities security share shares special super
-    supporter supporters supreme surplus top treasury united value values war wealth wealthy
+    supporter supporters supreme top treasury united value values war wealth wealthy
 """
 # Chat shorthand that is far more often a state, an initial or a scrap of markup.
 _SHORTHAND = "amazon ff gt hand l nh pu qt tx"

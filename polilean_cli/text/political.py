@@ -25,8 +25,8 @@ _SATURATION = 15
 
 _BACKING = ("vote", "votes", "voted", "voting", "elect", "reelect", "re-elect", "team", "go")
 _OPPOSING = ("never", "no", "dump", "stop", "defeat", "beat", "against")
-_DOUBTING = ("not", "no", "never", "don't", "dont", "won't", "wont", "can't", "cant", "wouldn't")
-_DOUBTING += ("who", "anyone", "if", "why", "how")
+_NEGATING = ("not", "no", "never", "don't", "dont", "won't", "wont", "can't", "cant", "wouldn't")
+_DOUBTING = (*_NEGATING, "who", "anyone", "if", "why", "how")
 _BACKED, _OPPOSED, _DOUBTED = 2.5, -2.0, -1.0
 
 
@@ -83,7 +83,7 @@ def _in_question(words: Words) -> Flags:
     """Praise within a question is seldom praise."""
     ends = words.matching(r"""[.!?]["')]*$""") | (np.diff(words.text, append=-1) != 0)
     sentence = np.cumsum(ends) - ends
-    return (np.bincount(sentence, words.matching(r"\?")) > 0)[sentence]
+    return np.isin(sentence, sentence[words.matching(r"\?")], kind="table")
 
 
 def _distance(words: Words, name: Flags, places: Indices) -> Floats:

@@ -56,7 +56,7 @@ class Vader(library.SentimentIntensityAnalyzer):  # type: ignore[misc]
         spelled = bare(words.vocabulary)
         lower = pc.utf8_lower(spelled)
         entry = numbers(pc.index_in(lower, self._entries).fill_null(-1)) + 1
-        valences = self._valences[entry][words.code]
+        valences: Floats = self._valences[entry][words.code]
         listed = (entry > 0)[words.code]
         modifier = words.each(pc.or_(_among(lower, _MODIFIERS), pc.match_substring(lower, "n't")))
         capitals = words.each(pc.utf8_is_upper(spelled))

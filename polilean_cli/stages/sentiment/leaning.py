@@ -6,6 +6,7 @@ from pathlib import Path
 from polilean_cli.stages.sentiment.store import UNITS
 from polilean_cli.tables.sql import Connection, save
 
+_DECIMALS = 11
 # Tweets outside this cannot change y.
 WANTED = """
     SELECT part, row_index, event, account FROM event_tweets SEMI JOIN population USING (event, account)
@@ -32,7 +33,7 @@ def event_leanings(db: Connection) -> dict[int, Leaning]:
             count(*) FILTER (score IS NULL AND NOT is_foreign) AS without_text
         FROM scored GROUP BY event, account""")
     rows = db.execute(f"""
-        SELECT event, sum((total / tweets)::BIGINT) / count(total) / {UNITS}, count(total),
+        SELECT event, round(sum((total / tweets)::BIGINT) / count(total) / {UNITS}, {_DECIMALS}), count(total),
             sum(tweets), sum(taking_a_side), sum(in_other_languages), sum(without_text)
         FROM authors GROUP BY event""").fetchall()
     return {event: Leaning(*figures) for event, *figures in rows}
@@ -45,7 +46,7 @@ def save_words(db: Connection, events: list[int], file: Path) -> None:
         FROM scored JOIN authors USING (event, account) WHERE score <> 0 AND event IN ({", ".join(map(str, events))})"""
     query = f"""
         SELECT event, word, count(*) AS tweets,
-            sum((share / written * {UNITS})::BIGINT) / any_value(users) / {UNITS} AS contribution
+            round(sum((share / written * {UNITS})::BIGINT) / any_value(users) / {UNITS}, {_DECIMALS}) AS contribution
         FROM ({shares}) JOIN (SELECT event, count(total) AS users FROM authors GROUP BY event) USING (event)
         GROUP BY event, word ORDER BY event, abs(contribution) DESC, word"""
     none = "SELECT 0 AS event, '' AS word, 0::BIGINT AS tweets, 0::DOUBLE AS contribution WHERE false"

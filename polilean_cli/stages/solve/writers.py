@@ -53,7 +53,8 @@ class Writers:
             ORDER BY place""")
         for batch in _whole_accounts(tweets.to_arrow_reader(_BATCH)):
             places, writer, read = np.unique(numbers(batch["place"]), return_inverse=True, return_counts=True)
-            enough = np.flatnonzero(read >= LEAST_TWEETS)
+            # A sample may fall short by chance, which is no reason to pass over an account that wrote plenty.
+            enough = np.flatnonzero((read >= LEAST_TWEETS) | (self.allowed[places] < self.written[places]))
             yield places[enough], read[enough], word_sets(batch["text"], writer, len(places))[enough]
 
 
