@@ -67,6 +67,8 @@ def correspondence(counts: sparse.csr_array, anchors: Floats, seed: int, axes: i
 
     Of the first `axes` axes it takes the one that puts the two sides' anchors farthest apart.
     """
+    # As is usual: those who retweet one source alone link nothing, and let that source take an axis for itself.
+    counts = counts[counts.count_nonzero(axis=1) > 1]
     users, sources = counts.shape
     bipartite = sparse.block_array([[None, sparse.csr_array((sources, users))], [counts, None]], format="csr")
     kept = _anchored_part(csgraph.connected_components(bipartite, directed=False)[1][:sources], anchors)

@@ -42,9 +42,12 @@ def accuracy(labels: ArrayLike, scores: ArrayLike) -> Estimate:
 
 
 def side_figures(labels: ArrayLike, scores: ArrayLike) -> dict[str, Estimate]:
-    """`accuracy`, then `precision_left`, `recall_left`, `f1_left` and the same for the right."""
+    """`accuracy` and `accuracy_without_neutral`, then `precision_left`, `recall_left`, `f1_left` and the right's."""
     truth, found = np.sign(complete_pairs(labels, scores))
-    figures = {"accuracy": accuracy(truth, found)}
+    figures = {
+        "accuracy": accuracy(truth, found),
+        "accuracy_without_neutral": accuracy(truth[truth != 0], found[truth != 0]),
+    }
     for name, side in (("left", -1), ("right", 1)):
         labelled, placed = truth == side, found == side
         hits = int((labelled & placed).sum())

@@ -99,6 +99,8 @@ def side_markdown(rows: Sequence[Row]) -> str:
     figures = [
         (f"{key}_{side}", f"{short} {side}") for side in ("left", "right") for key, short in _SIDE_FIGURES.items()
     ]
+    if any(row.sides["accuracy_without_neutral"] != row.sides["accuracy"] for row in rows):
+        figures.insert(0, ("accuracy_without_neutral", "without neutral"))
     header = ["method", "n", "accuracy (95%)", "study", *(title for _, title in figures)]
     lines = [
         [row.method, f"{row.accounts:,}", _interval(row.sides["accuracy"]), _number(row.study_accuracy)]

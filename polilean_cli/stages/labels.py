@@ -25,7 +25,7 @@ _NO_LABELS = pa.schema({"user_id": pa.string(), "handle": pa.string(), "side": p
 class MatchedLabels:
     # account, then the columns of `Labels.table`: one row an account, in order of account.
     table: pa.Table
-    # The file's own, with the accounts that the archive lacks.
+    # Left, neutral and right: for the rows of `table`, then for the accounts that the archive lacks.
     votes: NDArray[np.int64]
     unmatched: int
 
@@ -43,24 +43,25 @@ def match_labels(context: StageContext, db: Connection) -> MatchedLabels:
     found = match_accounts(db, labels.table["user_id"], labels.table["handle"])
     rows = np.flatnonzero([account is not None for account in found])
     accounts, row_groups = np.unique(np.array([found[row] for row in rows], np.int64), return_inverse=True)
-    table = _merged(labels.table.take(rows), labels.votes[rows], row_groups, len(accounts))
-    return MatchedLabels(table.add_column(0, "account", pa.array(accounts)), labels.votes, len(found) - len(rows))
+    votes = np.zeros((len(accounts), 3), np.int64)
+    np.add.at(votes, row_groups, labels.votes[rows])
+    table = _merged(labels.table.take(rows), votes, row_groups).add_column(0, "account", pa.array(accounts))
+    return MatchedLabels(table, np.vstack([votes, np.delete(labels.votes, rows, axis=0)]), len(found) - len(rows))
 
 
-def _merged(table: pa.Table, votes: NDArray[np.int64], groups: NDArray[np.intp], size: int) -> pa.Table:
+def _merged(table: pa.Table, votes: NDArray[np.int64], groups: NDArray[np.intp]) -> pa.Table:
     """One row a group, since the file may list an account under its id, its handle and a former handle."""
 
     def mean(totals: NDArray[np.number], counts: NDArray[np.number]) -> pa.Array:
-        total, count = (np.bincount(groups, values, size) for values in (totals, counts))
-        return pa.array(total / np.maximum(count, 1), mask=count == 0)
+        return pa.array(totals / np.maximum(counts, 1), mask=counts == 0)
 
     def first(column: pa.ChunkedArray) -> pa.ChunkedArray:
         order = np.lexsort((column.is_null().to_numpy(), groups))
-        return column.take(order[np.searchsorted(groups[order], np.arange(size))])
+        return column.take(order[np.searchsorted(groups[order], np.arange(len(votes)))])
 
     left_out = ("account", SHEET_PROFILE, *SHEET_TWEETS)
     columns = {name: first(table[name]) for name in table.column_names if name not in left_out}
     scores = table["score"].to_numpy()
     columns["side"] = mean(votes[:, 2] - votes[:, 0], votes.sum(axis=1))
-    columns["score"] = mean(np.nan_to_num(scores), np.isfinite(scores))
+    columns["score"] = mean(np.bincount(groups, np.nan_to_num(scores)), np.bincount(groups, np.isfinite(scores)))
     return pa.table(columns)

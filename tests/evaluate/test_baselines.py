@@ -52,8 +52,8 @@ def test_sparse_correspondence_analysis_matches_the_textbooks_dense_one():
     expected = np.outer(shares.sum(axis=1), shares.sum(axis=0))
     _, values, vectors = np.linalg.svd((shares - expected) / np.sqrt(expected))
     axis = values[0] * vectors[0] / np.sqrt(shares.sum(axis=0))
-    with_island = sparse.block_diag([counts, np.ones((2, 2)), np.zeros((1, 1))], "csr")
-    scores = baselines.correspondence(sparse.csr_array(with_island), anchored(12, 0, 8), seed=0)
+    with_strays = sparse.block_diag([np.vstack([counts, 7 * np.eye(9)[:3]]), np.ones((2, 2)), [[0]]], "csr")
+    scores = baselines.correspondence(sparse.csr_array(with_strays), anchored(12, 0, 8), seed=0)
     assert scores[:9] == pytest.approx(axis * np.sign(axis[8] - axis[0]))
     assert np.isnan(scores[9:]).all()
 

@@ -1,5 +1,4 @@
 import csv
-import glob
 
 import pytest
 from support import manifest, polilean, read_csv, write_study
@@ -15,7 +14,7 @@ def study(small_archive, tmp_path):
         if labels:
             (tmp_path / "labels.csv").write_text("\n".join(labels) + "\n")
             settings["labels"] = "labels.csv"
-        return write_study(tmp_path, inputs=[glob.escape(str(small_archive))], **{"camps": CAMPS} | settings)
+        return write_study(tmp_path, inputs=[str(small_archive)], **{"camps": CAMPS} | settings)
 
     return write
 
@@ -67,21 +66,18 @@ def test_rows_without_data_are_left_out_with_a_line(study):
 
 def test_coders_are_averaged_and_their_agreement_reported(study):
     votes = {"u2": "left left left", "u3": "left left right", "u12": "neutral right right", "u13": "left neutral right"}
-    file = study(["handle,side", *(f"{name},{side}" for name, said in votes.items() for side in said.split())])
+    lines = [f",{name},{side}" for name, said in votes.items() for side in said.split()]
+    # The last account is listed by its id and by its handle.
+    file = study(["user_id,handle,side", *lines, "4,,left", ",U4,neutral"])
     printed = polilean("evaluate", "-c", file).stdout
-    assert manifest(results(file).parent, "evaluate")["counts"]["fleiss_kappa"] == pytest.approx(1 / 22, abs=1e-6)
-    assert "kappa = 0.045" in printed
-    assert "1 of these sources are labelled neutral" in printed
+    # Agreeing pairs: 1, 1/3, 1/3, 0 and 0, so 300/900. Shares 15/30, 7/30 and 8/30, so 338/900 by chance.
+    kappa = manifest(results(file).parent, "evaluate")["counts"]["fleiss_kappa"]
+    assert kappa == pytest.approx((300 - 338) / (900 - 338), abs=1e-6)
+    assert "kappa = -0.068, over 5 accounts" in printed
+    assert "Labelled neutral: 1." in printed and "without neutral" in printed
     means = {row["handle"]: float(row["side"]) for row in read_csv(results(file) / "scores.csv") if row["side"]}
-    assert means == pytest.approx({"u2": -1, "u3": -1 / 3, "u12": 2 / 3, "u13": 0})
-    assert rows(results(file))["This study"]["accuracy"] == "0.75"
-
-
-def test_an_account_labelled_by_id_and_by_handle_counts_once(study):
-    file = study(["user_id,handle,side", "2,,left", ",U2,neutral", "12,,right"])
-    polilean("evaluate", "-c", file)
-    assert [row["side"] for row in read_csv(results(file) / "scores.csv") if row["handle"] == "u2"] == ["-0.5"]
-    assert rows(results(file))["This study"]["accounts"] == "2"
+    assert means == pytest.approx({"u2": -1, "u3": -1 / 3, "u12": 2 / 3, "u13": 0, "u4": -0.5})
+    assert rows(results(file))["This study"]["accuracy"] == "0.8"
 
 
 def test_rank_against_other_columns(study):

@@ -19,6 +19,7 @@ def test_side_figures_give_the_first_row_of_the_papers_table():
     figures = {name: round(found.value, 3) for name, found in metrics.side_figures(labels, scores).items()}
     assert figures == {
         "accuracy": 0.94,
+        "accuracy_without_neutral": round(94 / 98, 3),
         "precision_left": 0.942,
         "recall_left": 0.970,
         "f1_left": 0.956,

@@ -79,7 +79,7 @@ def test_suggested_events_need_no_anchors_and_paste_into_a_study(small_archive, 
 
 
 def test_the_demos_events_are_found_and_its_failed_day_named(copy_of):
-    study, work = copy_of("demo")
+    study, work = copy_of("demo", "ingest")
     suggested = polilean("events", "--suggest", "-c", study, "-w", work).stdout
     found, planted = (yaml.safe_load(text)["events"] for text in (suggested, study.read_text()))
     assert [(event["start"], event["end"]) for event in found] == [(event["start"], event["end"]) for event in planted]
@@ -148,7 +148,7 @@ def test_init_invents_no_sides(tmp_path):
 def test_from_the_congress_dumps_alone(tmp_path):
     file = tmp_path / "study.yaml"
     polilean("init", SHARED / "congress-2020" / "days", "-c", file, "--left", "SenSchumer")
-    polilean("solve", "-c", file)
+    polilean("run", "-c", file)
     on_right = sides(tmp_path / "work" / "study")
     anchors = [name for camp in yaml.safe_load(file.read_text())["camps"].values() for name in camp["anchors"]]
     parties = {row["handle"].lower(): row["side"] for row in read_csv(SHARED / "congress-2020" / "labels.csv")}

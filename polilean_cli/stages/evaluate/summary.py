@@ -31,12 +31,9 @@ def _group(context: StageContext, group: str, rows: Sequence[Row]) -> Iterator[s
     else:
         yield f"None of the {group} that the study scores has a side in the labels file. Label some to see this table."
     if unscored := context.counts[f"labelled_{group}_unscored"]:
-        yield f"The study gives no score to {unscored:,} more labelled {group}; solve/{group}.csv says why."
-    if neutral := int(context.counts[f"neutral_{group}"]):
-        yield (
-            f"{neutral:,} of these {group} are labelled neutral. As in the paper, only a score of exactly 0 is right "
-            "for them."
-        )
+        yield f"Labelled {group} that the study does not score: {unscored:,}. solve/{group}.csv says why."
+    if neutral := context.counts[f"neutral_{group}"]:
+        yield f"Labelled neutral: {neutral:,}. As in the paper, only a score of exactly 0 is right for them."
     for against in dict.fromkeys(name for row in rows for name, rank in row.ranks.items() if rank.accounts):
         yield f"## {group.capitalize()}: rank against `{against}`"
         yield rank_markdown(rows, against)

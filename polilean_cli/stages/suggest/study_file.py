@@ -1,7 +1,5 @@
 """The commented study file that `init` writes."""
 
-import glob
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +7,7 @@ from typing import Any
 
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
+from polilean_cli.stages.ingest.patterns import absolute
 from polilean_cli.stages.suggest.audiences import Audience, Audiences, find_audiences
 from polilean_cli.stages.suggest.events import events_section
 from polilean_cli.stages.suggest.yaml_lines import comment, flow
@@ -38,9 +37,8 @@ def draft_study(context: StageContext, on_left: str | None) -> Draft:
 
 def as_input(named: str, folder: Path) -> str:
     """A file, folder or glob from the command line, as a study file in `folder` must write it."""
-    path = Path(os.path.abspath(Path(named).expanduser()))  # noqa: PTH100 (a link keeps its own name)
-    written = (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
-    return glob.escape(written) if path.exists() else written
+    path = absolute(Path.cwd(), named)
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
 def _settings(study: Study) -> Iterator[str]:
