@@ -60,9 +60,6 @@ def check_sources(context: StageContext, db: Connection) -> None:
             f"Apart from the anchors, no account has {context.study.sources.min_retweeters} distinct retweeters, "
             "so there is nothing to score. Add data, widen the filter, or lower sources.min_retweeters."
         )
-    left, right = context.study.camps.left, context.study.camps.right
-    if unused := len(left.known + right.known) - scalar(db, "SELECT count(*) FROM sources WHERE known <> 0"):
-        context.note(f"{unused} of the camps' known accounts are not among the sources, so they constrain nothing.")
 
 
 def _ranked_links(layout: Layout, within: str) -> str:
