@@ -1,1 +1,13 @@
-"""The multi-relational graph model; the only code that imports torch."""
+"""TIMME (Xiao et al., KDD 2020): sides and missing links from every relation at once. Arrays in, arrays out."""
+
+from polilean_cli.errors import PolileanError
+
+
+def require_torch() -> None:
+    try:
+        import torch  # noqa: F401
+    except ImportError as error:
+        raise PolileanError(
+            f"TIMME needs PyTorch, which could not be imported ({error}). "
+            "Install it with: pip install 'polilean[timme]'"
+        ) from None

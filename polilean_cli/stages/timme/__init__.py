@@ -2,6 +2,7 @@
 
 from polilean_cli.pipeline.stage import Stage
 from polilean_cli.stages.events import EVENTS
+from polilean_cli.stages.pseudonyms import key_probe
 from polilean_cli.stages.solve import SOLVE
 from polilean_cli.study.schema import Study
 
@@ -10,7 +11,8 @@ TIMME = Stage[Study](
     package=__name__,
     summary="Train the multi-relational graph model.",
     needs=lambda study: (EVENTS,) if study.labels else (SOLVE,),
-    settings=("timme", "seed", "camps.left.name", "camps.right.name", "report.pseudonymize"),
-    files=("labels",),
+    settings=("timme", "edges", "seed", "camps.left.name", "camps.right.name", "report.pseudonymize"),
+    files=("labels", "timme.features", "timme.feature_ids"),
+    probe=key_probe,
     product="accounts.csv",
 )

@@ -1,0 +1,135 @@
+"""Train each model on repeated splits, and sum up their test figures."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+
+from polilean_cli.errors import PolileanError
+from polilean_cli.pipeline.files import fingerprint, write_json
+from polilean_cli.pipeline.pieces import keep_only
+from polilean_cli.pipeline.progress import progress
+from polilean_cli.stages.context import StageContext
+from polilean_cli.stages.timme.inputs import load_inputs
+from polilean_cli.study.timme import Contender
+from polilean_cli.tables.write import write_csv
+from polilean_cli.timme.checkpoint import data_key
+from polilean_cli.timme.comparison import Trial, designs_of, run_trial
+from polilean_cli.timme.design import Design
+from polilean_cli.timme.figures import LINK_FIGURES, Figures
+from polilean_cli.timme.machine import open_machine
+from polilean_cli.timme.splits import FEWEST_TO_HOLD_OUT, split
+
+_NAMES = {
+    "logistic": "Logistic regression",
+    "gcn": "GCN",
+    "r-gcn": "r-GCN",
+    "han": "HAN",
+    "published": "TIMME-hierarchical, as published",
+    "single": "TIMME-single",
+    "multi": "TIMME",
+    "hierarchical": "TIMME-hierarchical",
+}
+_SIDE_FIGURES = ("accuracy", "f1")
+_PROTOCOLS = {
+    "the authors' protocol, where some non-links are training links": "_authors",
+    "non-links that are links nowhere": "",
+}
+# The figures of each split, under the names that lead a row.
+Rows = dict[tuple[str, ...], list[Figures]]
+
+
+def run_trials(context: StageContext) -> dict[Contender, list[Trial]]:
+    """Finished trials are kept, so an interrupted run, or one with more splits or models, does only the rest."""
+    settings, seed = context.study.timme, context.study.seed
+    trials: dict[Contender, list[Trial]] = {contender: [] for contender in settings.compare}
+
+    def all_designs(relations: tuple[str, ...]) -> list[Design]:
+        return [design for contender in trials for design in designs_of(contender, settings, relations)]
+
+    graph = load_inputs(context, all_designs).graph
+    folder = context.cache / "timme"
+    folder.mkdir(exist_ok=True)
+    if context.force:
+        keep_only([], folder)
+    with (
+        open_machine(context.workers.jobs, settings.device == "auto") as machine,
+        progress("TIMME's tables", settings.splits * len(trials), "model") as advance,
+    ):
+        for repeat in range(settings.splits):
+            known, test = split(graph, seed, repeat)
+            if not test.sides.any():
+                raise PolileanError(f"TIMME's tables need {FEWEST_TO_HOLD_OUT} labelled accounts a side. Label more.")
+            data = data_key(known.train, known.validation, test)
+            for contender, done in trials.items():
+                designs = designs_of(contender, settings, tuple(graph.links))
+                file = folder / f"{fingerprint([data, repr(designs), seed + repeat])}.json"
+                if not (trial := _kept(file)):
+                    write_json(trial := run_trial(designs, graph, known, test, seed + repeat, machine), file)
+                done.append(trial)
+                advance(1)
+    return trials
+
+
+def _kept(file: Path) -> Trial | None:
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        return msgspec.json.decode(file.read_bytes(), type=Trial)
+    return None
+
+
+def write_summaries(trials: dict[Contender, list[Trial]], folder: Path) -> None:
+    sides: Rows = defaultdict(list)
+    links: Rows = defaultdict(list)
+    for contender, done in trials.items():
+        name = _NAMES[contender]
+        for trial in done:
+            sides[name,].append(trial.sides)
+            if trial.network_alone:
+                sides[f"{name}, network alone",].append(trial.network_alone)
+            for relation, figures in trial.links.items():
+                links[name, relation].append(figures)
+    write_csv(_summary(sides, ("model",), _SIDE_FIGURES), folder / "timme_sides.csv")
+    write_csv(_summary(links, ("model", "relation"), LINK_FIGURES), folder / "timme_links.csv")
+    splits = len(next(iter(trials.values())))
+    (folder / "timme_tables.md").write_text(_markdown(sides, links, splits), encoding="utf-8")
+
+
+def _mean_and_spread(splits: list[Figures], name: str) -> tuple[float, float | None]:
+    values = [figures[name] for figures in splits]
+    return round(statistics.fmean(values), 4), round(statistics.stdev(values), 4) if len(values) > 1 else None
+
+
+def _summary(rows: Rows, keys: tuple[str, ...], names: Sequence[str]) -> pa.Table:
+    numbers = [name + suffix for name in names for suffix in ("", "_sd")]
+    schema = pa.schema(dict.fromkeys(keys, pa.string()) | {"splits": pa.int64()} | dict.fromkeys(numbers, pa.float64()))
+    cells = (
+        (*key, len(splits), *(value for name in names for value in _mean_and_spread(splits, name)))
+        for key, splits in rows.items()
+    )
+    return pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in cells], schema)
+
+
+def _markdown(sides: Rows, links: Rows, splits: int) -> str:
+    def cell(figures: list[Figures] | None, *names: str) -> str:
+        pairs = [_mean_and_spread(figures, name) for name in names] if figures else []
+        return " / ".join(f"{mean:.3f}" + ("" if sd is None else f" ± {sd:.3f}") for mean, sd in pairs)
+
+    rows = ([name, *(cell(figures, one) for one in _SIDE_FIGURES)] for (name,), figures in sides.items())
+    parts = [
+        f"## TIMME\n\nMean ± standard deviation over {splits} splits.\n",
+        _table(["Model", "Accuracy", "F1"], rows),
+    ]
+    models, relations = (list(dict.fromkeys(key[at] for key in links)) for at in (0, 1))
+    for protocol, suffix in _PROTOCOLS.items() if links else ():
+        names = f"roc_auc{suffix}", f"pr_auc{suffix}"
+        rows = ([model, *(cell(links.get((model, one)), *names) for one in relations)] for model in models)
+        parts += [f"Links, ROC-AUC / PR-AUC, with {protocol}:\n", _table(["Model", *relations], rows)]
+    return "\n".join(parts)
+
+
+def _table(header: list[str], rows: Iterable[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))

@@ -1,0 +1,81 @@
+"""The side of each account, from the network and, in the improved model, two logistic regressions.
+
+A one-hot network can learn its labels by heart, wrong ones included. The regressions err on other accounts.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, hstack
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+from polilean_cli.timme.graph import Graph, Indices, Sides, holding
+from polilean_cli.timme.network import Network, array
+
+Reals = NDArray[np.float64]
+_ROWS_AT_ONCE = 2048
+# The inverse of the L2 penalty, for rows of unit length.
+_C = 30
+
+
+class Neighbours:
+    """Who is linked to whom in each directed relation, however often."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._matrices = [holding(links, np.ones(links.nnz, np.float32)) for links in graph.directed()]
+        self._degrees = np.stack([np.diff(links.indptr) for links in self._matrices], 1)
+
+    def rows(self, accounts: Indices) -> csr_array:
+        return hstack([links[accounts] for links in self._matrices], format="csr")
+
+    def unit_rows(self, accounts: Indices) -> csr_array:
+        rows, degrees = self.rows(accounts), self._degrees[accounts].sum(1)
+        return holding(rows, np.repeat(degrees, degrees) ** -0.5)
+
+    def votes(self, leanings: Reals) -> Reals:
+        """Accounts x directed relations: the neighbours' leanings, summed and scaled as evidence grows."""
+        totals = np.stack([links @ leanings.astype(np.float32) for links in self._matrices], 1)
+        votes: Reals = totals / (3 * np.sqrt(self._degrees + 2))
+        return votes
+
+
+def fit_logistic(rows: Callable[[Indices], csr_array], sides: Sides, c: float) -> LogisticRegression:
+    labelled = np.flatnonzero(sides)
+    return LogisticRegression(C=c, solver="liblinear", random_state=0).fit(rows(labelled), sides[labelled])
+
+
+def logits_of(model: LogisticRegression, rows: Callable[[Indices], csr_array], size: int) -> Reals:
+    parts = np.array_split(np.arange(size), size // _ROWS_AT_ONCE + 1)
+    return np.concatenate([model.decision_function(rows(part)) for part in parts])
+
+
+class Committee:
+    def __init__(self, network: Network, graph: Graph) -> None:
+        """The regressions are fitted to this graph's links and labels."""
+        self._network, self._sides = network, graph.sides
+        if network.design.improved:
+            neighbours = Neighbours(graph)
+            self._by_links = fit_logistic(neighbours.unit_rows, graph.sides, _C)
+            self._by_votes = fit_logistic(self._first_round(neighbours)[1], graph.sides, _C)
+
+    def logits(self, graph: Graph) -> Reals:
+        """Members x accounts, with the network first. This graph's labels are not read."""
+        members = [array(self._network.side_logits(self._network.embed(graph))).astype(np.float64)]
+        if self._network.design.improved:
+            by_links, with_votes = self._first_round(Neighbours(graph))
+            members += [by_links, logits_of(self._by_votes, with_votes, graph.size)]
+        return np.stack(members)
+
+    def _first_round(self, neighbours: Neighbours) -> tuple[Reals, Callable[[Indices], csr_array]]:
+        """The first regression's log odds, and the second's rows. Neighbours vote by label, or else by those odds."""
+        by_links = logits_of(self._by_links, neighbours.unit_rows, len(self._sides))
+        votes = neighbours.votes(np.where(self._sides, self._sides, np.tanh(by_links / 2)))
+        return by_links, lambda some: hstack([neighbours.unit_rows(some), csr_array(votes[some])], format="csr")
+
+
+def p_right(logits: Reals) -> Reals:
+    """The mean of the members' probabilities."""
+    mean: Reals = expit(logits).mean(0)
+    return mean

@@ -1,0 +1,166 @@
+"""The matrix products that take most of the time, shared among threads, with backward passes that do no sorting."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from polilean_cli.timme.graph import holding
+from polilean_cli.timme.machine import Machine
+
+warnings.filterwarnings("ignore", "Sparse (CSR tensor support is in beta|invariant checks are implicitly)")
+_ROWS_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A matrix in CSR form. No row's result depends on another's, so threads may split the rows in any way."""
+
+    starts: Tensor
+    columns: Tensor
+    values: Tensor
+    machine: Machine
+
+    @classmethod
+    def of(cls, matrix: csr_array, machine: Machine) -> Self:
+        starts, columns = (machine.tensor(part).int() for part in (matrix.indptr, matrix.indices))
+        return cls(starts, columns, machine.tensor(matrix.data), machine)
+
+    def holding(self, values: Tensor) -> Self:
+        return replace(self, values=values.detach())
+
+    def times(self, dense: Tensor) -> Tensor:
+        dense = dense.detach()
+
+        def multiply(rows: slice) -> Tensor:
+            starts, columns, values = self._part(rows)
+            # More than twice as fast on a CPU as the product of a sparse tensor.
+            return torch.nn.functional.embedding_bag(
+                columns, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True
+            )
+
+        return self._by_rows(multiply)
+
+    def dots(self, left: Tensor, right: Tensor) -> Tensor:
+        """left[s] . right[o] for each entry (s, o)."""
+
+        def multiply(rows: slice) -> Tensor:
+            starts, columns, _ = self._part(rows)
+            shape = len(starts) - 1, len(right)
+            entries = torch.sparse_csr_tensor(starts, columns, left.new_zeros(len(columns)), shape)
+            dots: Tensor = torch.sparse.sampled_addmm(entries, left[rows], right.T).values().clone()
+            return dots
+
+        return self._by_rows(multiply)
+
+    def _part(self, rows: slice) -> tuple[Tensor, Tensor, Tensor]:
+        starts = self.starts[rows.start : rows.stop + 1]
+        entries = slice(int(starts[0]), int(starts[-1]))
+        return starts - entries.start, self.columns[entries], self.values[entries]
+
+    def _by_rows(self, multiply: Callable[[slice], Tensor]) -> Tensor:
+        numbers = 4 * len(self.columns)
+        threads, rows = self.machine.threads(numbers), len(self.starts) - 1
+        if threads == 1:
+            return multiply(slice(0, rows))
+        equal_work = torch.searchsorted(self.starts, torch.arange(1, threads) * len(self.columns) // threads)
+        parts = [slice(*ends) for ends in pairwise(sorted({0, *equal_work.tolist(), rows}))]
+        return torch.cat(self.machine.map(multiply, parts, numbers=numbers))
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """A matrix and its transpose. `order` takes values from the one to the other."""
+
+    rows: Rows
+    transpose: Rows
+    order: Tensor
+
+    @classmethod
+    def of(cls, matrix: csr_array, machine: Machine) -> Self:
+        numbered = holding(matrix, np.arange(matrix.nnz, dtype=np.int32))
+        rows, transpose = Rows.of(matrix, machine), Rows.of(numbered.T.tocsr(), machine)
+        return cls(rows, transpose, transpose.values).holding(rows.values)
+
+    def holding(self, values: Tensor) -> Self:
+        transposed = values.detach().index_select(0, self.order)
+        return replace(self, rows=self.rows.holding(values), transpose=self.transpose.holding(transposed))
+
+    def times(self, dense: Tensor, values: Tensor | None = None) -> Tensor:
+        """The product, with `values`, which may be learned, in place of the matrix's own."""
+        result: Tensor = _Product.apply(dense, values, self if values is None else self.holding(values))
+        return result
+
+    def dots(self, left: Tensor, right: Tensor) -> Tensor:
+        """left[s] . right[o] for each entry (s, o)."""
+        result: Tensor = _Dots.apply(left, right, self)
+        return result
+
+
+def project(rows: Tensor, weights: Tensor, machine: Machine) -> Tensor:
+    """The stack of rows @ weights[k]."""
+    result: Tensor = _Projection.apply(rows, weights, machine)
+    return result
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, dense: Tensor, values: Tensor | None, matrix: Sparse) -> Tensor:
+        ctx.matrix = matrix
+        ctx.save_for_backward(None if values is None else dense)
+        return matrix.rows.times(dense)
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, Tensor | None, None]:
+        (dense,), slope = ctx.saved_tensors, slope.contiguous()
+        return ctx.matrix.transpose.times(slope), None if dense is None else ctx.matrix.rows.dots(slope, dense), None
+
+
+class _Dots(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, left: Tensor, right: Tensor, pairs: Sparse) -> Tensor:
+        ctx.pairs = pairs
+        ctx.save_for_backward(left, right)
+        return pairs.rows.dots(left, right)
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, Tensor, None]:
+        left, right = ctx.saved_tensors
+        slopes = ctx.pairs.holding(slope.contiguous())
+        return slopes.rows.times(right), slopes.transpose.times(left), None
+
+
+class _Projection(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weights: Tensor, machine: Machine) -> Tensor:
+        ctx.machine = machine
+        ctx.save_for_backward(rows, weights)
+        stack = rows.new_empty(len(weights), len(rows), weights.shape[2])
+        parts = rows.split(_ROWS_AT_ONCE), stack.split(_ROWS_AT_ONCE, 1)
+
+        def multiply(part: Tensor, outs: Tensor) -> None:
+            for weight, out in zip(weights, outs, strict=True):
+                torch.mm(part, weight, out=out)
+
+        machine.map(multiply, *parts, numbers=stack.numel())
+        return stack
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, Tensor, None]:
+        rows, weights = ctx.saved_tensors
+        by_rows = torch.empty_like(rows)
+
+        def multiply(part: Tensor, slopes: Tensor, out: Tensor) -> Tensor:
+            if ctx.needs_input_grad[0]:
+                out.addbmm_(slopes, weights.mT, beta=0)
+            return torch.stack([part.T @ one for one in slopes])
+
+        parts = rows.split(_ROWS_AT_ONCE), slope.split(_ROWS_AT_ONCE, 1), by_rows.split(_ROWS_AT_ONCE)
+        first, *others = ctx.machine.map(multiply, *parts, numbers=slope.numel())
+        return by_rows if ctx.needs_input_grad[0] else None, sum(others, first), None

@@ -1,0 +1,78 @@
+"""Set labels and links aside for validation and for the test.
+
+Where a label goes does not depend on its side, nor where a link goes on the other links. So changing the test
+data changes nothing in `Known`, which is all that training is given.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from polilean_cli.timme.graph import Graph, Indices, Mask, Sides, from_keys, pair_keys
+
+FOLDS = 10
+# With fewer labels on a side, none can be spared.
+FEWEST_TO_HOLD_OUT = 10
+_TRAIN_LINKS, _VALIDATION_LINKS = 0.85, 0.05
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    # By relation, as pair keys.
+    links: dict[str, Indices]
+    sides: Sides
+
+
+@dataclass(frozen=True)
+class Known:
+    train: Graph
+    validation: HeldOut
+
+    def merged(self) -> Graph:
+        """For what has no epochs to choose among, and so can learn from the validation data too."""
+        shape = self.train.size, self.train.size
+        links = {
+            relation: self.train.links[relation] + from_keys(keys, np.ones(len(keys), np.float32), shape)
+            for relation, keys in self.validation.links.items()
+        }
+        return Graph(links, self.train.sides + self.validation.sides, self.train.features)
+
+
+def split(graph: Graph, seed: int, repeat: int = 0, always_train: Mask | bool = False) -> tuple[Known, HeldOut]:
+    """Labels 80/10/10 and links 85/5/10. Repeats 0 to 9 test each label once: a ten-fold cross-validation."""
+    train_sides, validation_sides, test_sides = _split_sides(graph.sides, seed, repeat, always_train)
+    train, validation, test = {}, {}, {}
+    for at, (relation, links) in enumerate(graph.links.items()):
+        train[relation], validation[relation], test[relation] = _split_links(links, (seed, repeat, at))
+    known = Known(Graph(train, train_sides, graph.features), HeldOut(validation, validation_sides))
+    return known, HeldOut(test, test_sides)
+
+
+def _split_sides(sides: Sides, seed: int, repeat: int, always_train: Mask | bool) -> tuple[Sides, Sides, Sides]:
+    if min(np.sum(sides < 0), np.sum(sides > 0)) < FEWEST_TO_HOLD_OUT:
+        return sides, np.zeros_like(sides), np.zeros_like(sides)
+    labelled = np.flatnonzero(sides)
+    fold = np.zeros(len(sides), int)
+    shuffled = np.random.default_rng([seed, repeat // FOLDS]).permutation(labelled)
+    fold[shuffled] = (np.arange(len(labelled)) - repeat) % FOLDS
+    fold = np.where(always_train, FOLDS, fold)
+    return sides * (fold > 1), sides * (fold == 1), sides * (fold == 0)
+
+
+def _split_links(links: csr_array, seed: tuple[int, ...]) -> tuple[csr_array, Indices, Indices]:
+    keys = pair_keys(links)
+    draw = _uniform_hash(keys, seed)
+    train, test = draw < _TRAIN_LINKS, draw >= _TRAIN_LINKS + _VALIDATION_LINKS
+    return from_keys(keys[train], links.data[train], links.shape), keys[~train & ~test], keys[test]
+
+
+def _uniform_hash(keys: Indices, seed: tuple[int, ...]) -> NDArray[np.float64]:
+    """The SplitMix64 generator's output at the position of each key, scaled to [0, 1)."""
+    mixed = keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    mixed += np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    return (mixed >> np.uint64(11)) / 2.0**53
