@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
-from polilean_cli.text.cleaning import clean
+from polilean_cli.text.cleaning import clean_terms
 from polilean_cli.text.keywords import keyword_pattern
 from polilean_cli.text.words import Flags, Words
 
@@ -24,7 +23,7 @@ class Camps:
 
 
 def _find(words: Words, keywords: Sequence[str]) -> Flags:
-    phrases = [keyword.split() for keyword in clean(pa.array(keywords, pa.string())).to_pylist()]
+    phrases = [keyword.split() for keyword in clean_terms(*keywords)]
     found = words.matching(keyword_pattern(phrase[0] for phrase in phrases if len(phrase) == 1))
     for phrase in (phrase for phrase in phrases if len(phrase) > 1):
         in_place = [words.shifted(words.matching(keyword_pattern([word])), at) for at, word in enumerate(phrase)]

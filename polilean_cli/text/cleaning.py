@@ -1,5 +1,7 @@
 """Set the words of a tweet apart as a reader would."""
 
+from functools import cache
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -26,6 +28,12 @@ def clean(texts: pa.Array) -> pa.Array:
     for pattern, replacement in _REPAIRS:
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     return texts
+
+
+@cache
+def clean_terms(*terms: str) -> tuple[str, ...]:
+    """Keywords and lexicon entries, spelled as they will be in a clean text."""
+    return tuple(clean(pa.array(terms, pa.string())).to_pylist())
 
 
 def read_words(texts: pa.Array) -> Words:

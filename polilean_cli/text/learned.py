@@ -9,18 +9,21 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import block_diag, csr_array
+from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from polilean_cli.text import ridge
 from polilean_cli.text.cleaning import read_words, spell_out_hashtags
-from polilean_cli.text.features import hashes, letter_runs, mix, plain
+from polilean_cli.text.features import Hashes, hashes, letter_runs, mix, plain
 from polilean_cli.text.lexicon import is_listed
 from polilean_cli.text.political import Political
 from polilean_cli.text.words import Floats, Indices, Words
 
 FOLDS = 5
 _SLOTS = 2**17
+# Where each kind of feature starts; plain words come first.
+_SIGNED_COLUMNS, _PAIR_COLUMNS, _LEXICAL_COLUMN = _SLOTS, 2 * _SLOTS, 3 * _SLOTS
+_COLUMNS = _LEXICAL_COLUMN + 1
 _PENALTY = 3.0
 # The size of each kind of feature, beside 1 for all of a word's runs of letters together.
 _WORD, _PAIR, _SIGNED = 0.6, 0.6, 0.8
@@ -63,31 +66,36 @@ def _features(
     kept = ~words.each(is_listed(words.vocabulary, ignored))
     words, pushes = words.only(kept), pushes[kept]
 
-    distinct = len(words.vocabulary)
+    row, rows = (words.text, len(texts)) if by_text else (np.arange(len(words.code)), len(words.code))
     size = 1 / np.sqrt(np.bincount(words.text)[words.text] + 1)
-    row = words.text if by_text else np.arange(len(words.code))
-    rows = len(texts) if by_text else len(row)
-    units = _matrix(
-        [(row, words.code, size), (row, words.code + distinct, size * camp[words.text] * _SIGNED)], rows, 2 * distinct
-    )
-    spelling = _spelling(words.vocabulary)
-    of_units = csr_array(block_diag([spelling, spelling]))
-    of_units.resize(2 * distinct, 3 * _SLOTS + 1)
+    distinct = len(words.vocabulary)
+    unsigned, signed = (row, words.code, size), (row, words.code + distinct, size * camp[words.text] * _SIGNED)
+    uses = _matrix([unsigned, signed], rows, 2 * distinct)
+    second, pairs = _pairs(words)
+    by_pair = (row[second], _PAIR_COLUMNS + pairs, size[second] * _PAIR)
+    others = _matrix([by_pair, (row, np.full(len(row), _LEXICAL_COLUMN), pushes)], rows, _COLUMNS)
+    return words, aslinearoperator(uses) @ aslinearoperator(_spelling(words.vocabulary)) + aslinearoperator(others)
 
+
+def _pairs(words: Words) -> tuple[Indices, Indices]:
+    """The place of each word that follows another, and the pair's slot."""
     hashed = hashes(words.vocabulary)[words.code]
     second = np.flatnonzero(np.diff(words.text) == 0) + 1
-    pairs = (mix(hashed[second - 1], hashed[second]) % _SLOTS).astype(np.int64) + 2 * _SLOTS
-    lexicon = np.full(len(row), 3 * _SLOTS)
-    others = _matrix([(row[second], pairs, size[second] * _PAIR), (row, lexicon, pushes)], rows, 3 * _SLOTS + 1)
-    return words, aslinearoperator(units) @ aslinearoperator(of_units) + aslinearoperator(others)
+    return second, _slots(mix(hashed[second - 1], hashed[second]))
 
 
 def _spelling(vocabulary: pa.Array) -> csr_array:
+    """The features of each distinct word; then the same again, for its signed use."""
     word, runs = letter_runs(vocabulary, 2, 5)
-    each = np.arange(len(vocabulary))
-    by_letters = (word, (runs % _SLOTS).astype(np.int64), 1 / np.sqrt(np.bincount(word)[word]))
-    whole = (each, (hashes(vocabulary) % _SLOTS).astype(np.int64), np.full(len(each), _WORD))
-    return _matrix([by_letters, whole], len(vocabulary), _SLOTS)
+    distinct = len(vocabulary)
+    by_letters = (word, _slots(runs), 1 / np.sqrt(np.bincount(word)[word]))
+    whole = (np.arange(distinct), _slots(hashes(vocabulary)), np.full(distinct, _WORD))
+    signed = [(row + distinct, column + _SIGNED_COLUMNS, value) for row, column, value in (by_letters, whole)]
+    return _matrix([by_letters, whole, *signed], 2 * distinct, _COLUMNS)
+
+
+def _slots(hashed: Hashes) -> Indices:
+    return (hashed % _SLOTS).astype(np.int64)
 
 
 def _matrix(entries: list[tuple[Indices, Indices, Floats]], rows: int, columns: int) -> csr_array:

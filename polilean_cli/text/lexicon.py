@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polilean_cli.text.cleaning import clean
+from polilean_cli.text.cleaning import clean_terms
 from polilean_cli.text.vader import stock_lexicon
 
 # VADER scores these, but in politics they name an institution, an issue or a procedure, and take no side.
@@ -57,4 +57,4 @@ def is_listed(words: pa.Array, patterns: Sequence[str]) -> pa.Array:
 
 
 def _standard(words: Sequence[str]) -> list[str]:
-    return [word.strip().removeprefix("#").lower() for word in clean(pa.array(words, pa.string())).to_pylist()]
+    return [word.strip().removeprefix("#").lower() for word in clean_terms(*words)]

@@ -20,7 +20,7 @@ SCORES = pa.schema(
 )
 # English, and the codes that mark no language: undetermined, no words, and Twitter's own for "hashtags only" and so on.
 _MAY_BE_ENGLISH = r"(?i)^(en([-_].*)?|eng|english|und|zxx|art|mis|mul|q[a-t][a-z]|)$"
-_BATCH = 30_000
+_BATCH = 50_000
 
 
 class Scorer(Protocol):

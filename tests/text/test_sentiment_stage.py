@@ -3,10 +3,17 @@ import json
 import random
 import re
 
+import numpy as np
 import pytest
 from support import SHARED, manifest, polilean, read_csv, tweet, write_jsonl, write_study
 
+from polilean_cli.pipeline.runner import Runner
+from polilean_cli.pipeline.workers import Workers
+from polilean_cli.pipeline.workfolder import WorkFolder
+from polilean_cli.stages.events import EVENTS
 from polilean_cli.stages.sentiment import store
+from polilean_cli.stages.sentiment.accounts import mean_scores
+from polilean_cli.study.load import load_study
 
 IDS = itertools.count(1000)
 DAY_ONE, DAY_TWO = "2020-10-01 12:00", "2020-10-02 12:00"
@@ -137,6 +144,15 @@ def test_the_tables_do_not_depend_on_how_the_work_is_cut(copy_of, monkeypatch):
     for event in read_csv(work / "sentiment" / "y.csv"):
         words = [row for row in read_csv(work / "sentiment" / "words.csv") if row["event"] == event["event"]]
         assert sum(float(row["contribution"]) for row in words) == pytest.approx(float(event["y"]), abs=1e-9)
+
+
+def test_an_accounts_mean_score_spans_the_archive(tmp_path):
+    records = user(10, "Granite is good", "Pancakes") + user(11, "Granite is bad", at=DAY_TWO, retweets=False)
+    run(tmp_path, records + user(12))
+    work = WorkFolder(tmp_path / "work")
+    with work.hold(["store", "ingest", "events", "sentiment"]):
+        context = Runner(load_study(tmp_path / "study.yaml", (), True), work, Workers(1), 2**30).after(EVENTS)
+        np.testing.assert_array_equal(mean_scores(context, np.array([11, 12, 10])), [-1, np.nan, 0.5])
 
 
 def examples(folder, left="-1", right="1", header="text,leaning", shuffle=False):

@@ -14,10 +14,12 @@ from polilean_cli.text.sharpen import Conduct, retweet_weight, sharpen
 from polilean_cli.text.style import FOLDS, Style
 from polilean_cli.text.words import Flags, Floats, Indices
 
-_TRAINING_TWEETS = 250_000
+_TRAINING_TWEETS = 150_000
 _LEAST_A_SIDE = 25
 # The share of each side's held-out accounts that words alone must put on that side.
 _LEAST_RECALL = 0.75
+# Words can barely move a source with more retweeters, so its audience's are not read for its sake.
+_THIN_AUDIENCE = 500
 _Z95 = 1.96
 
 
@@ -49,13 +51,16 @@ def refine_by_text(
 ) -> TextRefinement | None:
     """None, with a note, where words do not tell the sides apart. `counts` is `users` (sorted) by `sources`."""
     by_retweets, retweets = user_scores(counts, scores)
-    # What an account retweets says more about its words than who retweets it, so the latter only fills gaps.
-    silent = (_look_up(sources, users, retweets) == 0) & np.isfinite(scores)
-    accounts = np.concatenate([users[retweets > 0], sources[silent]])
-    targets = np.concatenate([by_retweets[retweets > 0], scores[silent]])
-    evidence = np.concatenate([retweets[retweets > 0], np.bincount(counts.indices, minlength=len(sources))[silent]])
-    order = np.argsort(accounts)
-    text = predict_from_text(context, db, sources, accounts[order], targets[order], evidence[order])
+    retweeters = np.bincount(counts.indices, minlength=len(sources))
+    writers = Writers.find(db, sources, context.study.seed)
+    targets, evidence = (_look_up(writers.accounts, users, values) for values in (by_retweets, retweets))
+    # Whom an account retweets says more about its words than who retweets it, so the latter only fills gaps.
+    silent = evidence == 0
+    for filled, values in ((targets, scores), (evidence, retweeters * np.isfinite(scores))):
+        filled[silent] = _look_up(writers.accounts[silent], np.sort(sources), values[np.argsort(sources)])
+    in_thin_audience = _look_up(writers.accounts, users, counts @ (retweeters < _THIN_AUDIENCE).astype(np.int64)) > 0
+    wanted = silent | in_thin_audience | np.isin(writers.accounts, sources)
+    text = predict_from_text(context, db, writers, targets, retweet_weight(evidence), wanted)
     if text is None:
         return None
 
@@ -70,12 +75,9 @@ def refine_by_text(
 
 
 def predict_from_text(
-    context: StageContext, db: Connection, sources: Indices, accounts: Indices, scores: Floats, retweets: Indices
+    context: StageContext, db: Connection, writers: Writers, targets: Floats, weights: Floats, wanted: Flags
 ) -> TextScores | None:
-    """Learn from these sorted accounts, each with its score and the retweets behind it."""
-    writers = Writers.find(db, sources, context.study.seed)
-    targets = _look_up(writers.accounts, accounts, scores)
-    weights = retweet_weight(_look_up(writers.accounts, accounts, retweets))
+    """Learn from a sample of the writers whose target has weight, and score those and the wanted ones."""
     training = _training_sample(writers, weights > 0)
     batches = list(writers.read(db, training))
     taught = np.concatenate([np.zeros(0, int), *(places for places, _, _ in batches)])
@@ -91,8 +93,8 @@ def predict_from_text(
     style, predicted[taught] = Style.learn(sets, targets[taught], weights[taught], writers.lot[taught] % FOLDS)
     if not _tells_sides(context, predicted[taught], targets[taught], weights[taught]):
         return None
-    with progress("reading how accounts write", int((~training).sum()), "account") as advance:
-        for places, read, sets in writers.read(db, ~training):
+    with progress("reading how accounts write", int((wanted & ~training).sum()), "account") as advance:
+        for places, read, sets in writers.read(db, wanted & ~training):
             predicted[places], tweets[places] = style.predict(sets), read
             advance(len(places))
     scored = tweets > 0
