@@ -41,9 +41,9 @@ LEADING = 30
 
 
 @contextmanager
-def built(study: Path) -> Iterator[StageContext]:
+def built(study: Path, workdir: Path | None = None) -> Iterator[StageContext]:
     with tempfile.TemporaryDirectory() as folder:
-        work = WorkFolder(Path(folder) / "work")
+        work = WorkFolder(workdir or Path(folder) / "work")
         with work.hold(stage.name for stage in STAGES):
             yield Runner(load_study(study, (), True), work, Workers(1), 2 * 10**9).after(SENTIMENT, BUILD)
 

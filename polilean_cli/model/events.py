@@ -1,12 +1,14 @@
 """The event term of Eq. 10: which events take part, y on the scale of Ax, and lambda from the data."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import stdtrit
 
 from polilean_cli.model.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.model.center import by_camp
 from polilean_cli.model.problem import Options, Problem
-from polilean_cli.model.qp import EventTerm
+from polilean_cli.model.qp import EventTerm, Program, response
 
 # A slope and an offset use up two events, and the noise is judged from the others.
 FEWEST_TO_CALIBRATE = 4
@@ -54,3 +56,11 @@ def calibrated_term(A: Floats, y: Floats, graph_alone: Floats, camps: Integers) 
 def _variance_within(scores: Floats, camps: Integers) -> float:
     members = by_camp(scores, camps).values()
     return float(np.mean([own.var() for own in members])) if all(map(len, members)) else 0.0
+
+
+def pulls(program: Program, x: Floats, source: int) -> Floats:
+    """How far each event moves a source in the solution x. They add up to its distance from the graph's solution."""
+    R, r = program.residuals()
+    unit = np.zeros(len(x))
+    unit[source] = 1
+    return np.asarray((R @ response(replace(program, events=None), unit)) * (r - R @ np.nan_to_num(x)))

@@ -69,6 +69,9 @@ class Weights:
     def laplacian_times(self, vector: Floats) -> Floats:
         return self.row_sums * vector - self.times(vector)
 
+    def row(self, source: int) -> Floats:
+        return np.asarray(self.factors[source] * self.graph.S[[source]].toarray()[0] * self.factors)
+
     def matrix(self) -> Sparse:
         S = self.graph.S
         return with_entries(S, S.data * (self.factors[row_of_entries(S)] * self.factors[S.indices]))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from polilean_cli.model.graph import Graph, Weights
+from polilean_cli.model.method import Fit, fit_weights
 from polilean_cli.model.problem import Options, Problem
 from polilean_cli.model.sides import camps_of
 from polilean_cli.stages.build.artifacts import (
@@ -34,9 +35,13 @@ def load_problem(context: StageContext) -> Problem:
     return problem
 
 
-def load_weights(context: StageContext, problem: Problem, options: Options) -> Weights:
-    factors = np.load(context.folder("scale") / "factors.npy")
-    return Weights(problem.graph(options.similarity, options.neighbors), factors)
+def fit_as_scaled(context: StageContext, problem: Problem, options: Options) -> Fit:
+    """On the W that `scale` made."""
+    weights = Weights(
+        problem.graph(options.similarity, options.neighbors), np.load(context.folder("scale") / "factors.npy")
+    )
+    left, right = read_json(context.folder("scale") / "alpha.json")["alpha"]
+    return fit_weights(problem, weights, (left, right), options)
 
 
 def chosen_options(context: StageContext) -> Options:

@@ -6,7 +6,7 @@ import numpy as np
 
 from polilean_cli.model.arrays import Integers, one_thread
 from polilean_cli.model.center import camp_middles
-from polilean_cli.model.method import Fit, fit_weights
+from polilean_cli.model.method import Fit
 from polilean_cli.model.problem import Options
 from polilean_cli.model.qp import choose_solver
 from polilean_cli.model.sides import Split, blocs_of
@@ -16,7 +16,7 @@ from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.solve.departures import FIXED, departures
 from polilean_cli.stages.solve.events import write_events
-from polilean_cli.stages.solve.problem import load_problem, load_weights, chosen_options
+from polilean_cli.stages.solve.problem import chosen_options, fit_as_scaled, load_problem
 from polilean_cli.stages.solve.scores import DECIMALS, Scores
 from polilean_cli.stages.solve.sources import judge, reordered, with_intervals, write_sources
 from polilean_cli.stages.solve.users import register_retweet_scores, register_text_scores, write_users
@@ -59,9 +59,8 @@ def run(context: StageContext) -> None:
 
 def _fit(context: StageContext, options: Options, split: Split) -> tuple[Fit, Scores]:
     problem = load_problem(context)
-    left, right = read_json(context.folder("scale") / "alpha.json")["alpha"]
     with one_thread():
-        fit = fit_weights(problem, load_weights(context, problem, options), (left, right), options)
+        fit = fit_as_scaled(context, problem, options)
         judge(context, fit, options, split)
         return fit, with_intervals(context, problem, options, fit)
 

@@ -1,0 +1,39 @@
+import re
+
+import numpy as np
+import pytest
+from scipy import sparse
+from support import polilean, read_csv
+
+
+def explain(study, work, *arguments, code=0):
+    return polilean("explain", *arguments, "-c", study, "-w", work, code=code)
+
+
+def test_a_source(copy_of):
+    study, work = copy_of("worked-example")
+    rows = read_csv(work / "solve" / "sources.csv")
+    at = [row["handle"] for row in rows].index("source_09")
+    text = explain(study, work, "@Source_09").stdout
+    assert f"+0.471, on the side of Right (95% interval {float(rows[at]['score_low']):+.3f}" in text
+    assert "12 retweets by 10 retweeters" in text
+    assert re.search(r"0\.3039 +41% +\+1\.000  source_01", text)
+
+    W = sparse.load_npz(work / "scale" / "W.npz").toarray()
+    L = np.diag(W.sum(axis=1)) - W
+    graph_alone = np.linalg.solve(L[2:, 2:], -L[2:, :2] @ [-1, 1])[at - 2]
+    pulls = [float(pull) for pull in re.findall(r"([+-]\d\.\d{4})  (?:One|Two|Three)", text)]
+    assert len(pulls) == 3
+    assert sum(pulls) == pytest.approx(float(rows[at]["score"]) - graph_alone, abs=2e-4)
+    assert "source_01" not in explain(study, work, "source_09", "--pseudonymize").stdout
+
+
+def test_users_and_mistakes(copy_of):
+    study, work = copy_of("worked-example")
+    users = read_csv(work / "solve" / "users.csv")
+    text = explain(study, work, users[0]["user_id"]).stdout
+    assert f"as a user: {float(users[0]['score']):+.3f}" in text
+    assert f"Data: {users[0]['retweets']} retweets" in text
+    brief = next(row for row in users if row["retweets"] == "9")
+    assert "no score (fewer than 10" in explain(study, work, brief["handle"]).stdout
+    assert "Did you mean source_0" in explain(study, work, "sorce_03", code=1).stderr

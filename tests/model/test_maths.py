@@ -1,0 +1,114 @@
+"""Each matrix against its definition, and the two solvers against plain linear algebra."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.optimize import lsq_linear
+
+from polilean_cli.model import similarity as similarity_module
+from polilean_cli.model.alpha import search_alpha
+from polilean_cli.model.center import move_zero, within_anchors
+from polilean_cli.model.events import pulls
+from polilean_cli.model.graph import Graph, scale
+from polilean_cli.model.qp import EventTerm, Program, solve
+from polilean_cli.model.similarity import audience_sizes, per_shared_retweeter, similarity
+from polilean_cli.model.users import user_scores
+
+seeds = st.integers(0, 10**6)
+measures = st.sampled_from(["cosine", "jaccard"])
+
+
+def random_counts(seed, users=40, sources=12):
+    return sparse.csr_array(np.random.default_rng(seed).poisson(0.4, (users, sources)))
+
+
+def random_program(seed):
+    random = np.random.default_rng(seed)
+    graph = Graph(similarity(random_counts(seed), "cosine", None))
+    anchors = np.array([-1, -1, 1] + [0] * 9)
+    weights = scale(graph, anchors, tuple(random.uniform(1, 50, 2)))
+    events = EventTerm(random.dirichlet(np.ones(12), 3), random.uniform(-1, 1, 3), 10 ** random.uniform(-3, 1))
+    return Program(weights, anchors, graph.reached_from(anchors), events)
+
+
+@given(seeds, measures, st.none() | st.integers(1, 6), st.sampled_from([5, 10**6]))
+def test_similarity_follows_its_definition_in_blocks_of_any_size(seed, measure, neighbors, block):
+    counts = random_counts(seed, users=15)
+    sets = [set(np.flatnonzero(column)) for column in counts.toarray().T]
+    whole = {"cosine": lambda a, b: (len(a) * len(b)) ** 0.5, "jaccard": lambda a, b: len(a | b)}[measure]
+    expected = np.array([[len(a & b) / (whole(a, b) or 1) for b in sets] for a in sets])
+    if neighbors:
+        kept = np.eye(len(sets), dtype=bool)
+        for row, values in enumerate(expected):
+            kept[row, sorted(set(range(len(sets))) - {row}, key=lambda j: (-values[j], j))[:neighbors]] = True
+        expected *= kept | kept.T
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(similarity_module, "_BLOCK_ENTRIES", block)
+        S = similarity(counts, measure, neighbors)
+    np.testing.assert_allclose(S.toarray(), expected)
+    shared = np.array([[len(a & b) for b in sets] for a in sets])
+    np.testing.assert_allclose(per_shared_retweeter(S, audience_sizes(counts), measure).toarray() * shared, expected)
+
+
+@given(seeds, st.floats(0.01, 1e5), st.floats(0.01, 1e5))
+def test_scaled_rows_sum_to_alpha_or_one(seed, left, right):
+    graph = Graph(similarity(random_counts(seed), "cosine", 3))
+    W = scale(graph, np.array([-1, 1, 1] + [0] * 9), (left, right)).matrix().toarray()
+    np.testing.assert_allclose(W.sum(axis=1), [left, right, right] + [1] * 9, rtol=1e-8)
+    np.testing.assert_array_equal(W, W.T)
+
+
+@given(seeds, st.sampled_from(["osqp", "cg"]), st.booleans())
+def test_the_solvers_give_the_bounded_least_squares_solution(seed, solver, with_known):
+    known = np.random.default_rng(seed).integers(-1, 2, 12) * with_known
+    program = replace(random_program(seed), known=known)
+    W, events = program.weights.matrix().toarray(), program.events
+    pairs = np.transpose(np.triu_indices(12, 1))
+    smoothing = [np.sqrt(events.lambda_ * W[i, j]) * (np.eye(12)[i] - np.eye(12)[j]) for i, j in pairs]
+    rows = np.vstack([events.A, smoothing])
+    target = np.concatenate([events.y, np.zeros(len(pairs))]) - rows[:, :3] @ [-1, -1, 1]
+    bounds = np.where(known[3:] > 0, 0, -np.inf), np.where(known[3:] < 0, 0, np.inf)
+    expected = lsq_linear(rows[:, 3:], target, bounds, method="bvls", tol=1e-14).x
+    np.testing.assert_allclose(solve(program, solver), [-1, -1, 1, *expected], atol=1e-6)
+
+
+@given(seeds)
+def test_the_events_pulls_add_up_to_their_effect(seed):
+    program = random_program(seed)
+    x = solve(program)
+    assert pulls(program, x, 5).sum() == pytest.approx(x[5] - solve(replace(program, events=None))[5], abs=1e-6)
+
+
+def test_alpha_is_about_the_least_that_reaches_ninety_percent_even_with_a_source_hanging_from_an_anchor(network):
+    counts = network(crossing=0.02).counts.toarray()
+    hanging = np.zeros((2, counts.shape[1] + 1), int)
+    hanging[:, [0, -1]] = 1
+    graph = Graph(similarity(sparse.csr_array(np.vstack([np.pad(counts, ((0, 0), (0, 1))), hanging])), "cosine", None))
+    anchors = np.append(network().anchors(), 0)
+
+    def furthest(alpha):
+        x = solve(Program(scale(graph, anchors, (alpha, alpha)), anchors, graph.reached_from(anchors)))
+        return np.abs(x[2:-1]).max()
+
+    left, right = search_alpha(graph, anchors)
+    assert left == right
+    assert furthest(0.9 * left) < 0.9 <= furthest(left)
+
+
+def test_user_scores_weigh_sources_by_retweets_and_skip_those_without_a_score():
+    counts = sparse.csr_array([[3, 1, 0], [0, 2, 5], [0, 0, 4]])
+    scores, retweets = user_scores(counts, np.array([-1, 0.5, np.nan]))
+    np.testing.assert_allclose(scores, [(-3 + 0.5) / 4, 0.5, np.nan])
+    assert retweets.tolist() == [4, 2, 0]
+
+
+@given(st.floats(-0.99, 0.99))
+def test_rescaling_keeps_the_order_and_the_anchors(zero):
+    np.testing.assert_allclose(move_zero(np.array([-1, zero, 1]), zero), [-1, 0, 1])
+    bent = within_anchors(np.linspace(-20, 20, 4001) + zero)
+    assert (np.diff(bent) > 0).all()
+    assert np.abs(bent).max() < 1
