@@ -23,6 +23,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
+from polilean_cli.report.font import FAMILIES, installed
 from polilean_cli.report.palette import FAINT, INK, LEFT, MUTED, RIGHT
 from polilean_cli.report.parts import Chart, Sides
 from polilean_cli.report.words import printable
@@ -35,9 +36,12 @@ _NARROW, _WIDE = 3.5, 7.2
 FONT_SIZE = 8
 # The height of a line of text, in inches.
 LINE = 0.14
+# Room for the y axis's tick labels and title.
+MARGIN = 0.6
 _STYLE: dict[Any, Any] = {
     "font.size": FONT_SIZE,
-    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "font.family": FAMILIES,
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
     # Dollar signs in a name are not mathematics.
     "text.parse_math": False,
     "svg.fonttype": "none",
@@ -74,7 +78,7 @@ class Canvas:
     def is_wide(self) -> bool:
         return self.width > _NARROW
 
-    def panels(self, *heights: float, left: float = 0.55, top: float = 0.25, gap: float = 0.2) -> list[Axes]:
+    def panels(self, *heights: float, left: float = MARGIN, top: float = 0.25, gap: float = 0.2) -> list[Axes]:
         """Axes one above the other, with room for tick labels and a title below the last."""
         total = top + sum(heights) + gap * (len(heights) - 1) + 0.45
         self.figure.set_size_inches(self.width, total)
@@ -87,10 +91,10 @@ class Canvas:
     def axes(self, left: float, bottom: float, width: float, height: float) -> Axes:
         across, up = self.figure.get_size_inches()
         axes = self.figure.add_axes((left / across, bottom / up, width / across, height / up))
-        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3))
         # Left to itself, matplotlib measures every tick label to place these.
         axes.xaxis.set_label_coords(0.5, -0.26 / height)
-        axes.yaxis.set_label_coords(-0.42 / width, 0.5)
+        axes.yaxis.set_label_coords(-(min(left, 0.7) - 0.15) / width, 0.5)
         axes.set_title("", y=1)
         return axes
 
@@ -102,10 +106,10 @@ class Canvas:
         axes.axvline(0, color=MUTED, linewidth=0.5, zorder=0)
         self.name_ends(axes, title)
 
-    def name_ends(self, axes: Axes, title: str) -> None:
+    def name_ends(self, axes: Axes, title: str, drop: float = 0.26) -> None:
         width, height = size_of(axes)
         room = (width - text_width(title)) / 2 - 0.22
-        place: dict[str, Any] = {"y": -0.26 / height, "va": "top", "transform": axes.transAxes}
+        place: dict[str, Any] = {"y": -drop / height, "va": "top", "transform": axes.transAxes}
         axes.text(0, s=f"← {fitted(self.sides.left, room)}", color=LEFT, **place)
         axes.text(0.5, s=title, ha="center", **place)
         axes.text(1, s=f"{fitted(self.sides.right, room)} →", color=RIGHT, ha="right", **place)
@@ -179,10 +183,10 @@ def reach_of(*scores: Floats) -> float:
     return 1.06 * float(np.nanmax(np.abs(np.concatenate([[1.0], *scores]))))
 
 
-def save_chart(chart: Chart, sides: Sides, folder: Path) -> dict[str, str]:
+def save_chart(chart: Chart, sides: Sides, font: Path, folder: Path) -> dict[str, str]:
     """Write the chart's three files. Returns SVG for the page, under the class of screen that it suits."""
     write_csv(chart.numbers, folder / f"{chart.name}.csv")
-    with matplotlib.rc_context(), warnings.catch_warnings():
+    with installed(font), matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE | {"svg.hashsalt": chart.name})
         # SVG keeps such text, and the browser finds a font for it.

@@ -59,7 +59,7 @@ def _render(template: str, file: Path, **values: object) -> None:
 
 def _with_code(text: str) -> Markup:
     """Settings and commands stand between backticks."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _are_figures(cells: Sequence[object]) -> bool:

@@ -3,7 +3,7 @@
 LEFT = "#0072b2"
 RIGHT = "#d55e00"
 BLOC = "#009e73"
-EVENT = "#f6edb5"
+EVENT = "#f9f1c7"
 INK = "#1f2328"
 MUTED = "#6a717a"
 FAINT = "#e3e6ea"

@@ -19,11 +19,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def percent(share: float) -> str:
+def percent(share: float, fine: bool = False) -> str:
     """Rounding never turns "nearly all" into 100%, or "a few" into 0%."""
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "under 0.1%" if share < 0.5 else "over 99.9%"
-    return f"{share:.1%}" if 0 < share < 0.05 or 0.95 < share < 1 else f"{share:.0%}"
+    return f"{share:.1%}" if fine or 0 < share < 0.05 or 0.95 < share < 1 else f"{share:.0%}"
 
 
 def signed(score: float, digits: int = 2) -> str:

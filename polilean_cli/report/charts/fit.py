@@ -5,24 +5,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 
-from polilean_cli.report.canvas import PERCENT, PLAIN, Canvas, Floats, floats, label_points, legend_above
-from polilean_cli.report.palette import BLOC, INK, MUTED
-
-_SHORT = FuncFormatter(
-    lambda value, _: f"{value:g}" if 1e-3 <= value < 1e4 else f"{value / 1e3:g}k" if 1 < value < 1e6 else f"{value:.0e}"
+from polilean_cli.report.canvas import (
+    COMPACT,
+    MARGIN,
+    PERCENT,
+    PLAIN,
+    Canvas,
+    Floats,
+    floats,
+    label_points,
+    legend_above,
 )
+from polilean_cli.report.palette import BLOC, INK, MUTED
 
 
 def tweets_against_retweets(canvas: Canvas, numbers: pa.Table) -> None:
-    (axes,) = canvas.panels(2.3, top=0.1)
+    (axes,) = canvas.panels(2.3, left=0.7, top=0.1)
     points = np.column_stack([floats(numbers, "Ax"), floats(numbers, "y")])
     points = points[drawn := np.isfinite(points).all(axis=1)]
     axes.plot(*points.T, "o", color=INK, markersize=4)
     axes.set(xlabel="Ax: leaning of what was retweeted", ylabel="y: leaning of what was written")
     for axis, line in ((axes.xaxis, axes.axvline), (axes.yaxis, axes.axhline)):
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3))
         axis.set_major_formatter(PLAIN)
         line(0, color=MUTED, linewidth=0.5)
     low, high = np.minimum(points.min(axis=0), 0), np.maximum(points.max(axis=0), 0)
@@ -51,10 +57,10 @@ def sensitivity(canvas: Canvas, numbers: pa.Table) -> None:
     across = len(settings) if canvas.is_wide else 1
     down, cell = len(settings) // across, 2.2
     canvas.figure.set_size_inches(canvas.width, 0.2 + cell * down)
-    width = (canvas.width - 0.5) / across - 0.2
+    width = (canvas.width - MARGIN + 0.05) / across - 0.2
     for index, setting in enumerate(settings):
         row, column = divmod(index, across)
-        left, bottom = 0.55 + column * (width + 0.2), (down - 1 - row) * cell + 0.45
+        left, bottom = MARGIN + column * (width + 0.2), (down - 1 - row) * cell + 0.45
         agreement, change = canvas.axes(left, bottom + 0.9, width, 0.75), canvas.axes(left, bottom, width, 0.75)
         tried = numbers.filter(pc.field("setting") == setting)
         values = floats(tried, "value")
@@ -75,10 +81,10 @@ def sensitivity(canvas: Canvas, numbers: pa.Table) -> None:
 
 def _setting_axis(axes: Axes, values: Floats, as_run: Floats) -> None:
     axes.set_xscale("log")
-    axes.set_xlim(values.min() / 1.5, values.max() * 1.5)
-    powers = 10.0 ** np.arange(np.ceil(np.log10(values.min() / 1.5)), np.log10(values.max() * 1.5))
-    axes.set_xticks(powers[:: -(-len(powers) // 4)] if len(powers) > 1 else values[[0, -1]])
-    axes.xaxis.set_major_formatter(_SHORT)
+    axes.set_xlim(values.min() / 1.7, values.max() * 1.7)
+    powers = 10.0 ** np.arange(np.ceil(np.log10(values.min() / 1.1)), np.log10(values.max() * 1.1))
+    axes.set_xticks(powers[:: -(-len(powers) // 3)] if len(powers) > 1 else values[[0, -1]])
+    axes.xaxis.set_major_formatter(COMPACT)
     axes.xaxis.set_minor_locator(NullLocator())
     for value in as_run:
         axes.axvline(value, color=MUTED, linewidth=0.8, linestyle=":")
@@ -86,7 +92,7 @@ def _setting_axis(axes: Axes, values: Floats, as_run: Floats) -> None:
 
 def _plot_agreement(axes: Axes, along: Floats, numbers: pa.Table) -> list[tuple[Artist, str]]:
     lines = [("same_side", "Keep their side", "o-", INK), ("accuracy", "Match their label", "s--", BLOC)]
-    axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
     axes.yaxis.set_major_formatter(PERCENT)
     axes.grid(axis="y")
     return [

@@ -4,11 +4,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.collections import PolyCollection
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from polilean_cli.report.canvas import (
     COMPACT,
     LINE,
+    MARGIN,
     PLAIN,
     Canvas,
     fitted,
@@ -17,7 +19,7 @@ from polilean_cli.report.canvas import (
     reach_of,
     text_width,
 )
-from polilean_cli.report.palette import BLOC, FAINT, INK, LEFT, MUTED, RIGHT, side_colour
+from polilean_cli.report.palette import BLOC, FAINT, INK, LEFT, RIGHT, side_colour
 
 MOST_POINTS = 1500
 MOST_GROUPS = 60
@@ -31,7 +33,7 @@ def spectrum(canvas: Canvas, numbers: pa.Table) -> None:
         (below,) = canvas.panels(1.6)
     else:
         names = [fitted(name, 1.3) for name in named["account"].to_pylist()]
-        starts, rows = _pack(named, names, per_inch=2 * reach / (canvas.width - 0.7))
+        starts, rows = _pack(named, names, per_inch=2 * reach / (canvas.width - MARGIN - 0.15))
         above, below = canvas.panels((LINE + 0.02) * (max(rows) + 1), 1.2, top=0.08, gap=0.1)
         above.set(xlim=(-reach, reach), ylim=(-0.5, max(rows) + 0.5))
         above.set_axis_off()
@@ -81,21 +83,25 @@ def _draw_names(axes: Axes, named: pa.Table, names: list[str], starts: list[floa
 
 
 def groups(canvas: Canvas, numbers: pa.Table) -> None:
-    """A box plot, a row for each value of a label."""
-    largest = np.argsort(-floats(numbers, "accounts"), kind="stable")[:MOST_GROUPS]
-    numbers = numbers.take(np.sort(largest))
-    names = [f"{fitted(row['group'], 1.05)} ({row['accounts']:,})" for row in numbers.to_pylist()]
-    (axes,) = canvas.panels(max(0.6, (LINE + 0.03) * len(names)), left=max(map(text_width, names)) + 0.12, top=0.08)
-    p10, p25, median, p75, p90 = (floats(numbers, name) for name in ("p10", "p25", "median", "p75", "p90"))
-    rows, reach = np.arange(len(names)), reach_of(p10, p90)
-    axes.hlines(rows, -reach, reach, colors=FAINT, linewidth=0.5)
-    axes.hlines(rows, p10, p90, colors=MUTED, linewidth=0.8)
-    for clip, colour in ((np.minimum, LEFT), (np.maximum, RIGHT)):
-        axes.hlines(rows, clip(p25, 0), clip(p75, 0), colors=colour, linewidth=6)
-    axes.plot(median, rows, "o", color="white", markeredgecolor=INK, markeredgewidth=0.8, markersize=4.2)
-    for row, name in enumerate(names):
-        axes.text(-0.02, row, name, ha="right", va="center", transform=axes.get_yaxis_transform())
-    axes.set(ylim=(len(names) - 0.4, -0.6), yticks=[])
+    """A small histogram for each value of a label: a box plot would span the gap between the sides, where none lie."""
+    low, high = np.unique(floats(numbers, "low")), np.unique(floats(numbers, "high"))
+    counts = floats(numbers, "in_bin").reshape(-1, len(low))
+    drawn = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_GROUPS])
+    counts, each = counts[drawn], numbers.take(drawn * len(low))
+    names = [f"{fitted(row['group'], 1.05)} ({row['accounts']:,})" for row in each.to_pylist()]
+    height = float(np.clip(1.9 / len(names), LINE + 0.02, 0.5))
+    (axes,) = canvas.panels(height * len(names) + 0.1, left=max(map(text_width, names)) + 0.12, top=0.08)
+    floors, tops = -np.arange(len(names)), 0.75 * counts / counts.max(axis=1, keepdims=True)
+    rows, bins = np.nonzero(counts)
+    corners = [(low[bins], 0), (low[bins], 1), (high[bins], 1), (high[bins], 0)]
+    bars = np.stack([np.column_stack([x, floors[rows] + up * tops[rows, bins]]) for x, up in corners], axis=1)
+    axes.add_collection(PolyCollection(list(bars), facecolors=np.where(low[bins] < 0, LEFT, RIGHT), linewidths=0))
+    reach = reach_of(high)
+    axes.hlines(floors, -reach, reach, colors=FAINT, linewidth=0.6, zorder=0)
+    axes.plot(floats(each, "mean"), floors, "o", color="white", markeredgecolor=INK, markeredgewidth=0.8)
+    for floor, name in zip(floors, names, strict=True):
+        axes.text(-0.02, floor + 0.3, name, ha="right", va="center", transform=axes.get_yaxis_transform())
+    axes.set(ylim=(floors[-1] - 0.1 / height, 0.9), yticks=[])
     axes.spines["left"].set_visible(False)
     canvas.score_axis(axes, reach, title="")
 
@@ -112,7 +118,8 @@ def popularity(canvas: Canvas, numbers: pa.Table) -> None:
     legend_above(axes, entries)
     axes.set_xscale("log")
     axes.set(xlabel="Times retweeted", ylabel="Distance from zero", ylim=(0, reach_of(score)))
-    axes.set_xlim(10 ** np.floor(np.log10(retweets.min())), max(retweets.max() * 1.3, retweets.min() * 10))
+    axes.set_xlim(retweets.min() / 1.3, max(retweets.max() * 1.3, retweets.min() * 10))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if retweets.max() < 500 * retweets.min() else (1,)))
     axes.xaxis.set_major_formatter(COMPACT)
     axes.xaxis.set_minor_locator(NullLocator())
     axes.yaxis.set_major_formatter(PLAIN)

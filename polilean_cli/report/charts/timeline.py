@@ -22,8 +22,10 @@ from polilean_cli.report.canvas import (
     text_width,
 )
 from polilean_cli.report.palette import EVENT, INK, LEFT, MUTED, RIGHT
+from polilean_cli.report.words import date_range
 
 _MOST_MARKERS = 70
+_LONGEST_BY_DAY = 150
 _HATCHED = {"facecolor": "none", "edgecolor": MUTED, "hatch": "////", "linewidth": 0}
 
 
@@ -42,6 +44,7 @@ class Timeline:
         edges = self._edges(numbers)
         axes.stairs(floats(numbers, "volume"), edges, fill=True, color=MUTED, linewidth=0)
         axes.yaxis.set_major_formatter(COMPACT)
+        axes.margins(y=0.12)
         axes.set_ylabel(self.unit.capitalize())
         self._mark([axes], numbers, [])
 
@@ -87,16 +90,23 @@ class Timeline:
         self._date_axis(panels[-1])
 
     def _date_axis(self, axes: Axes) -> None:
-        ticks = dates.AutoDateLocator(minticks=3, maxticks=int(size_of(axes)[0] / 0.55) + 1, interval_multiples=False)
-        first, last = (dates.num2date(limit) for limit in axes.get_xlim())
+        start, stop = axes.get_xlim()
+        first, last, width = dates.num2date(start), dates.num2date(stop), size_of(axes)[0]
         if self.step < timedelta(days=1):
-            ticks = dates.AutoDateLocator(minticks=2, maxticks=int(size_of(axes)[0] / 0.55) + 1)
-            shape, title = "%H:%M", f"From {first.day} {first:%B %Y}, {self.zone}"
+            shape, title = "%H:%M", f"From {date_range(first.date(), first.date())}, {self.zone}"
+            ticks = dates.AutoDateLocator(minticks=2, maxticks=12).tick_values(first, last)
+        elif stop - start > _LONGEST_BY_DAY:
+            shape, title = "%b %Y", ""
+            ticks = dates.MonthLocator().tick_values(first, last)
         else:
-            shape = "%b %Y" if (last - first).days > 300 else "%d %b"
-            title = " to ".join(dict.fromkeys([str(first.year), str((last - self.step).year)]))
-        axes.xaxis.set_major_locator(ticks)
-        axes.xaxis.set_major_formatter(dates.DateFormatter(shape))
+            shape, title = "%d %b", " to ".join(dict.fromkeys([str(first.year), str((last - self.step).year)]))
+            ticks = np.arange(start, stop) + 0.5
+        # A label needs room on both sides of its tick, and may reach a little into the margin.
+        room = (text_width(f"{first:{shape}}") + 0.18) / width * (stop - start)
+        ticks = [tick for tick in ticks if start <= tick <= stop - room / 6]
+        ticks = ticks[:: int(room // np.diff(ticks).min()) + 1] if len(ticks) > 1 else ticks
+        labels = [f"{dates.num2date(tick):{shape}}" for tick in ticks]
+        axes.set_xticks(ticks, [label.removeprefix("0") if "%d" in shape else label for label in labels])
         axes.set_xlabel(title)
 
 

@@ -4,7 +4,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from polilean_cli.report.canvas import (
@@ -15,7 +14,6 @@ from polilean_cli.report.canvas import (
     fitted,
     floats,
     label_points,
-    legend_above,
     text_width,
 )
 from polilean_cli.report.palette import INK, LEFT, MUTED, RIGHT
@@ -42,7 +40,7 @@ def relations(canvas: Canvas, numbers: pa.Table) -> None:
     rows = np.arange(len(names))
     axes.barh(rows, floats(numbers, "importance"), 0.6, color=MUTED, xerr=errors, error_kw={"linewidth": 1})
     axes.set_yticks(rows, names)
-    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel="Share of the margin lost")
+    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel="Share of the separation lost")
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(PERCENT)
 
@@ -50,17 +48,16 @@ def relations(canvas: Canvas, numbers: pa.Table) -> None:
 def embedding(canvas: Canvas, numbers: pa.Table) -> None:
     """Rows with an `account` are named; each of the others is a cell of a grid."""
     named, cells = numbers.filter(pc.field("account").is_valid()), numbers.filter(pc.field("account").is_null())
-    (axes,) = canvas.panels(2.9, left=0.15)
+    (axes,) = canvas.panels(2.9, left=0.3, top=0.08)
     accounts = floats(cells, "accounts")
     sizes = 8 + 52 * np.log(accounts) / np.log(max(accounts.max(), 2))
     x, y, p_right = (floats(cells, name) for name in ("x", "y", "p_right"))
     few = np.isnan(p_right)
     axes.scatter(x[~few], y[~few], sizes[~few], _SHADES(p_right[~few]), linewidths=0)
     axes.plot(x[few], y[few], "o", markersize=2.5, markerfacecolor="none", color=_SHADES(0.5), markeredgewidth=0.7)
-    axes.set(xticks=[], yticks=[], xlabel="Accounts with similar links lie close together")
+    axes.set(xticks=[], yticks=[], ylabel="Main other direction")
     axes.spines[:].set(visible=True)
-    marks = [Line2D([], [], marker="o", linestyle="", markersize=6, color=_SHADES(end)) for end in (0.0, 1.0)]
-    legend_above(axes, list(zip(marks, canvas.sides, strict=True)))
+    canvas.name_ends(axes, "", drop=0.07)
     points = np.column_stack([floats(named, "x"), floats(named, "y")])
     axes.update_datalim(points)
     axes.autoscale_view()

@@ -9,7 +9,7 @@ import pyarrow as pa
 from polilean_cli.evaluation.metrics import pearson_r
 from polilean_cli.report import charts
 from polilean_cli.report.parts import Chart, Listing, Section
-from polilean_cli.report.words import count, date_range, number, signed
+from polilean_cli.report.words import count, date_range, signed
 from polilean_cli.stages.build.artifacts import floats
 from polilean_cli.stages.report.redaction import Words
 from polilean_cli.stages.report.results import Results
@@ -24,11 +24,15 @@ def events_section(results: Results) -> Section:
         )
         return section
     numbers = _numbers(results)
-    section.findings.append(_influence(results.fit))
+    if results.fit["events_used"]:
+        section.findings.append(_influence(results.fit))
+    else:
+        section.findings.append("What people wrote during the events played no part in the scores.")
+        section.missing.append(f"The events did not enter the fit: {results.fit['events_reason']}.")
     section.paragraphs.append(
         "The method expects people to write as they retweet. For each event, y is the mean leaning of what its "
         "population wrote, and Ax the mean score of the sources that they retweeted. Both are negative for "
-        f"{results.sides.left} and positive for {results.sides.right}. {_influence(results.fit)}"
+        f"{results.sides.left} and positive for {results.sides.right}."
     )
     rows: list[list[object]] = [
         [f"{row['event']}\u00a0{row['name']}", _dates(row), row["population"], _shown(row["y"]), _shown(row["Ax"])]
@@ -44,7 +48,7 @@ def events_section(results: Results) -> Section:
         return section
     r = pearson_r(y, Ax)
     caption = "Each point is an event, numbered as in the table." + (
-        "" if np.isnan(r) else f" Pearson’s r is {signed(r)}."
+        "" if np.isnan(r) else f" Pearson’s r is {signed(r, 3)}."
     )
     drawn = numbers.select(["event", "name", "y", "Ax"])
     section.charts.append(Chart("events", "Tweets against retweets", caption, drawn, charts.tweets_against_retweets))
@@ -73,12 +77,11 @@ def _numbers(results: Results) -> pa.Table:
 
 
 def _influence(fit: dict[str, Any]) -> str:
-    if not fit["events_used"]:
-        return f"The events did not move the scores: {fit['events_reason']}."
     moved = fit["events_moved"]
     return (
-        f"{count(fit['events_used'], 'event')} moved the sources’ scores by {moved['mean']:.2g} on average and "
-        f"{moved['max']:.2g} at most, and changed the side of {number(moved['changed_side'] or 'none')}."
+        f"What people wrote in {count(fit['events_used'], 'event')} moved the sources’ scores by "
+        f"{moved['mean']:.2g} on average and {moved['max']:.2g} at most, and changed the side of "
+        f"{count(moved['changed_side'], 'source') if moved['changed_side'] else 'none'}."
     )
 
 

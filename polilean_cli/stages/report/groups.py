@@ -16,14 +16,14 @@ from polilean_cli.report.words import count, listed, number
 from polilean_cli.stages.build.artifacts import floats
 from polilean_cli.stages.report.redaction import Words
 from polilean_cli.stages.report.results import SMALLEST_GROUP, Results
-from polilean_cli.stages.report.sources import add_popularity
+from polilean_cli.stages.report.sources import add_popularity, score_bins
 
 _IDENTIFYING = ("account", "user_id", "handle")
+_FREE_SOURCES = "(FROM shown_sources WHERE anchor = 0)"
 _MOST_COLUMNS = 8
 # A numeric column with more values than this is cut into ranges.
 _MOST_NUMBERS = 12
 _RANGES = 6
-_QUANTILES = {"p10": 10, "p25": 25, "median": 50, "p75": 75, "p90": 90}
 _NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,2})?")
 # A whole number this long is an id, and the ends of a range of them would be ids too.
 _ID = re.compile(r"\d{5,}")
@@ -40,9 +40,7 @@ def groups_section(results: Results) -> Section:
             "Leaning by group needs a labels file with a column such as type or state: set `labels`."
         )
         return section
-    populations = [
-        (noun, _scores(results, view)) for noun, view in (("source", "shown_sources"), ("user", "all_users"))
-    ]
+    populations = [(noun, _scores(results, view)) for noun, view in (("source", _FREE_SOURCES), ("user", "all_users"))]
     grouped = {}
     for column in columns:
         values = _values(results, column)
@@ -82,7 +80,7 @@ def _has_values(results: Results, column: str) -> bool:
 
 def _scores(results: Results, view: str) -> Floats:
     """In the order of the labels' rows."""
-    found = results.query(f"SELECT {view}.score FROM labels LEFT JOIN {view} USING (account) ORDER BY account")
+    found = results.query(f"SELECT fit.score FROM labels LEFT JOIN {view} AS fit USING (account) ORDER BY account")
     return floats(found["score"])
 
 
@@ -107,7 +105,7 @@ def _group(values: list[str | None], scores: Floats) -> Groups:
     for text, score in zip(texts, scores, strict=True):
         members[spelling.setdefault(text.casefold(), text)].append(score)
     groups = {text: np.array(found) for text, found in members.items() if len(found) >= SMALLEST_GROUP}
-    return dict(sorted(groups.items(), key=lambda group: (np.median(group[1]), group[0])))
+    return dict(sorted(groups.items(), key=lambda group: (group[1].mean(), group[0])))
 
 
 def _ranges(numbers: Floats, scores: Floats) -> Groups:
@@ -125,6 +123,7 @@ def _ranges(numbers: Floats, scores: Floats) -> Groups:
 
 def _chart(results: Results, title: str, noun: str, groups: Groups, taken: set[str]) -> Chart:
     names = results.redactor.texts(list(groups), Words.NONE if title == "side" else Words.SOURCES)
+    edges = score_bins(*groups.values(), a_side=10)
     rows = [
         {
             "group": name,
@@ -132,13 +131,14 @@ def _chart(results: Results, title: str, noun: str, groups: Groups, taken: set[s
             "left_share": round(float(np.mean(scores < 0)), 6),
             "right_share": round(float(np.mean(scores > 0)), 6),
             "mean": round(float(scores.mean()), 6),
-            **dict(zip(_QUANTILES, np.percentile(scores, list(_QUANTILES.values())).round(6), strict=True)),
         }
+        | {"low": low, "high": high, "in_bin": in_bin}
         for name, scores in zip(names, groups.values(), strict=True)
+        for (low, high), in_bin in zip(itertools.pairwise(edges), np.histogram(scores, edges)[0], strict=True)
     ]
     caption = (
-        f"Scores of {count(sum(map(len, groups.values())), noun)}, by the column “{title}” of the labels file. A dot "
-        "is the median, a bar the middle half and a line the middle 80%."
+        f"Scores of {count(sum(map(len, groups.values())), noun)}, by the column “{title}” of the labels file. "
+        "Each histogram has its own height, and a dot at its mean."
     )
     if len(groups) > charts.MOST_GROUPS:
         caption += f" The {charts.MOST_GROUPS} largest of {len(groups):,} groups are drawn."

@@ -10,7 +10,8 @@ from polilean_cli.study.schema import Event
 
 _PAPER = (
     "Wong, F. M. F., Tan, C. W., Sen, S. and Chiang, M. (2016). Quantifying political leaning from tweets, retweets, "
-    "and retweeters. IEEE Transactions on Knowledge and Data Engineering, 28(8), 2158–2172."
+    "and retweeters. IEEE Transactions on Knowledge and Data Engineering, 28(8), 2158–2172. "
+    "doi:10.1109/TKDE.2016.2553667"
 )
 _SCORERS = {
     "political": "VADER (Hutto and Gilbert, 2014), adapted to political text",
@@ -36,8 +37,7 @@ def methods_section(results: Results) -> Section:
     )
     fitted = [] if results.fit["fixed"] else [*_graph(results), *_events(results)]
     departures = f"The analysis departs from the paper as follows. {' '.join(_departures(results))}"
-    paragraph = " ".join([opening, *fitted, users, departures, software])
-    return Section("methods", "Methods", paragraphs=[paragraph, _PAPER])
+    return Section("methods", "Methods", paragraphs=[" ".join([opening, *fitted, users, software]), departures, _PAPER])
 
 
 def _graph(results: Results) -> list[str]:
@@ -52,7 +52,7 @@ def _graph(results: Results) -> list[str]:
     kept = "all pairs" if fit["neighbors"] is None else f"each source’s {count(fit['neighbors'], 'nearest neighbour')}"
     alpha = listed(dict.fromkeys(number(float(value)) for value in fit["alpha"]))
     return [
-        f"The sources were the {len(sources):,} accounts with the most {link}s among those with at least "
+        f"The {len(sources):,} sources were the anchors and the accounts with the most {link}s among those with at least "
         f"{settings.min_retweeters:,} {audience}.",
         f"Their similarity was the {'cosine' if fit['similarity'] == 'cosine' else 'Jaccard index'} of their "
         f"audiences, kept for {kept}, and scaled with α = {alpha} (Eq. 8 and 9).",

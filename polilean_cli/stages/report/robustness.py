@@ -112,9 +112,12 @@ def _save_audiences(results: Results, kept: Integers, steps: list[Integers]) -> 
     step_of = {"event": np.concatenate(steps), "step": np.repeat(np.arange(len(steps)), list(map(len, steps)))}
     register(results.db, "steps", pa.table(step_of))
     register(results.db, "kept", pa.table({"source": kept, "place": np.arange(len(kept))}))
+    in_events = "event_links"
+    if results.context.study.sources.within == "all":
+        in_events = "source_links JOIN events ON created_at >= start AND created_at < stop"
     links = f"""
         SELECT account, step * {len(kept)} + place AS source, count
-        FROM event_links JOIN steps USING (event) JOIN kept USING (source)"""
+        FROM {in_events} JOIN steps USING (event) JOIN kept USING (source)"""
     file = results.context.scratch / "audiences.npz"
     save_matrix(count_matrix(results.db, links, len(steps) * len(kept))[1], file)
     return file
@@ -143,8 +146,8 @@ def _stability(refits: Refits, steps: list[Integers], audiences: Path) -> Sectio
     row = next((row for row in rows if (row["same_side"] or 0) >= _SETTLED), rows[-1])
     data = "the first event" if row["events"] == 1 else f"the first {row['events']} events"
     section.findings.append(
-        f"With nothing but {'the events' if row is rows[-1] else data} to go on, {percent(row['same_side'])} of the "
-        f"sources keep their side" + (f"; {percent(1 - row['scored'])} get no score." if row["scored"] < 1 else ".")
+        f"The data of {'the events' if row is rows[-1] else data} alone puts {percent(row['same_side'])} of the "
+        "sources on the same side" + (f"; {percent(1 - row['scored'])} get no score." if row["scored"] < 1 else ".")
     )
     return section
 

@@ -3,11 +3,12 @@
 import operator
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 from polilean_cli.report.canvas import save_chart
+from polilean_cli.report.font import cut_font
 from polilean_cli.report.page import Page, write_page
-from polilean_cli.report.parts import Chart, Section, Sides
+from polilean_cli.report.parts import Chart, Section
 from polilean_cli.report.words import count
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
@@ -26,6 +27,7 @@ from polilean_cli.stages.report.users import users_section
 from polilean_cli.tables.write import write_csv
 
 Drawings = dict[str, dict[str, str]]
+Painter = Callable[[Chart], dict[str, str]]
 _BEFORE_REFITS = (
     spectrum_section,
     sources_section,
@@ -53,19 +55,11 @@ def run(context: StageContext) -> None:
             sources_table(results),
         )
 
-    charts = sorted((chart for section in before + after for chart in section.charts), key=lambda chart: not chart.wide)
-    refitting = [partial(_refit_and_draw, refit, results.sides, figures) for refit in refits]
-    drawing = [partial(_draw, [chart], results.sides, figures) for chart in charts]
+    painter = partial(save_chart, sides=results.sides, font=cut_font(context.scratch / "font.ttf"), folder=figures)
+    charts = [chart for section in before + after for chart in section.charts]
     exporting = partial(export_graph, context, sources, context.out / "sources.gexf")
-    tasks: list[Callable[[], object]] = [*refitting, exporting, *drawing]
-    done = dict(context.workers.map(operator.call, tasks, "figures", unit="figure"))
+    firmness, drawings = _in_parallel(context, refits, charts, painter, exporting)
 
-    firmness, drawings = Section(robustness.SLUG, robustness.TITLE), Drawings()
-    for part, drawn in (done[task] for task in refitting):
-        firmness.add(part)
-        drawings |= drawn
-    for task in drawing:
-        drawings |= done[task]
     sections = [*before, firmness, *after]
     write_csv(sources, tables / "sources.csv")
     for listing in (listing for section in sections for listing in section.listings):
@@ -82,10 +76,25 @@ def _subtitle(results: Results) -> str:
     return f"Leaning between {results.sides.left} and {results.sides.right}, from {' and '.join(sizes)}"
 
 
-def _draw(charts: list[Chart], sides: Sides, folder: Path) -> Drawings:
-    return {chart.name: save_chart(chart, sides, folder) for chart in charts}
+def _in_parallel(
+    context: StageContext,
+    refits: list[Callable[[], Section]],
+    charts: list[Chart],
+    painter: Painter,
+    exporting: Callable[[], None],
+) -> tuple[Section, Drawings]:
+    """The longest tasks go first, so that the workers finish together."""
+    refitting = [partial(_refit_and_draw, refit, painter) for refit in refits]
+    drawing = {chart.name: partial(painter, chart) for chart in sorted(charts, key=lambda chart: not chart.wide)}
+    tasks: list[Callable[[], Any]] = [*refitting, exporting, *drawing.values()]
+    done = dict(context.workers.map(operator.call, tasks, "figures", unit="figure"))
+    firmness, drawings = Section(robustness.SLUG, robustness.TITLE), {name: done[it] for name, it in drawing.items()}
+    for part, drawn in (done[task] for task in refitting):
+        firmness.add(part)
+        drawings |= drawn
+    return firmness, drawings
 
 
-def _refit_and_draw(refit: Callable[[], Section], sides: Sides, folder: Path) -> tuple[Section, Drawings]:
+def _refit_and_draw(refit: Callable[[], Section], painter: Painter) -> tuple[Section, Drawings]:
     section = refit()
-    return section, _draw(section.charts, sides, folder)
+    return section, {chart.name: painter(chart) for chart in section.charts}

@@ -48,16 +48,16 @@ def _sides_findings(results: Results, scored: pa.Table) -> list[str]:
     if apart:
         sentence += f" The other {apart:,} have an audience apart from both."
     if unsure:
-        sentence += f" The side is uncertain for {unsure:,} of the {left + right:,}, whose intervals include zero."
+        sentence += f" The side of {count(unsure, 'source')} is uncertain."
     findings = [sentence]
     if not results.fit["two_sided"] and not results.fit["fixed"]:
         findings.insert(0, "The audiences do not divide into two sides, so the scores below may mean nothing.")
     labels, scores = metrics.complete_pairs(floats(scored["label_side"]), floats(scored["score"]))
     if len(labels) >= SMALLEST_GROUP:
-        right_side = metrics.accuracy(labels, scores)
+        share, least, most = (percent(value, fine=True) for value in metrics.accuracy(labels, scores))
         findings.append(
-            f"The scores put {percent(right_side.value)} of {count(len(labels), 'labelled source')} on the side of "
-            f"their label (95% interval {percent(right_side.low)} to {percent(right_side.high)}), anchors aside. "
+            f"The scores put {share} of {count(len(labels), 'labelled source')} on the side of "
+            f"their label (95% interval {least} to {most}), anchors aside. "
             "The labels played no part in the scores."
         )
     return findings
@@ -118,7 +118,7 @@ def _add_blocs(section: Section, results: Results, scored: pa.Table) -> None:
             continue
         names = members.filter(pc.field("is_named"))["name"].to_pylist()[:_NAMED_IN_A_BLOC]
         rows.append([bloc["bloc"], len(members), signed(float(np.median(floats(members["score"])))), ", ".join(names)])
-        led = f", led by {listed(names[:3])}," if names else ""
+        led = f", among them {listed(names[:3])}," if names else ""
         section.findings.append(
             f"{'A further' if len(rows) > 1 else 'A third'} bloc of {count(len(members), 'source')}{led} lies off the "
             f"axis from {results.sides.left} to {results.sides.right}."
@@ -128,14 +128,15 @@ def _add_blocs(section: Section, results: Results, scored: pa.Table) -> None:
             "Their scores say which camp shares more of their audience, not that they belong to it. "
             "The same holds for the users who mostly retweet them."
         )
-        section.findings[-1] += " Such sources, and their audiences, are still placed on the nearer side."
-        section.listings.append(Listing("Blocs off the axis", ["Bloc", "Sources", "Median", "Led by"], rows, caption))
+        section.listings.append(
+            Listing("Blocs off the axis", ["Bloc", "Sources", "Median", "Among them"], rows, caption)
+        )
 
 
 def add_popularity(section: Section, results: Results) -> None:
     numbers = results.query("""
         SELECT name, retweets, score FROM shown_sources
-        WHERE score IS NOT NULL AND anchor = 0 AND retweets > 0 ORDER BY source""")
+        WHERE score IS NOT NULL AND anchor = 0 AND bloc IS NULL AND retweets > 0 ORDER BY source""")
     r = metrics.pearson_r(np.log(floats(numbers["retweets"])), np.abs(floats(numbers["score"])))
     if len(numbers) < _FEWEST_TO_CORRELATE or not abs(r) < 1:
         section.missing.append(f"Leaning against popularity needs {_FEWEST_TO_CORRELATE} sources that differ in both.")
@@ -148,7 +149,7 @@ def add_popularity(section: Section, results: Results) -> None:
     caption = (
         f"More popular sources {verdict} zero than others. Pearson’s r "
         f"between the logarithm of {results.link}s and the distance from zero is {signed(r)} (95% interval "
-        f"{signed(low)} to {signed(high)}). Anchors are left out."
+        f"{signed(low)} to {signed(high)}). Anchors{' and other blocs' if results.fit['blocs'] else ''} are left out."
     )
     if len(numbers) > charts.MOST_POINTS:
         caption += " An even sample of the sources is drawn."

@@ -140,7 +140,9 @@ def _add_days_left_out(section: Section, table: pa.Table) -> None:
             "`filter.exclude_dates`."
         )
     if partial := days[Status.PARTIAL]:
-        section.paragraphs.append(f"The data covers only part of {day_ranges(partial)}, which has no polarisation.")
+        section.paragraphs.append(
+            f"The data covers only part of {day_ranges(partial)}, so polarisation is not given there."
+        )
 
 
 def _findings(results: Results, series: Series, windows: list[tuple[datetime, datetime]]) -> list[str]:

@@ -23,7 +23,7 @@ def timme_section(results: Results) -> Section:
     section = Section("timme", "TIMME: every kind of link")
     if "timme" not in results.context.upstream:
         section.missing.append(
-            "A second opinion from the graph network TIMME needs an up-to-date `polilean timme`, then `polilean report`."
+            "For a second opinion from the graph network TIMME, run `polilean timme`, then `polilean report`."
         )
         return section
     model, manifest = results.context.folder("timme") / "model", results.context.upstream["timme"]
@@ -58,11 +58,11 @@ def _probabilities(results: Results) -> Chart:
 def _add_relations(section: Section, results: Results) -> None:
     numbers = results.query("FROM timme_relations WHERE importance IS NOT NULL ORDER BY importance DESC, relation")
     if not len(numbers):
-        section.missing.append("The relations’ importance needs labelled accounts that are held out of training.")
+        section.missing.append("The relations’ importance needs more labelled accounts on each side, to hold some out.")
         return
     caption = (
-        "The share of held-out accounts’ margin that is lost when one relation’s links are handed to the wrong "
-        "accounts, with its standard error. Zero means that the model does not need the relation."
+        "The share of the gap between the two sides’ held-out accounts that is lost when one relation’s links are "
+        "shuffled, with its standard error. Zero means that the model does not need the relation."
     )
     section.charts.append(Chart("timme_relations", "Importance of each relation", caption, numbers, charts.relations))
 
@@ -87,8 +87,8 @@ def _add_embedding(section: Section, results: Results) -> None:
             if(accounts < {SMALLEST_GROUP}, NULL, round(p_right, 4))::DOUBLE AS p_right
         FROM (FROM named UNION ALL BY NAME FROM cells) ORDER BY rank NULLS LAST, x, y""")
     caption = (
-        "The accounts’ embeddings in two dimensions, pooled in a grid. A circle’s size shows how many accounts it "
-        f"holds, and its colour their mean p_right; a ring holds fewer than {SMALLEST_GROUP}."
+        "The accounts’ embeddings, pooled in a grid: across, the log odds of p_right. A circle’s size shows how "
+        f"many accounts it holds, and its colour their mean p_right; a ring holds fewer than {SMALLEST_GROUP}."
     )
     section.charts.append(Chart("timme_map", "Map of the embedding", caption, numbers, charts.embedding))
 

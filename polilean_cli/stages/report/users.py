@@ -13,6 +13,7 @@ from polilean_cli.stages.report.sources import score_bins
 from polilean_cli.tables.sql import scalar
 
 _DECILES = 10
+_FEWEST_TO_COMPARE = 25
 _ENOUGH = f"count(*) >= {SMALLEST_GROUP}"
 _SIDED = "nullif(count(*) FILTER (score <> 0), 0)"
 # Over rows of users with a `score`. Eq. 12 has no value where a side is empty.
@@ -35,20 +36,23 @@ def users_section(results: Results) -> Section:
         )
         return section
     everyone = scalar(results.db, "SELECT count(*) FROM all_users")
-    finding = (
+    section.findings.append(
         f"Of the {count(whole['users'], 'user')} with at least {count(least, link)} of sources, "
         f"{percent(whole['left_share'])} are closer to {results.sides.left} and {percent(whole['right_share'])} to "
         f"{results.sides.right}."
+        + (" That counts the other blocs’ audiences with the nearer side." if results.fit["blocs"] else "")
+    )
+    section.paragraphs.append(
+        f"A user’s score is the mean score of the sources behind their {link}s (Eq. 11). These users are "
+        f"{percent(whole['users'] / everyone)} of the {everyone:,} in the data, and the more active ones: they stand "
+        "neither for the platform nor for the public."
     )
     if whole["polarisation"] is not None:
-        finding += f" Their polarisation is {whole['polarisation']:.2f}, where 2 would put them all at the anchors."
-    section.findings.append(finding)
-    section.paragraphs.append(
-        f"A user’s score is the mean score of the sources behind their {link}s (Eq. 11). Polarisation is the distance "
-        f"between the two sides’ mean scores (Eq. 12), so it does not depend on which side is larger. These users are "
-        f"{percent(whole['users'] / everyone)} of the {everyone:,} in the data, and more active than the rest: they "
-        "stand neither for the platform nor for the public."
-    )
+        section.paragraphs.append(
+            f"Polarisation is the distance between the two sides’ mean scores (Eq. 12), here "
+            f"{whole['polarisation']:.2f}. That level follows largely from how the scale was set, so compare groups "
+            "and days within this study, or studies that share a scale through `sources.fixed`."
+        )
     section.charts.append(_distributions(results))
     _add_activity(section, results, min(_DECILES, whole["users"] // SMALLEST_GROUP))
     return section
@@ -80,15 +84,14 @@ def _add_activity(section: Section, results: Results, groups: int) -> None:
             FROM scored_users JOIN made USING (account))
         SELECT "group", round(sum(made) / count(*), 2) AS mean_retweets, {SKEW} FROM ranked GROUP BY ALL ORDER BY 1""")
     least, most = (numbers.slice(row, 1).to_pylist()[0] for row in (0, groups - 1))
-    part = "tenth" if groups == _DECILES else f"of {groups} groups"
     caption = (
         f"Users in {groups} equal groups by their number of {results.link}s, to any account: from a mean of "
         f"{number(least['mean_retweets'])} to {number(most['mean_retweets'])}. Above, each side’s share; below, Eq. 12."
     )
     section.charts.append(Chart("activity", "Users by activity", caption, numbers, charts.by_activity))
-    if least["polarisation"] is not None and most["polarisation"] is not None:
+    if most["users"] >= _FEWEST_TO_COMPARE and least["polarisation"] is not None and most["polarisation"] is not None:
         section.findings.append(
-            f"From the least to the most active {part}, the share closer to {results.sides.left} goes from "
-            f"{percent(least['left_share'])} to {percent(most['left_share'])}, and polarisation from "
-            f"{least['polarisation']:.2f} to {most['polarisation']:.2f} (about {most['users']:,} users in each)."
+            f"In the least active tenth of users, {percent(least['left_share'])} are closer to {results.sides.left}; "
+            f"in the most active, {percent(most['left_share'])}. Polarisation, the distance between the sides, is "
+            f"{least['polarisation']:.2f} and {most['polarisation']:.2f}. Each tenth has about {most['users']:,} users."
         )
