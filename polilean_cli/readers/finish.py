@@ -52,7 +52,13 @@ def finish(tweets: pa.RecordBatch) -> tuple[pa.RecordBatch, int]:
 
 def without_text(tweets: "dict[str, pa.Array] | pa.Table", where: pa.Array) -> dict[str, pa.Array]:
     """The columns that come from the text, emptied in some rows."""
-    empty = {"text": None, "mention_ids": [], "mention_handles": [], "hashtags": [], "is_truncated": False}
+    empty: dict[str, object] = {
+        "text": None,
+        "mention_ids": [],
+        "mention_handles": [],
+        "hashtags": [],
+        "is_truncated": False,
+    }
     return {name: pc.if_else(where, pa.scalar(value, tweets[name].type), tweets[name]) for name, value in empty.items()}
 
 

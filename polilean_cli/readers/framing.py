@@ -21,9 +21,8 @@ _SURROGATE = re.compile(rb"\\u[dD]")
 _BETWEEN = re.compile(rb"(?:[\s,\[\]\0]+|\xef\xbb\xbf)*+")
 _OPENING = re.compile(rb'\{\s*"')
 _AFTER_A_RECORD = re.compile(rb"\s*(?:,?\s*\{|[,\]]?\s*$)")
-_EMBEDDING = re.compile(
-    rb'(?:_status|Tweet|"(?:tweet|object|result|data|legacy|status|user|author|in_reply_to_user))"\s*:\s*$'
-)
+_AFTER_A_KEY = re.compile(rb'(?:[{,]\s*"(\w+)|)"\s*:\s*$')
+_EMBEDDING = re.compile(rb"\w*(?:status|[tT]weet|user)|object|result|data|legacy|author")
 _INCLUDES, _REFERENCES = b'"includes"', b'"referenced_'
 _END = re.compile(r"trailing characters \(byte (\d+)\)")
 _MOST_CANDIDATES = 20_000
@@ -92,7 +91,7 @@ def split_values(blocks: Iterator[bytes], is_record: Callable[[bytes], bool]) ->
         start = _BETWEEN.match(window.scan, window.at).end()  # type: ignore[union-attr]
         line += window.scan.count(b"\n", window.at, start)
         window.at = start
-        end = _value_end(window.scan, start) if start < len(window.scan) else None
+        end = _value_end(window.scan, start) if window.scan.startswith(b"{", start) else None
         if end is None:
             if window.grow():
                 continue
@@ -153,7 +152,8 @@ def _next_record(data: bytes, damaged: int, is_record: Callable[[bytes], bool]) 
     listed_from = {key: data.find(key, damaged, damaged + MAX_RECORD_BYTES) for key in (_INCLUDES, _REFERENCES)}
     for opening in itertools.islice(_OPENING.finditer(data, damaged + 1), _MOST_CANDIDATES):
         start = opening.start()
-        if _EMBEDDING.search(data[max(damaged, start - 40) : start]):
+        key = _AFTER_A_KEY.search(data[max(damaged, start - 200) : start])
+        if key and (not key[1] or _EMBEDDING.fullmatch(key[1])):
             continue
         end = _value_end(data, start)
         if end is None or not _AFTER_A_RECORD.match(data, end) or not is_record(data[start:end]):

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from polilean_cli.readers.row import UnreadableError
+from polilean_cli.readers.tally import BAD_JSON
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # msgspec ends a ValidationError with the place of the fault, such as " - at `$.data[3].entities`".
@@ -29,7 +30,7 @@ def parse_leniently(data: bytes) -> Any:
     except RecursionError:
         raise UnreadableError("nested too deeply") from None
     except ValueError:
-        raise UnreadableError("not valid JSON, or cut short") from None
+        raise UnreadableError(BAD_JSON) from None
 
 
 def decode_leniently(data: bytes, shape: Any, reject: Callable[[str], None]) -> Any:

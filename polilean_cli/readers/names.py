@@ -4,10 +4,10 @@ import re
 from pathlib import PurePosixPath
 
 _NOT_DATA = re.compile(
-    r"(^|[\W_])(read_?me|licen[cs]e|copying|notice|notes?|changelog|citation|codebook|manifest|makefile|query|success"
-    r"|(check|md5|sha\d*|b2)sums?)([\W_]|$)"
+    r"(^|[\W_])(read_?me|licen[cs]e|changelog|codebook|manifest|(check|md5|sha\d*|b2)sums?)([\W_]|$)"
+    r"|^(copying|notice|notes?|citation|makefile|query|_success|thumbs)(\.(txt|cff|bib|db))?$"
     r"|\.(md|rst|pdf|docx?|rtf|html?|md5|sha\d*|crc|sig|asc|ya?ml|toml|ini|log|py|ipynb|r|rmd|sh|js|css|map"
-    r"|png|jpe?g|gif|svg|ico|webp|mp4|mov|ttf|eot|woff2?)(\.gz)?$|^thumbs\.db$",
+    r"|png|jpe?g|gif|svg|ico|webp|mp4|mov|ttf|eot|woff2?)(\.gz)?$",
     re.IGNORECASE,
 )
 _R_DATA = re.compile(r"data_(\d*\.json.*)")

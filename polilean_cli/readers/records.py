@@ -13,6 +13,7 @@ from polilean_cli.readers.framing import MAX_RECORD_BYTES, split_values
 from polilean_cli.readers.lenient import decode_leniently, parse_leniently
 from polilean_cli.readers.row import UnreadableError
 from polilean_cli.readers.sink import Sink
+from polilean_cli.readers.tally import BAD_JSON
 
 _PACK_BYTES = 4 * 2**20
 _REFUSALS = (ValueError, msgspec.DecodeError, RecursionError)
@@ -100,12 +101,12 @@ class RecordReader:
         sink = self._sink
         if not (known := recognise(keys)):
             raise UnreadableError("not a record of any known format")
+        sink.credit(known.name, 1)
         try:
             record = _decoder(known)(data)
         except _REFUSALS:
             record = decode_leniently(data, known.shape, partial(sink.reject, sink.line))
         known.add(record, sink)
-        sink.credit(known.name, 1)
         if known.exclusive and known is not self._usual:
             self.close()
             self._usual, self._decode, self._add = known, _decoder(known), known.add
@@ -124,4 +125,4 @@ def _with_keys(data: bytes) -> tuple[bytes, Keys]:
     try:
         return repaired, _decode_keys(repaired)
     except _REFUSALS:
-        raise UnreadableError("not valid JSON, or cut short") from None
+        raise UnreadableError(BAD_JSON) from None

@@ -56,10 +56,7 @@ Id = str | int | float | MongoNumber | None
 Time = str | int | MongoDate | None
 
 _MONTHS = {
-    name: f"{number:02}"
-    for number, name in enumerate(
-        ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"], 1
-    )
+    name: f"{number:02}" for number, name in enumerate(re.findall("...", "JanFebMarAprMayJunJulAugSepOctNovDec"), 1)
 }
 # Epoch seconds below this lie before the year 5000, and epoch milliseconds above it after 1973.
 _LEAST_MILLISECONDS = 10**11

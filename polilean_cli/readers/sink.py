@@ -65,6 +65,7 @@ class Sink:
 
     def reject(self, line: int, reason: str) -> None:
         self.tally.unreadable += 1
+        self.tally.first_reason = self.tally.first_reason or reason
         if self.tally.unreadable <= _REJECTS_LISTED:
             self.put("rejects", self.member, line, reason)
 

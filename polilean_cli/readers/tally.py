@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 # The format of another study's ingest/tweets/.
 STORE_FORMAT = "polilean"
+BAD_JSON = "not valid JSON, or cut short"
 UNKNOWN = "it is in no known format"
 
 
@@ -16,6 +17,7 @@ class Tally(Struct, omit_defaults=True):
     edges: int = 0
     non_tweets: dict[str, int] = field(default_factory=dict)
     unreadable: int = 0
+    first_reason: str = ""
     blank_lines: int = 0
     rounded_ids: int = 0
     # Records by the format that read them.
@@ -36,6 +38,7 @@ def total(tallies: Iterable[Tally]) -> Tally:
         whole.tweets += tally.tweets
         whole.edges += tally.edges
         whole.unreadable += tally.unreadable
+        whole.first_reason = whole.first_reason or tally.first_reason
         whole.blank_lines += tally.blank_lines
         whole.rounded_ids += tally.rounded_ids
         whole.cut += tally.cut

@@ -67,11 +67,9 @@ def _items(script: bytes | None, shape: Any) -> list[Any]:
 
 
 @lru_cache(maxsize=1)
-def _owner(script: bytes | None) -> v1.User:
+def _owner(script: bytes | None) -> v1.User | None:
     accounts = [item.account for item in _items(script, list[_AccountItem])]
-    if not accounts:
-        raise UnreadableError("its author is unknown: put the archive's account.js beside this file")
-    return v1.User(id_str=accounts[0].account_id, screen_name=accounts[0].username)
+    return v1.User(id_str=accounts[0].account_id, screen_name=accounts[0].username) if accounts else None
 
 
 @lru_cache(maxsize=1)
@@ -96,7 +94,10 @@ def _take_long_text(row: Row, notes: dict[int, str]) -> None:
 
 
 def _add(tweet: Tweet, sink: Sink) -> None:
-    tweet.user = _owner(sink.companion("account"))
+    if not (owner := _owner(sink.companion("account"))):
+        sink.tally.failed[sink.member] = "a personal archive names its author only in account.js. Put that beside it"
+        raise UnreadableError("its author is unknown")
+    tweet.user = owner
     row = v1.to_row(tweet)
     if row.is_manual_retweet:
         retweet_from_prefix(row)

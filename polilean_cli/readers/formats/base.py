@@ -25,8 +25,8 @@ class Format:
 
 
 def is_list(value: Raw | None) -> bool:
-    return value is not None and memoryview(value)[:1] == b"["
+    return value is not None and bytes(memoryview(value)[:1]) == b"["
 
 
 def is_object(value: Raw | None) -> bool:
-    return value is not None and memoryview(value)[:1] == b"{"
+    return value is not None and bytes(memoryview(value)[:1]) == b"{"

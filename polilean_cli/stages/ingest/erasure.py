@@ -22,6 +22,8 @@ class Erased:
     accounts: pa.Array = field(default_factory=_none)
     # In lower case. They stand for an account only in rows that give no id for it.
     handles: pa.Array = field(default_factory=_none)
+    # The handles whose holder is among `accounts`. With its rows gone, they would lead to an earlier holder.
+    resolved: pa.Array = field(default_factory=_none)
 
     @classmethod
     def from_deletions(cls, ids: pa.Array) -> Self:
@@ -42,7 +44,12 @@ class Erased:
 
     def save(self, ledger: Path) -> None:
         with replacing(ledger) as aside:
-            pq.write_table(pa.table({name: [values] for name, values in vars(self).items()}), aside)
+            pq.write_table(
+                pa.table(
+                    {name: pa.ListArray.from_arrays([0, len(values)], values) for name, values in vars(self).items()}
+                ),
+                aside,
+            )
 
     def __bool__(self) -> bool:
         return any(map(len, vars(self).values()))

@@ -50,7 +50,7 @@ class Parts:
         self.rows = Counter[str]()
         distinct = list({piece.name: piece for piece in pieces if piece.rows}.values())
         deleted = find_deleted(context, store, distinct)
-        rewrites = []
+        rewrites: list[_Rewrite] = []
         for table in PUBLISHED:
             (self.folder / table).mkdir(parents=True)
             chosen = [piece for piece in distinct if piece.table == table]

@@ -47,13 +47,14 @@ class Plan:
     def lines(self) -> list[str]:
         """What would be deleted, one thing a line."""
         lines = [
-            f"{record.path}: no longer held by the study ({_rows(record, 'tweets'):,} tweets, {_rows(record, 'links'):,} links)"
+            f"{record.path}: no longer held by the study "
+            f"({_rows(record, 'tweets'):,} tweets, {_rows(record, 'links'):,} links)"
             for record in self.dropped
         ]
         if self.touched:
             lines.append(
-                f"{self.removed['tweets']:,} stored tweets and {self.removed['links']:,} links that were deleted by their "
-                "authors or come from filter.exclude_accounts, and the words of those tweets in retweets"
+                f"{self.removed['tweets']:,} stored tweets and {self.removed['links']:,} links that were deleted or "
+                "come from filter.exclude_accounts, and the words of those tweets in retweets"
             )
         if self.leftovers:
             lines.append(f"{self.leftovers:,} pieces left by interrupted runs and replaced edge lists")
@@ -70,40 +71,53 @@ def plan_prune(context: StageContext) -> Plan:
     kept = [record for record in records if inputs.holds(record)]
     pieces = {piece.name: piece for record in kept for piece in record.pieces() if store.is_sound(piece, False)}
     deleted = find_deleted(context, store, list(pieces.values())).values()
-    erased = Erased.union([Erased.load(store.ledger), _excluded(context, store, list(pieces.values())), *deleted])
+    before = Erased.load(store.ledger)
+    erased = Erased.union([before, _excluded(context, store, list(pieces.values()), before), *deleted])
     dropped = [record for record in records if not inputs.holds(record)]
     plan = Plan(kept, dropped, erased, set(), Counter(), len(list(store.unlisted_files(records))))
     for piece in pieces.values() if erased else ():
-        before = read_piece(store.file(piece))
-        if not (after := erased.removed_from(piece.table, before)).equals(before):
+        table = read_piece(store.file(piece))
+        if not (after := erased.removed_from(piece.table, table)).equals(table):
             plan.touched.add(piece.name)
-            plan.removed[piece.table] += len(before) - len(after)
+            plan.removed[piece.table] += len(table) - len(after)
     return plan
 
 
-def _excluded(context: StageContext, store: Store, pieces: list[Piece]) -> Erased:
+def _excluded(context: StageContext, store: Store, pieces: list[Piece], before: Erased) -> Erased:
     """A handle stands for the last account seen with it, as everywhere else."""
     names = context.study.filter.exclude_accounts
     ids = {name for name in names if is_id(name)}
-    handles = {name.removeprefix("@").lower() for name in names if not is_id(name)}
+    resolved = set(before.resolved.to_pylist())
+    handles = {name.removeprefix("@").lower() for name in names if not is_id(name)} - resolved
+    holders = _last_holders(context, store, pieces, ids | handles)
+    ids |= {holder for handle, holder in holders.items() if handle in handles}
+    resolved = {handle for handle, holder in holders.items() if holder in ids}
+    accounts, all_handles, found = (
+        pa.array(sorted(group), pa.string()) for group in (ids, handles | resolved, resolved)
+    )
+    return Erased(accounts=accounts, handles=all_handles, resolved=found)
+
+
+def _last_holders(context: StageContext, store: Store, pieces: list[Piece], names: set[str]) -> dict[str, str]:
+    """By handle, for these handles and for every handle of these ids."""
     seen = [
         f"SELECT {columns} FROM {parquet(files)}"
         for table, sightings in _SIGHTINGS.items()
         if (files := [store.file(piece) for piece in pieces if piece.table == table])
         for columns in sightings
     ]
-    if names and seen:
-        wanted = ", ".join(map(literal, ids | handles))
-        with context.database() as db:
-            pairs = db.execute(f"""
-                WITH seen(id, handle, seen_at) AS ({" UNION ALL ".join(seen)})
-                SELECT id, lower(handle) FROM seen WHERE id IS NOT NULL AND handle IS NOT NULL
-                AND lower(handle) IN (SELECT lower(handle) FROM seen WHERE id IN ({wanted}) OR lower(handle) IN ({wanted}))
-                QUALIFY row_number() OVER (PARTITION BY lower(handle) ORDER BY seen_at DESC NULLS LAST, len(id), id) = 1
-            """).fetchall()
-        ids |= {holder for holder, handle in pairs if handle in handles}
-        handles |= {handle for holder, handle in pairs if holder in ids}
-    return Erased(accounts=pa.array(sorted(ids), pa.string()), handles=pa.array(sorted(handles), pa.string()))
+    if not (names and seen):
+        return {}
+    wanted = ", ".join(map(literal, names))
+    with context.database() as db:
+        pairs = db.execute(f"""
+            WITH seen(id, handle, seen_at) AS NOT MATERIALIZED ({" UNION ALL ".join(seen)})
+            SELECT lower(handle), id FROM seen
+            WHERE id IS NOT NULL AND lower(handle) IN (
+                SELECT lower(handle) FROM seen WHERE id IN ({wanted}) OR lower(handle) IN ({wanted}))
+            QUALIFY row_number() OVER (PARTITION BY lower(handle) ORDER BY seen_at DESC NULLS LAST, len(id), id) = 1
+        """).fetchall()
+    return dict(pairs)
 
 
 def prune(context: StageContext, plan: Plan, stages: Iterable[Stage[Study]]) -> None:
@@ -113,7 +127,7 @@ def prune(context: StageContext, plan: Plan, stages: Iterable[Stage[Study]]) -> 
         plan.erased.save(store.ledger)
     # Later stages hold words, scores and links that came from what goes.
     for stage in stages:
-        if stage.name != "ingest":
+        if stage.name != "ingest" and (plan.dropped or plan.touched):
             work.discard(stage.name)
     (work.stage("ingest") / MANIFEST).unlink(missing_ok=True)
     for record in plan.kept:

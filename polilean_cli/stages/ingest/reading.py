@@ -16,6 +16,7 @@ from polilean_cli.readers.streams import InputError
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.ingest.changes import has_same_ends, sample_of, starts_as_recorded
 from polilean_cli.stages.ingest.inputs import Input, Inputs, Key
+from polilean_cli.stages.ingest.rewritten import remainder
 from polilean_cli.stages.ingest.shares import shares_of
 from polilean_cli.stages.ingest.store import Chunk, Piece, Record, Store
 from polilean_cli.stages.ingest.tasks import Outcome, Task, run_task
@@ -51,7 +52,7 @@ class Reading:
                 self.shadowed.append(record)
         self.read_now: set[Key] = set()
         self.failures: dict[str, str] = {}
-        # Pieces whose every tweet has been read again from the same bytes.
+        # Pieces of the files read again. Those that no record names any more hold nothing that another does not.
         self.replaced: list[Piece] = []
 
     def update(self) -> None:
@@ -154,7 +155,7 @@ class Reading:
         )
         if old and not source.relation:
             self._carry_over(job, old, record)
-        self._store.save(record, (piece for chunk in fresh for piece in chunk.pieces))
+        self._store.save(record, [*(piece for chunk in fresh for piece in chunk.pieces), *record.earlier])
         self.records[self._inputs.key(source)] = record
         self.read_now.add(self._inputs.key(source))
         log.debug("  read %s", source.path)
@@ -162,9 +163,10 @@ class Reading:
     def _carry_over(self, job: _Job, old: Record, record: Record) -> None:
         """Keep what the last reading stored, unless this one has read the same bytes and found no less."""
         names = {piece.name for piece in record.pieces()}
-        dropped = [piece for chunk in old.chunks for piece in chunk.pieces if piece.name not in names]
-        if job.extends and record.tally().tweets >= old.tally().tweets and has_same_ends(job.source, old):
-            self.replaced += dropped
-            dropped = []
-        earlier = {piece.name: piece for piece in old.earlier + dropped if piece.table != "rejects"}
-        record.earlier = [piece for name, piece in earlier.items() if name not in names]
+        former = [piece for chunk in old.chunks for piece in chunk.pieces if piece.name not in names]
+        record.earlier = old.earlier
+        if not (job.extends and record.tally().tweets >= old.tally().tweets and has_same_ends(job.source, old)):
+            earlier = {piece.name: piece for piece in old.earlier + former if piece.table != "rejects"}
+            present = [piece for chunk in record.chunks for piece in chunk.pieces]
+            record.earlier = remainder(self._context, self._store, list(earlier.values()), present)
+        self.replaced += former + old.earlier

@@ -14,9 +14,8 @@ from polilean_cli.stages.ingest.store import Piece, Store
 
 _RULE_VERSION = 1
 _FACTS = " + ".join(f"({name} IS NOT NULL)::INT" for name in TABLES["tweets"].names)
-# The larger wins. Copies that are as full but differ are told apart by their content, never by where they lie.
-_FULLNESS = f"""row(
-    retweeted_id IS NOT NULL, text IS NOT NULL, NOT is_truncated, {_FACTS}, list_count(mention_ids), coalesce(strlen(text), 0))"""
+# What makes one copy of a tweet fuller than another, from the most weighty.
+FULLNESS = f"retweeted_id IS NOT NULL, text IS NOT NULL, NOT is_truncated, {_FACTS}, list_count(mention_ids)"
 
 
 def find_losers(context: StageContext, store: Store, table: str, pieces: list[Piece]) -> dict[str, Path]:
@@ -43,24 +42,26 @@ def find_losers(context: StageContext, store: Store, table: str, pieces: list[Pi
 
 
 def _judge(context: StageContext, store: Store, table: str, pieces: list[Piece], verdicts: dict[str, Path]) -> None:
+    """Copies that are as full but differ are told apart by their content, never by where they lie."""
     from polilean_cli.tables.sql import parquet
 
     rows = parquet(map(store.file, pieces))
+    edited = [store.file(piece) for piece in pieces if piece.has_rivals and table == "tweets"]
+    fullness = f"row({FULLNESS}, coalesce(strlen(text), 0))" if table == "tweets" else 0
     with context.database() as db:
-        db.execute(
-            f"CREATE TEMP TABLE superseded AS {_superseded(rows) if table == 'tweets' else 'SELECT NULL::TEXT AS id'}"
-        )
+        db.execute("CREATE TEMP TABLE superseded (id TEXT)")
+        if edited:
+            db.execute(f"INSERT INTO superseded {_superseded(parquet(edited))}")
         db.execute(f"""
             CREATE TEMP TABLE contested AS
-            SELECT id FROM {rows} WHERE id IS NOT NULL GROUP BY id HAVING count(*) > 1 UNION FROM superseded""")
-        db.execute(f"""
+            SELECT id FROM {rows} WHERE id IS NOT NULL GROUP BY id HAVING count(*) > 1 UNION FROM superseded;
+
             CREATE TEMP TABLE losers AS
             SELECT piece, row, place = 1 AS is_superseded
             FROM (
                 SELECT *, row_number() OVER (PARTITION BY id ORDER BY fullness DESC, content, piece, row) AS place
                 FROM (
-                    SELECT id, file_index AS piece, file_row_number::INT AS row,
-                           {_FULLNESS if table == "tweets" else 0} AS fullness,
+                    SELECT id, file_index AS piece, file_row_number::INT AS row, {fullness} AS fullness,
                            hash({", ".join(TABLES[table].names)}) AS content
                     FROM {rows} WHERE id IN (FROM contested)))
             WHERE place > 1 OR id IN (FROM superseded)
@@ -75,5 +76,5 @@ def _superseded(rows: str) -> str:
     """Every version of an edited tweet but the latest that is held."""
     return f"""
         WITH edits AS MATERIALIZED (SELECT DISTINCT id, edit_of FROM {rows} WHERE edit_of <> id)
-        SELECT edit_of AS id FROM edits
-        UNION (SELECT id FROM edits QUALIFY row_number() OVER (PARTITION BY edit_of ORDER BY len(id) DESC, id DESC) > 1)"""
+        SELECT edit_of FROM edits UNION (
+            SELECT id FROM edits QUALIFY row_number() OVER (PARTITION BY edit_of ORDER BY len(id) DESC, id DESC) > 1)"""

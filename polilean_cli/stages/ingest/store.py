@@ -114,7 +114,8 @@ class Store:
     def save(self, record: Record, new_pieces: Iterable[Piece] = ()) -> None:
         """A record reaches the disk only after the pieces that it names."""
         for piece in new_pieces:
-            sync(self.file(piece))
+            with suppress(FileNotFoundError):
+                sync(self.file(piece))
         sync(self.root / "pieces")
         _write(record, self._record_file(record))
 

@@ -123,7 +123,9 @@ def tell(context: StageContext, records: list[Record], is_new: Callable[[Record]
         ),
         "Cut short, and read up to the last whole line: {}.": lambda record: record.is_cut or record.tally().cut,
         "Rounded ids of authors or referenced tweets were left empty in {}.": lambda record: record.tally().rounded_ids,
-        "Rewritten since first read, with the earlier tweets still in the study: {}.": lambda record: record.earlier,
+        "Rewritten since first read: {}. The tweets that went missing from it stay in the study.": lambda record: (
+            record.earlier
+        ),
     }
     for sentence, applies in matters.items():
         if files := [record for record in read if applies(record)]:

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from polilean_cli.errors import PolileanError
 from polilean_cli.readers.names import is_office_file, may_skip
-from polilean_cli.readers.tally import UNKNOWN
+from polilean_cli.readers.tally import BAD_JSON, UNKNOWN
 from polilean_cli.stages.ingest.store import Record
 
 MOST_UNREADABLE = 100
@@ -29,19 +29,18 @@ def fault_of(record: Record) -> str | None:
         return record.error
     if is_office_file(record.path):
         return "it is a spreadsheet. Save it as CSV, with the ids as text"
-    # One unreadable line may be the first of a growing file.
-    if (
-        not tally.formats
-        and not tally.failed
-        and tally.unreadable > (0 if record.chunks[:1] and record.chunks[-1].end else 1)
-    ):
-        return UNKNOWN
+    is_first_line_unfinished = [(chunk.lines, chunk.end) for chunk in record.chunks] == [(1, 0)]
+    if tally.unreadable and not (tally.formats or tally.failed):
+        return None if is_first_line_unfinished and tally.first_reason == BAD_JSON else UNKNOWN
     if tally.failed:
         member, reason = next(iter(tally.failed.items()))
         others = f" (and {len(tally.failed) - 1:,} more of its files failed)" if len(tally.failed) > 1 else ""
         return f"{member}: {reason}{others}" if member else reason
     if tally.unreadable > max(MOST_UNREADABLE, MOST_UNREADABLE_SHARE * tally.records):
-        return f"{tally.unreadable:,} of its {tally.records:,} records are unreadable (see ingest/rejects.csv)"
+        return (
+            f"{tally.unreadable:,} of its {tally.records:,} records are unreadable, and listed in "
+            f"ingest/rejects.csv. The first: {tally.first_reason}"
+        )
     return None
 
 

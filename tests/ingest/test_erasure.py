@@ -1,0 +1,102 @@
+"""Deleted posts stay out of the study, and only a prune takes anything out of the work folder."""
+
+import pyarrow.parquet as pq
+import pytest
+from ingest.helpers import deletion, facts, ingest, lines, numbered, post, read, retweeted
+from support import tweet, write_jsonl, write_study
+
+
+@pytest.fixture
+def project(tmp_path):
+    regretted, private = tweet(1, 5, "regretted words"), tweet(3, 8, "private words", handle="Shy")
+    records = [
+        regretted,
+        tweet(2, 6, retweet_of=regretted),
+        private,
+        tweet(4, 6, retweet_of=private),
+        tweet(5, 6, "kept"),
+    ]
+    write_jsonl(tmp_path / "a.jsonl", records)
+    write_jsonl(
+        tmp_path / "b.jsonl", [deletion(1), tweet(6, 8, "private words, renamed", at="2019-01-01", handle="before")]
+    )
+    write_study(tmp_path, inputs=["*.jsonl"], filter={"exclude_accounts": ["@shy"]})
+    return tmp_path
+
+
+def everything_in(work):
+    files = [file for file in work.rglob("*") if file.is_file()]
+    return "".join(
+        str(pq.read_table(file).to_pylist()) if file.suffix == ".parquet" else file.read_text() for file in files
+    )
+
+
+def test_a_deleted_post_stays_out_and_its_retweets_lose_its_words(project):
+    done = ingest(project)
+    assert (done.ids, done.counts["erased"]) == ([2, 3, 4, 5, 6], 1)
+    assert (done.rows["2"]["text"], retweeted(done.rows["2"])) == (None, (True, "1", "5", "u5"))
+    assert "regretted" in everything_in(done.work)
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        {"id": "10", "action": "delete", "reason": "deleted"},
+        {"data": {"delete": {"tweet": {"id": "9"}}}},
+        {"verb": "delete", "object": {"id": "tag:search.twitter.com,2005:10"}},
+    ],
+)
+def test_every_kind_of_notice_deletes_every_version(notice, tmp_path):
+    assert read(tmp_path, [notice, post(9, 5), post(10, 5, edit_history_tweet_ids=["9", "10"]), post(11, 5)]).ids == [
+        11
+    ]
+
+
+@pytest.mark.parametrize("answer", ["n\n", ""])
+def test_prune_lists_and_deletes_nothing_unless_told(answer, project):
+    done = ingest(project, "--prune", input=answer, code=1)
+    assert "3 stored tweets" in done.output
+    assert "regretted" in everything_in(done.work)
+
+
+def test_prune_erases_from_the_whole_work_folder_for_good(project):
+    work = ingest(project).work
+    (work / "cache/sentiment").mkdir()
+    (work / "cache/sentiment/scores").write_text("private words")
+    done = ingest(project, "--prune", input="y\n")
+    counts = done.counts
+    assert (done.ids, counts["erased"]) == ([2, 4, 5], 3)
+    assert facts(done.rows["4"], "text", "retweeted_user_id") == (None, "8")
+    assert " words" not in everything_in(work)
+
+    (project / "copy.jsonl").write_bytes(
+        (project / "a.jsonl").read_bytes() + lines([tweet(7, 8, "later words", handle="x")])
+    )
+    assert ingest(project, "--force").ids == [2, 4, 5]
+    assert " words" not in everything_in(work)
+    assert "Nothing to prune" in ingest(project, "--prune").output
+
+
+def test_prune_deletes_files_no_longer_held_but_none_that_is_merely_gone(tmp_path):
+    write_jsonl(tmp_path / "gone.jsonl", numbered(1, 3))
+    write_jsonl(tmp_path / "unwanted.jsonl", [tweet(4, 5, "unwanted words")])
+    write_study(tmp_path, inputs=["*.jsonl"])
+    ingest(tmp_path)
+    (tmp_path / "gone.jsonl").unlink()
+    done = ingest(tmp_path, "--set", "inputs=[gone.jsonl]", "--prune", "--yes")
+    assert "unwanted.jsonl: no longer held" in done.output
+    assert done.ids == [1, 2, 3]
+    assert "unwanted words" not in everything_in(done.work)
+
+
+def test_prune_without_its_study_file_is_refused(project):
+    ingest(project)
+    (project / "study.yaml").unlink()
+    assert ingest(project, "--prune", "--yes", code=2).ids == [2, 3, 4, 5, 6]
+
+
+def test_a_handle_that_changed_hands_erases_only_its_last_holder(tmp_path):
+    write_jsonl(tmp_path / "a.jsonl", [tweet(1, 5, at="2019-01-01", handle="shy"), tweet(2, 8, handle="shy")])
+    write_study(tmp_path, inputs=["a.jsonl"], filter={"exclude_accounts": ["shy"]})
+    assert ingest(tmp_path, "--prune", "--yes").ids == [1]
+    assert ingest(tmp_path, "--prune", "--yes").ids == [1]
