@@ -53,7 +53,7 @@ def read_accounts(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     digits = pc.ascii_is_decimal(cells)
     if not digits.false_count:
         return _without_zeroed(cells), pa.nulls(len(cells), pa.string())
-    plain = pc.or_(digits, matches(cells, r"^@?\w*[A-Za-z_]\w*$"))
+    plain = pc.or_(digits, matches(cells, r"^@?(\w*[A-Za-z_]\w*|[A-Za-z][\w.:-]*\w)$"))
     others = each_distinct(only(cells, pc.invert(plain)), _account, pa.string())
     accounts = pc.if_else(plain, cells, others)
     ids = pc.or_(pc.ascii_is_decimal(accounts), pc.starts_with(accounts, "did:"))

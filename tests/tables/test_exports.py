@@ -196,6 +196,11 @@ def test_escapes_are_undone_once_and_only_where_the_export_has_them(save):
     assert read(save(table_of(EXPORTS["tcat-csv"] | {"text": texts})))[0]["text"][0] == texts[0]
 
 
+def test_twarc_1_keeps_the_hashtags_beyond_the_first_140_characters(save):
+    tweets, _ = read(save(table_of(EXPORTS["twarc-1-csv"] | {"text": (f"#Vôte {'x' * 140} #late",) * 3})))
+    assert tweets["hashtags"][0] == ["Vôte", "late"]
+
+
 def test_a_later_version_of_an_edited_tweet_points_to_the_first(save):
     history = (f'["{FIRST}"]', "", f'["{FIRST}", "{THIRD}"]')
     tweets, _ = read(save(table_of(EXPORTS["twarc-csv"] | {"edit_history_tweet_ids": history})))
@@ -248,3 +253,11 @@ def test_a_mapping_that_does_not_fit_says_where(save, tmp_path):
         read(file, id="tweet")
     study = write_study(tmp_path, inputs=[file.name], ingest={"columns": {"author": "handle"}})
     assert "author is not a field of a tweet" in polilean("ingest", "-c", study, code=2).output
+
+
+def test_an_unmapped_id_counts_only_if_it_is_a_tweets(save, tmp_path):
+    link = f"https://x.com/Wire/status/{FIRST}"
+    one = save(f"id,who,text,url\n1,ab,Hi,{link}\n{SECOND},ab,Ho,{link}\n", name="one.csv")
+    other = save(f"id,who,text,url\n1,cd,Hi,{link}\n", name="other.csv")
+    ids = stored(tmp_path, one, other, ingest={"columns": {"handle": "who"}})["id"]
+    assert [id[:4] for id in ids] == [SECOND[:4], "row-", "row-"]

@@ -64,6 +64,9 @@ def _through_mapping(mapped: Mapping[str, str], names: list[str]) -> Export:
     for field, column in missing:
         raise PolileanError(f"it has no column {column}.{suggest(column, names)} Correct ingest.columns.{field}.")
     unmapped = {field: name for field, name in OWN_NAMES.columns.items() if name not in mapped.values()}
+    if "id" in unmapped:
+        # It may be a row number, which would merge the tweets of different files.
+        unmapped["likely_id"] = unmapped.pop("id")
     export = replace(OWN_NAMES, columns=unmapped | dict(mapped))
     if not _places(export, names).keys() & {"user_id", "handle"}:
         raise PolileanError("nothing says who wrote a tweet. Add user_id or handle to ingest.columns.")

@@ -32,7 +32,7 @@ _YES = r"(?i)^(true|t|yes|y|1|1\.0|retweet|retweeted)$"
 _NO = r"(?i)^(false|f|no|n|0|0\.0|tweet|original|reply|replied_to|quote|quoted)$"
 _RETWEET_FIELDS = ("retweeted_id", "retweeted_user_id", "retweeted_handle")
 _PREFIX = r"(?s)^RT @(?P<handle>\w+):?\s?(?P<rest>.*)"
-_CUT = r"(?s)^RT @.{100,150}(…| \.\.\.)$|^.{100,125}… https?://t\.co/\w+$"
+_CUT = r"(?s)^RT @(.{100,150}…|.{132} \.\.\.)$"
 _ZONED = r"^\d+(\.\d+)?$|(Z|UTC|:\d\d(\.\d+)? ?[+-]\d\d:?\d\d)( |$)"
 _DAY = 86_400_000
 
@@ -103,7 +103,9 @@ class Converter:
 
     def _tweet_ids(self, cells: Cells, rows: Rows, faults: Faults) -> pa.Array:
         if not self.places.keys() & {"id", "url"}:
-            return _ids_from_content(cells, rows)
+            likely = self._ids(cells["likely_id"])
+            likely = only(likely, time_of_ids(likely).is_valid())
+            return pc.coalesce(likely, _ids_from_content(cells, rows)) if likely.null_count else likely
         ids = self._ids(cells["id"])
         if ids.null_count:
             ids = pc.coalesce(ids, pc.extract_regex(cells["url"], r"/status(?:es)?/(?P<id>\d+)(?:[/?]|$)").flatten()[0])
@@ -132,34 +134,34 @@ class Converter:
     def _retweet(self, cells: Cells, faults: Faults) -> Cells:
         text = cells["text"]
         typed_handle, rest = pc.extract_regex(text, _PREFIX).flatten()
-        retweet = typed_handle.is_valid()
-        if self.places.keys() & {"is_retweet", "kind", "references", *_RETWEET_FIELDS}:
-            flag = cells["is_retweet"]
-            faults.unread(
-                flag, only(flag, matches(flag, f"{_YES}|{_NO}")), lambda cell: f"{cell[:40]!r} is not yes or no"
-            )
-            retweet = pc.or_(matches(flag, _YES), pc.coalesce(*(cells[name] for name in _RETWEET_FIELDS)).is_valid())
+        has_fields = self.places.keys() & {"is_retweet", "kind", "references", *_RETWEET_FIELDS}
+        retweet = _marked_as_retweet(cells, faults) if has_fields else typed_handle.is_valid()
         original = self._reference(cells, "retweeted")
-        # Where an export gives the original's own text, `RT @` at its start was typed by that author.
-        unknown = pc.coalesce(cells["retweeted_handle"], cells["retweeted_user_id"]).is_null()
-        same = pc.equal(pc.utf8_lower(typed_handle), pc.utf8_lower(original["retweeted_handle"])).fill_null(False)
+        handle = original["retweeted_handle"]
+        unknown = pc.coalesce(handle, self._ids(cells["retweeted_user_id"])).is_null()
+        # Where an export gives the original's own text, `RT @other` at its start was typed by that author.
+        same = pc.equal(pc.utf8_lower(typed_handle), pc.utf8_lower(handle)).fill_null(False)
         prefixed = pc.and_(retweet, pc.or_(pc.or_(unknown, same), self.export.prefixed))
         body = pc.coalesce(only(rest, prefixed), text)
-        by_id = self._ids(cells["retweeted_user_id"]).is_valid()
+        dotted = pc.or_(pc.ends_with(text, "…"), pc.ends_with(text, "..."))
         return original | {
             "is_retweet": retweet,
-            "retweeted_handle": pc.coalesce(
-                original["retweeted_handle"], only(typed_handle, pc.and_not(retweet, by_id))
-            ),
+            "retweeted_handle": pc.coalesce(handle, only(typed_handle, pc.and_(retweet, unknown))),
             "retweeted_at": self._time(cells["retweeted_at"], original["retweeted_id"]),
             "text": unescape(body) if self.export.escaped else body,
             "is_manual_retweet": pc.and_not(typed_handle.is_valid(), retweet),
-            "is_truncated": matches(only(text, pc.or_(pc.match_substring(text, "…"), pc.ends_with(text, "..."))), _CUT),
+            "is_truncated": matches(only(text, pc.and_(prefixed, dotted)), _CUT),
         }
 
     def _reference(self, cells: Cells, relation: str) -> Cells:
         ids = {name: self._ids_to_store(cells[name]) for name in (f"{relation}_id", f"{relation}_user_id")}
         return ids | {f"{relation}_handle": _handles(cells[f"{relation}_handle"])}
+
+
+def _marked_as_retweet(cells: Cells, faults: Faults) -> pa.Array:
+    flag = cells["is_retweet"]
+    faults.unread(flag, only(flag, matches(flag, f"{_YES}|{_NO}")), lambda cell: f"{cell[:40]!r} is not yes or no")
+    return pc.or_(matches(flag, _YES), pc.coalesce(*(cells[name] for name in _RETWEET_FIELDS)).is_valid())
 
 
 def _language(cell: str) -> str:

@@ -71,7 +71,9 @@ def _reference(cell: str, kind: str) -> str | None:
 def _twarc_1(cells: Cells) -> Cells:
     """Retweets and quotes share their columns. A reply that has them filled quotes as well."""
     retweet = matches(cells["kind"], "(?i)^retweet$")
-    adjusted = {"is_retweet": retweet.cast(pa.string())}
+    # twarc lists the hashtags of the first 140 characters only.
+    listed_in_full = pc.less_equal(pc.utf8_length(cells["text"]), 140)
+    adjusted = {"is_retweet": retweet.cast(pa.string()), "hashtags": only(cells["hashtags"], listed_in_full)}
     for part in ("id", "user_id", "handle"):
         adjusted[f"retweeted_{part}"] = only(cells[f"quoted_{part}"], retweet)
     return adjusted
@@ -200,5 +202,7 @@ EXPORTS = (
         },
     ),
 )
-# A table under the names of ingest/tweets/, which is also what a mapping falls back on.
-OWN_NAMES = Export("table", "id created_at user_id handle text", {field: field for field in FIELDS}, numbered=False)
+# A table under the names of ingest/tweets/, which is also what a mapping falls back on. Its `url` may be any link.
+OWN_NAMES = Export(
+    "table", "id created_at user_id handle text", {field: field for field in FIELDS if field != "url"}, numbered=False
+)

@@ -31,7 +31,7 @@ def open_table(file: Path, fit: Callable[[list[str]], int]) -> TableFile | None:
         is_parquet = stream.read(4) == b"PAR1"
     if not is_parquet:
         layout = find_header(file, fit)
-        return layout and TableFile(layout.names, partial(read_rows, layout))
+        return TableFile(layout.names, partial(read_rows, layout)) if layout else None
     try:
         fields = pq.read_schema(file)
     except (pa.ArrowException, OSError):
