@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from isal import igzip
+from xopen import xopen
 
 from polilean_cli.errors import StudyError
 from polilean_cli.pipeline.workers import Workers
@@ -67,12 +67,10 @@ def _dumps(world: World, folder: Path, files: int | None, suffix: str) -> list[_
 
 def _write_dump(dump: _Dump) -> None:
     world = make_world(dump.plan)
-    with dump.file.open("xb") as raw:
-        zipped = dump.file.suffix == ".gz"
-        with igzip.IGzipFile("", "wb", compresslevel=1, fileobj=raw, mtime=0) if zipped else raw as stream:
-            for start in range(dump.start, dump.stop, _TWEETS_AT_ONCE):
-                lines = stream_lines(world, start, min(start + _TWEETS_AT_ONCE, dump.stop))
-                stream.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
+    with xopen(dump.file, "wb", compresslevel=1, threads=0) as stream:
+        for start in range(dump.start, dump.stop, _TWEETS_AT_ONCE):
+            lines = stream_lines(world, start, min(start + _TWEETS_AT_ONCE, dump.stop))
+            stream.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
 
 
 def _accounts(world: World, count: int, leaning_column: str) -> dict[str, pa.Array]:

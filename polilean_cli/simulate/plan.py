@@ -1,10 +1,12 @@
 """What to simulate."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from polilean_cli.errors import StudyError
 
 TWEETS_A_USER = 20
+MOST_USERS = 10**7
 
 
 @dataclass(frozen=True)
@@ -27,3 +29,10 @@ class Plan:
             raise StudyError(
                 f"{self.users:,} users need {2 * self.users:,} tweets. Raise --tweets, or lower --users and --sources."
             )
+
+
+def fitted_plan(tweets: int, users: int | None, sources: int | None, **settings: Any) -> Plan:
+    """With sizes that suit the others where none are given."""
+    sources = sources or min(Plan.sources, tweets // TWEETS_A_USER, (users or tweets) // 2)
+    users = users or min(max(tweets // TWEETS_A_USER, 2 * sources), MOST_USERS)
+    return Plan(tweets, users, sources, **settings)

@@ -52,7 +52,7 @@ class Population:
         latest = self.turns[np.searchsorted(self.turns, sources * length + place, "right") - 1]
         this_round = (latest // length == sources) & (latest % length <= place)
         final = self.turns[np.searchsorted(self.turns, (sources + 1) * length) - 1]
-        return np.where(this_round, rounds * length + latest % length, (rounds - 1) * length + final % length)
+        return np.asarray(rounds * length + np.where(this_round, latest % length, final % length - length))
 
 
 def region_of(accounts: Ints) -> Ints:

@@ -161,4 +161,4 @@ def test_nothing_is_overwritten(tmp_path, name):
 
 def test_sizes_that_do_not_fit_together_are_refused(tmp_path):
     assert "Raise --tweets" in polilean("simulate", tmp_path, "--tweets", 1000, "--users", 900, code=2).output
-    assert "--users 600 or more" in polilean("simulate", tmp_path, "--users", 400, code=2).output
+    assert "--users 600 or more" in polilean("simulate", tmp_path, "--users", 400, "--sources", 300, code=2).output
