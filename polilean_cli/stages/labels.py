@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from polilean_cli.model.arrays import ratio
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.accounts import match_accounts
 from polilean_cli.study.labels import Labels, read_labels
@@ -52,9 +53,6 @@ def match_labels(context: StageContext, db: Connection) -> MatchedLabels:
 def _merged(table: pa.Table, votes: NDArray[np.int64], groups: NDArray[np.intp]) -> pa.Table:
     """One row a group, since the file may list an account under its id, its handle and a former handle."""
 
-    def mean(totals: NDArray[np.number], counts: NDArray[np.number]) -> pa.Array:
-        return pa.array(totals / np.maximum(counts, 1), mask=counts == 0)
-
     def first(column: pa.ChunkedArray) -> pa.ChunkedArray:
         order = np.lexsort((column.is_null().to_numpy(), groups))
         return column.take(order[np.searchsorted(groups[order], np.arange(len(votes)))])
@@ -62,6 +60,7 @@ def _merged(table: pa.Table, votes: NDArray[np.int64], groups: NDArray[np.intp])
     left_out = ("account", SHEET_PROFILE, *SHEET_TWEETS)
     columns = {name: first(table[name]) for name in table.column_names if name not in left_out}
     scores = table["score"].to_numpy()
-    columns["side"] = mean(votes[:, 2] - votes[:, 0], votes.sum(axis=1))
-    columns["score"] = mean(np.bincount(groups, np.nan_to_num(scores)), np.bincount(groups, np.isfinite(scores)))
+    totals, counts = np.bincount(groups, np.nan_to_num(scores)), np.bincount(groups, np.isfinite(scores))
+    columns["score"] = pa.array(ratio(totals, counts), from_pandas=True)
+    columns["side"] = pa.array(ratio(votes @ [-1, 0, 1], votes.sum(axis=1)), from_pandas=True)
     return pa.table(columns)

@@ -92,6 +92,13 @@ def test_rank_against_other_columns(study):
     assert "line 2: region 'north'" in polilean("evaluate", "-c", file, "--rank-against", "region", code=1).stderr
 
 
+def test_labels_of_users_alone(study):
+    file = study(["handle,side", "u100,left", "u200,right"])
+    assert "None of the sources that the study scores has a side" in polilean("evaluate", "-c", file).stdout
+    users = rows(results(file), group="users")
+    assert users["This study, from retweets"]["accuracy"] == users["Correspondence analysis"]["accuracy"] == "1"
+
+
 def test_without_usable_labels_it_says_how_to_get_some(study):
     assert "--sample 100" in polilean("evaluate", "-c", study(), code=2).stderr
     file = study(["handle,side", "u1,left", "u2,", "nobody,right"])

@@ -23,6 +23,8 @@ from polilean_cli.tables.sql import Connection, literal, scalar
 
 CORRESPONDENCE = "Correspondence analysis"
 CORRESPONDENCE_BY_ANCHORS = "Correspondence analysis, anchors' axis"
+# The methods that define a score for users too.
+FOR_USERS = (CORRESPONDENCE, CORRESPONDENCE_BY_ANCHORS)
 LABEL_PROPAGATION = "Label propagation + modularity"
 
 _MEASURES: dict[Measure, str] = {"cosine": "cosine", "jaccard": "Jaccard"}

@@ -12,7 +12,7 @@ from polilean_cli.stages.build.artifacts import read_parquet
 from polilean_cli.stages.build.matrices import count_matrix
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.evaluate import SUMMARY
-from polilean_cli.stages.evaluate.methods import CORRESPONDENCE, LABEL_PROPAGATION, Methods
+from polilean_cli.stages.evaluate.methods import FOR_USERS, LABEL_PROPAGATION, Methods
 from polilean_cli.stages.evaluate.summary import summary
 from polilean_cli.stages.evaluate.truth import AccountTruth, load_truth, look_up
 from polilean_cli.stages.events.corpus import Corpus
@@ -32,10 +32,10 @@ def run(context: StageContext) -> None:
         labels = load_truth(context, db)
         truth = labels.of(accounts)
         has_labels = _count(context, "sources", truth, study)
-        others, left_out = _run_methods(Methods(context, db, accounts), truth) if has_labels else ([], {})
+        others, left_out = _run_methods(Methods(context, db, accounts), truth if has_labels else None)
         groups = {
             "sources": [judge(method, study.scores, truth, seed) for method in (study, *others) if has_labels],
-            "users": _user_rows(context, db, labels, [m for m in others if m.name.startswith(CORRESPONDENCE)]),
+            "users": _user_rows(context, db, labels, [method for method in others if method.name in FOR_USERS]),
         }
     if not any(groups.values()):
         raise PolileanError(
@@ -65,18 +65,18 @@ def _count(context: StageContext, group: str, truth: Truth, study: Method) -> bo
     return bool((truth.labelled & scored).any())
 
 
-def _run_methods(methods: Methods, truth: Truth) -> tuple[list[Method], dict[str, list[str]]]:
-    """Those that can run, and the names of the others by reason."""
+def _run_methods(methods: Methods, truth: Truth | None) -> tuple[list[Method], dict[str, list[str]]]:
+    """Those that can run, and the names of the others by reason. With no labelled source, only those for users."""
     if methods.context.study.sources.fixed:
         return [], {"the scores come from sources.fixed: evaluate the study that made them": ["Every other method"]}
-    rows = list(methods.rows())
+    rows = [(name, score) for name, score in methods.rows() if truth or name in FOR_USERS]
     found: list[Method] = []
     left_out: dict[str, list[str]] = {}
     with progress("Running baselines", len(rows), "method") as advance:
         for name, score in rows:
             try:
                 scores = score()
-                if not truth.where(np.isfinite(scores)).labelled.any():
+                if truth and not truth.where(np.isfinite(scores)).labelled.any():
                     raise Unavailable("it scores none of the labelled sources: label more of them")
                 found.append(Method(name, scores, ranks=name != LABEL_PROPAGATION))
             except Unavailable as reason:

@@ -34,6 +34,6 @@ def _group(context: StageContext, group: str, rows: Sequence[Row]) -> Iterator[s
         yield f"Labelled {group} that the study does not score: {unscored:,}. solve/{group}.csv says why."
     if neutral := context.counts[f"neutral_{group}"]:
         yield f"Labelled neutral: {neutral:,}. As in the paper, only a score of exactly 0 is right for them."
-    for against in dict.fromkeys(name for row in rows for name, rank in row.ranks.items() if rank.accounts):
+    for against in dict.fromkeys(name for row in rows for name, rank in row.ranks.items() if rank.accounts > 2):
         yield f"## {group.capitalize()}: rank against `{against}`"
         yield rank_markdown(rows, against)
