@@ -5,7 +5,7 @@ data cannot give is NaN. Every interval is a 95% one.
 """
 
 import math
-import warnings
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -61,26 +61,17 @@ def side_figures(labels: ArrayLike, scores: ArrayLike) -> dict[str, Estimate]:
 
 def kendall_tau(labels: ArrayLike, scores: ArrayLike) -> float:
     """Tau-b, which allows for ties."""
-    return float(_correlations(*complete_pairs(labels, scores))[0])
+    return float(_tau(complete_pairs(labels, scores)))
 
 
 def pearson_r(labels: ArrayLike, scores: ArrayLike) -> float:
-    return float(_correlations(*complete_pairs(labels, scores))[1])
+    return float(_r(complete_pairs(labels, scores)))
 
 
 def rank_figures(labels: ArrayLike, scores: ArrayLike, seed: int) -> dict[str, Estimate]:
     """`tau` and `r`, with percentile bootstrap intervals over accounts."""
     pairs = complete_pairs(labels, scores)
-    values, count = _correlations(*pairs), pairs.shape[1]
-    bounds = np.full((2, 2), np.nan)
-    if count >= _FEWEST_TO_RESAMPLE and np.isfinite(values).all():
-        # Smaller resamples bound the cost. Their spread shrinks to the full size's by the square-root law.
-        size = min(count, _LARGEST_RESAMPLE)
-        draws = np.random.default_rng(seed).integers(count, size=(_RESAMPLES, size))
-        spread = np.nanpercentile(_correlations(*pairs.take(draws, axis=1)), [2.5, 97.5], axis=1) - values
-        bounds = values + spread * math.sqrt(size / count)
-    tau, r = np.vstack([values, bounds]).T.tolist()
-    return {"tau": Estimate(*tau), "r": Estimate(*r)}
+    return {"tau": _resampled(_tau, pairs, seed), "r": _resampled(_r, pairs, seed)}
 
 
 def fleiss_kappa(votes: ArrayLike) -> float:
@@ -104,12 +95,31 @@ def complete_pairs(labels: ArrayLike, scores: ArrayLike) -> Floats:
     return pairs.compress(np.isfinite(pairs).all(axis=0), axis=1)
 
 
-def _correlations(labels: Floats, scores: Floats) -> Floats:
-    """Tau and r along the last axis."""
-    from scipy import stats
+def _resampled(figure: Callable[[Floats], Floats], pairs: Floats, seed: int) -> Estimate:
+    value, count = float(figure(pairs)), pairs.shape[1]
+    if math.isnan(value) or count < _FEWEST_TO_RESAMPLE:
+        return Estimate(value)
+    # Smaller resamples bound the cost. Their spread shrinks to the full size's by the square-root law.
+    size = min(count, _LARGEST_RESAMPLE)
+    draws = np.random.default_rng(seed).integers(count, size=(_RESAMPLES, size))
+    spread = np.nanpercentile(figure(pairs.take(draws, axis=1)), [2.5, 97.5]) - value
+    low, high = value + spread * math.sqrt(size / count)
+    return Estimate(value, float(low), float(high))
 
-    if labels.shape[-1] < 3:
-        return np.full(2, np.nan)
-    with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
-        tau = stats.kendalltau(labels, scores, method="asymptotic", axis=-1)
-        return np.array([tau.statistic, stats.pearsonr(labels, scores, axis=-1).statistic])
+
+def _tau(pairs: Floats) -> Floats:
+    """Along the last axis, like `_r`."""
+    from scipy.stats import kendalltau
+
+    if pairs.shape[-1] < 3:
+        return np.array(np.nan)
+    return np.asarray(kendalltau(*pairs, method="asymptotic", axis=-1).statistic)
+
+
+def _r(pairs: Floats) -> Floats:
+    # Without scipy.stats, whose import would add half a second to every report.
+    if pairs.shape[-1] < 3:
+        return np.array(np.nan)
+    spread = np.where(np.ptp(pairs, axis=-1, keepdims=True) > 0, pairs.std(axis=-1, keepdims=True), np.nan)
+    labels, scores = (pairs - pairs.mean(axis=-1, keepdims=True)) / spread
+    return np.asarray((labels * scores).mean(axis=-1))

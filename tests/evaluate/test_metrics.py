@@ -51,6 +51,7 @@ def test_rank_figures_match_a_count_of_pairs():
     assert metrics.kendall_tau([1, 2, 2, 3, NAN], [1, 2, 4, 3, 9]) == pytest.approx((4 - 1) / math.sqrt(5 * 6))
     assert metrics.pearson_r([1, 2, 3], [1, 3, 2]) == pytest.approx(0.5)
     assert math.isnan(metrics.kendall_tau([1, 1, 1], [1, 2, 3]))
+    assert math.isnan(metrics.pearson_r([0.1, 0.1, 0.1], [1, 2, 3]))
 
 
 @pytest.mark.parametrize("size", [500, 20_000])

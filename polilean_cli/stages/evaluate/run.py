@@ -17,14 +17,18 @@ from polilean_cli.stages.evaluate.summary import summary
 from polilean_cli.stages.evaluate.truth import AccountTruth, load_truth, look_up
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.naming import write_scores
+from polilean_cli.stages.timme.tables import write_tables
 from polilean_cli.tables.layout import column_key
 from polilean_cli.tables.sql import Connection, parquet, scalar
 from polilean_cli.tables.write import write_csv
+from polilean_cli.timme import require_torch
 
 STUDY = "This study"
 
 
 def run(context: StageContext) -> None:
+    if context.study.evaluate.timme:
+        require_torch()
     sources = read_parquet(context.folder("solve") / "model" / "sources.parquet").sort_by("source")
     accounts, seed = sources["account"].to_numpy(), context.study.seed
     study = Method(STUDY, sources["score"].to_numpy())
@@ -47,8 +51,6 @@ def run(context: StageContext) -> None:
     write_scores(_score_table(sources, truth, [study, *others]), "scores", context)
     text = summary(context, groups, left_out)
     if context.study.evaluate.timme:
-        from polilean_cli.stages.timme.tables import write_tables
-
         write_tables(context)
         text += "\n" + (context.out / "timme_tables.md").read_text(encoding="utf-8")
     (context.out / SUMMARY).write_text(text, encoding="utf-8")
