@@ -19,7 +19,7 @@ from polilean_cli.report.canvas import (
 from polilean_cli.report.palette import INK, LEFT, MUTED, RIGHT
 
 # Pale, so that names can be read on top.
-_SHADES = LinearSegmentedColormap.from_list("sides", ["#6fb0d6", "#d9d9d9", "#eba46c"])
+_SHADES = LinearSegmentedColormap.from_list("sides", ["#9cc9e3", "#d9d9d9", "#f2bf97"])
 
 
 def probabilities(canvas: Canvas, numbers: pa.Table) -> None:
@@ -48,13 +48,10 @@ def relations(canvas: Canvas, numbers: pa.Table) -> None:
 def embedding(canvas: Canvas, numbers: pa.Table) -> None:
     """Rows with an `account` are named; each of the others is a cell of a grid."""
     named, cells = numbers.filter(pc.field("account").is_valid()), numbers.filter(pc.field("account").is_null())
-    (axes,) = canvas.panels(2.9, left=0.3, top=0.08)
+    (axes,) = canvas.panels(2.7, left=0.3, top=0.08)
     accounts = floats(cells, "accounts")
-    sizes = 8 + 52 * np.log(accounts) / np.log(max(accounts.max(), 2))
-    x, y, p_right = (floats(cells, name) for name in ("x", "y", "p_right"))
-    few = np.isnan(p_right)
-    axes.scatter(x[~few], y[~few], sizes[~few], _SHADES(p_right[~few]), linewidths=0)
-    axes.plot(x[few], y[few], "o", markersize=2.5, markerfacecolor="none", color=_SHADES(0.5), markeredgewidth=0.7)
+    sizes = 5 + 50 * np.log(accounts) / np.log(max(accounts.max(), 2))
+    axes.scatter(floats(cells, "x"), floats(cells, "y"), sizes, _SHADES(floats(cells, "p_right")), linewidths=0)
     axes.set(xticks=[], yticks=[], ylabel="Main other direction")
     axes.spines[:].set(visible=True)
     canvas.name_ends(axes, "", drop=0.07)

@@ -52,8 +52,8 @@ def _graph(results: Results) -> list[str]:
     kept = "all pairs" if fit["neighbors"] is None else f"each source’s {count(fit['neighbors'], 'nearest neighbour')}"
     alpha = listed(dict.fromkeys(number(float(value)) for value in fit["alpha"]))
     return [
-        f"The {len(sources):,} sources were the anchors and the accounts with the most {link}s among those with at least "
-        f"{settings.min_retweeters:,} {audience}.",
+        f"The {len(sources):,} sources were the anchors and the accounts with the most {link}s among those with "
+        f"at least {settings.min_retweeters:,} {audience}.",
         f"Their similarity was the {'cosine' if fit['similarity'] == 'cosine' else 'Jaccard index'} of their "
         f"audiences, kept for {kept}, and scaled with α = {alpha} (Eq. 8 and 9).",
         f"The scale was fixed by {left} at −1 ({results.sides.left}) and {right} at +1 ({results.sides.right}), and "

@@ -1,7 +1,9 @@
 """What makes a copy of the folder a record: the account of the data, the settings and the inputs' fingerprints."""
 
 from collections.abc import Callable
+from functools import reduce
 from importlib.metadata import version
+from operator import getitem
 from pathlib import PurePath
 from typing import Any
 
@@ -12,11 +14,12 @@ from polilean_cli.pipeline.files import file_fingerprint, write_json
 from polilean_cli.report.parts import Listing, Section
 from polilean_cli.report.words import count
 from polilean_cli.stages.build.artifacts import read_json
+from polilean_cli.stages.report import REPORT
 from polilean_cli.stages.report.redaction import Words
 from polilean_cli.stages.report.results import Results
 from polilean_cli.study.schema import Study
 
-STAGES = {
+_STAGES = {
     "ingest": "Reading the files",
     "events": "Choosing what to study",
     "sentiment": "Scoring tweets",
@@ -28,18 +31,7 @@ STAGES = {
 _LIBRARIES = ("polilean", "numpy", "scipy", "osqp", "duckdb", "scikit-learn", "vaderSentiment")
 _MOST_FILES_SHOWN = 200
 # Settings whose values come from a fixed vocabulary, and so name no account even if one has the same handle.
-_CLOSED = {
-    "model",
-    "timezone",
-    "languages",
-    "exclude_dates",
-    "start",
-    "end",
-    "scorer",
-    "within",
-    "relations",
-    "variant",
-}
+_CLOSED = {"model", "timezone", "languages", "exclude_dates", "start", "end", "scorer", "within", "relations"}
 _ACCOUNTS = {"anchors", "known", "exclude_accounts"}
 
 
@@ -49,7 +41,7 @@ def versions() -> dict[str, str]:
 
 def data_section(results: Results) -> Section:
     section = Section("data", "The data", paragraphs=[_summary(results)])
-    manifests = {stage: results.context.upstream[stage] for stage in STAGES if stage in results.context.upstream}
+    manifests = {stage: results.context.upstream[stage] for stage in _STAGES if stage in results.context.upstream}
     unscored = results.query("""
         SELECT * FROM (
             SELECT 'Sources' AS who, reason, count(*) FROM shown_sources WHERE score IS NULL GROUP BY reason
@@ -63,7 +55,7 @@ def data_section(results: Results) -> Section:
         rows = [[note] for note in results.redactor.texts(notes, Words.SOURCES)]
         section.listings.append(Listing("What the run noted", [], rows))
     counts = [
-        (STAGES[stage], name.replace("_", " "), value)
+        (_STAGES[stage], name.replace("_", " "), value)
         for stage, manifest in manifests.items()
         for name, value in manifest.counts.items()
         if value != 0
@@ -129,15 +121,12 @@ def _files(results: Results) -> list[dict[str, Any]]:
     study = results.context.study
     files: list[dict[str, Any]] = read_json(results.context.folder("ingest") / "files.json")
     files = [{key: file.get(key) for key in ("path", "size", "fingerprint", "format", "counts")} for file in files]
-    for role, written in (
-        ("labels", study.labels),
-        ("fixed", study.sources.fixed),
-        ("examples", study.sentiment.examples),
-    ):
-        if written:
-            path = study.path(written)
+    settings = study.as_written()
+    for key in REPORT.files:
+        if written := reduce(getitem, key.split("."), settings):
+            path = study.path(str(written))
             fingerprint = f"sha256:{file_fingerprint(path)}"
-            files.append({"path": written, "size": path.stat().st_size, "fingerprint": fingerprint, "format": role})
+            files.append({"path": written, "size": path.stat().st_size, "fingerprint": fingerprint, "format": key})
     paths = results.redactor.texts([_without_home(file["path"]) for file in files], Words.ANYONE)
     # By what is shown: the order of the real names would hint at those withheld.
     shown = [file | {"path": path} for file, path in zip(files, paths, strict=True)]
@@ -151,10 +140,7 @@ def _without_home(path: str) -> str:
 
 def _settings(results: Results) -> dict[str, Any]:
     settings, redactor = results.context.study.as_written(), results.redactor
-    defaults, texts = set[str](), set[str]()
-    _each_text(Study().as_written(), lambda text: defaults.add(text) or text)
-    _each_text(settings, lambda text: texts.add(text) or text)
-    given = sorted(texts - defaults)
+    given = sorted(_free_texts(settings) - _free_texts(Study().as_written()))
     shown = dict(zip(given, redactor.texts([*map(_without_home, given)], Words.ANYONE), strict=True))
     redacted: dict[str, Any] = _each_text(settings, lambda text: shown.get(text, text))
     redacted["name"] = study_name(results)
@@ -167,9 +153,15 @@ def _settings(results: Results) -> dict[str, Any]:
     return redacted
 
 
+def _free_texts(settings: dict[str, Any]) -> set[str]:
+    found: dict[str, str] = {}
+    _each_text(settings, lambda text: found.setdefault(text, text))
+    return set(found)
+
+
 def _each_text(value: Any, change: Callable[[str], str], key: str = "") -> Any:
     """Free text, wherever it is among the settings. Those that are not set are dropped."""
-    if key in _CLOSED | _ACCOUNTS:
+    if key in _CLOSED or key in _ACCOUNTS:
         return value
     if key == "words":
         return {change(word): valence for word, valence in value.items()}

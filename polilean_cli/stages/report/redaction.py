@@ -67,7 +67,9 @@ class Redactor:
 
     def texts(self, texts: Sequence[str], words: Words) -> list[str]:
         runs = {run for text in texts for run in _RUN.findall(text)}
-        hidden = self._hidden({name.lower() for run in runs for _, _, name in _candidates(run)})
+        # An edge list may call an account anything at all, such as "Name, Other".
+        odd = {text: text.strip("#@ ").lower() for text in texts if not _RUN.fullmatch(text.strip("#@ "))}
+        hidden = self._hidden({name.lower() for run in runs for _, _, name in _candidates(run)} | set(odd.values()))
         holding = self._holding_a_source(runs) if words == Words.ANYONE else set()
 
         def redact(match: re.Match[str]) -> str:
@@ -80,7 +82,7 @@ class Redactor:
                     kept, position = kept + run[position:start].removesuffix("@") + WITHHELD, stop
             return WITHHELD if not position and run in holding else kept + run[position:]
 
-        return [printable(_RUN.sub(redact, text)) for text in texts]
+        return [WITHHELD if odd.get(text) in hidden else printable(_RUN.sub(redact, text)) for text in texts]
 
     def safe(self, terms: Sequence[str]) -> list[bool]:
         """Which of these hashtags or words name no hidden account."""

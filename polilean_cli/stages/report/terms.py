@@ -61,7 +61,8 @@ def _hashtags(results: Results, least: int) -> pa.Table:
             FROM written LEFT JOIN aliases ON alias = author
             JOIN shown_sources ON shown_sources.account = coalesce(aliases.account, author) WHERE score IS NOT NULL
         ), spellings AS (
-            SELECT event, lower(spelling) AS tag, '#' || ltrim(spelling, '#') AS hashtag FROM uses GROUP BY event, spelling
+            SELECT event, lower(spelling) AS tag, '#' || ltrim(spelling, '#') AS hashtag
+            FROM uses GROUP BY event, spelling
             QUALIFY row_number() OVER (PARTITION BY event, tag ORDER BY count(*) DESC, spelling) = 1
         ), means AS (
             SELECT event, tag, count(*) AS sources, round({exact_mean("score")}, 8) AS score
@@ -80,7 +81,8 @@ def _words(results: Results) -> pa.Table:
 def _extremes(results: Results, query: str, term: str, value: str) -> pa.Table:
     return results.query(f"""
         SELECT * REPLACE (event + 1 AS event) FROM ({query}) WHERE {value} <> 0
-        QUALIFY row_number() OVER (PARTITION BY event, {value} > 0 ORDER BY abs({value}) DESC, {term}) <= {_SAVED_A_SIDE}
+        QUALIFY row_number() OVER (PARTITION BY event, {value} > 0 ORDER BY abs({value}) DESC, {term})
+            <= {_SAVED_A_SIDE}
         ORDER BY event, {value} > 0, abs({value}) DESC, {term}""")
 
 

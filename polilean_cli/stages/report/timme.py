@@ -9,12 +9,12 @@ from polilean_cli.report.words import count, percent, signed
 from polilean_cli.stages.build.artifacts import floats
 from polilean_cli.stages.report.redaction import Words
 from polilean_cli.stages.report.results import SMALLEST_GROUP, Results, exact_mean
-from polilean_cli.tables.sql import parquet
+from polilean_cli.tables.sql import parquet, scalar
 
 _BINS = 20
 _GRID = 24
-_NAMED_A_SIDE = 7
-_LINKS_SHOWN = 5
+_NAMED_A_SIDE = 3
+_LINKS_SHOWN = 3
 _DISAGREEMENTS_SHOWN = 20
 _DIFFERS = "(p_right > 0.5) <> (score > 0)"
 
@@ -37,7 +37,7 @@ def timme_section(results: Results) -> Section:
     )
     if (accuracy := manifest.counts.get("test_accuracy")) is not None:
         held_out = count(int(manifest.counts["labels_test"]), "labelled account")
-        about += f" It placed {percent(float(accuracy))} of {held_out} correctly that it had not seen."
+        about += f" Of {held_out} that it had not seen, it put {percent(float(accuracy))} on the side of their label."
     section.paragraphs.append(" ".join([about, *results.redactor.texts(manifest.notes, Words.SOURCES)]))
     section.charts.append(_probabilities(results))
     _add_relations(section, results)
@@ -84,27 +84,22 @@ def _add_embedding(section: Section, results: Results) -> None:
                 PARTITION BY p_right > 0.5 ORDER BY anchor = 0, retweeters DESC, source) AS rank
             FROM placed JOIN shown_sources USING (account) WHERE is_named QUALIFY rank <= {_NAMED_A_SIDE})
         SELECT name AS account, round(x, 3)::DOUBLE AS x, round(y, 3)::DOUBLE AS y, coalesce(accounts, 1) AS accounts,
-            if(accounts < {SMALLEST_GROUP}, NULL, round(p_right, 4))::DOUBLE AS p_right
+            round(p_right, 1)::DOUBLE AS p_right
         FROM (FROM named UNION ALL BY NAME FROM cells) ORDER BY rank NULLS LAST, x, y""")
     caption = (
         "The accounts’ embeddings, pooled in a grid: across, the log odds of p_right. A circle’s size shows how "
-        f"many accounts it holds, and its colour their mean p_right; a ring holds fewer than {SMALLEST_GROUP}."
+        "many accounts it holds, and its colour their mean p_right."
     )
     section.charts.append(Chart("timme_map", "Map of the embedding", caption, numbers, charts.embedding))
 
 
 def _add_disagreements(section: Section, results: Results, independent: bool) -> None:
-    tallies = [
-        (noun, results.query(f"""
-            SELECT count(*) AS scored, count(*) FILTER (NOT {_DIFFERS}) AS agree
-            FROM {view} JOIN timme USING (account) WHERE score IS NOT NULL""").to_pylist()[0])
-        for noun, view in (("source", "(FROM shown_sources WHERE anchor = 0)"), ("user", "scored_users"))
-    ]  # fmt: skip
-    shares = [
-        f"{percent(tally['agree'] / tally['scored'])} of {count(tally['scored'], noun)}"
-        for noun, tally in tallies
-        if tally["scored"] >= SMALLEST_GROUP
-    ]
+    shares = []
+    for noun, view in (("source", "(FROM shown_sources WHERE anchor = 0)"), ("user", "scored_users")):
+        both = f"SELECT count(*) FROM {view} JOIN timme USING (account) WHERE score IS NOT NULL"
+        scored, differing = scalar(results.db, both), scalar(results.db, f"{both} AND {_DIFFERS}")
+        if scored >= SMALLEST_GROUP:
+            shares.append(f"{percent(1 - differing / scored)} of {count(scored, noun)}")
     if shares:
         caveat = "" if independent else " It was trained on these scores, so this is no independent check."
         section.findings.append(f"The graph network TIMME agrees on the side of {' and '.join(shares)}.{caveat}")
@@ -119,7 +114,7 @@ def _add_disagreements(section: Section, results: Results, independent: bool) ->
         [row["name"], signed(row["score"]), f"{row['p_right']:.2f}", row["trained_on"]]
         for row in numbers.slice(0, _DISAGREEMENTS_SHOWN).to_pylist()
     ]
-    caption = f"{len(rows):,} of {count(len(numbers), 'source')}, the sharpest disagreements first."
+    caption = f"They differ on {count(len(numbers), 'source')}. The sharpest disagreements come first."
     columns = ["Source", "Score", "p_right", "Trained on"]
     section.listings.append(
         Listing("Where the methods disagree", columns, rows, caption, "timme_disagreements", numbers)

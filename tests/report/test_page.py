@@ -1,0 +1,143 @@
+"""Whole reports: the demo's, whose truth is known, and those of the real studies."""
+
+import hashlib
+import json
+from xml.etree import ElementTree
+
+import pytest
+from support import manifest, polilean, read_csv
+
+from polilean_cli.study.load import load_study
+
+GEXF = {"": "http://www.gexf.net/1.2draft"}
+# Pairs of labels in a figure that overlap, and labels that the figure's edge cuts.
+COLLISIONS = """() => [...document.querySelectorAll("figure svg")].flatMap((svg) => {
+  if (!svg.checkVisibility()) return [];
+  const frame = svg.getBoundingClientRect();
+  const boxes = [...svg.querySelectorAll("text")].map((text) => [text.textContent, text.getBoundingClientRect()]);
+  const shared = (a, b) => Math.min(
+    Math.min(a.right, b.right) - Math.max(a.left, b.left), Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top));
+  const cut = (box) => Math.max(
+    frame.left - box.left, box.right - frame.right, frame.top - box.top, box.bottom - frame.bottom) > 1;
+  return boxes.flatMap(([text, box], index) => [
+    ...(cut(box) ? [`${text} is cut`] : []),
+    ...boxes.slice(0, index).filter(([, other]) => shared(box, other) > 1).map(([other]) => `${text} covers ${other}`),
+  ]);
+})"""
+
+
+@pytest.fixture
+def demo(finished):
+    return finished("demo", "report")[1]
+
+
+def column(page, number):
+    return page.locator(f"#source-table tbody td:nth-child({number})").all_inner_texts()
+
+
+def test_the_table_can_be_searched_and_sorted(demo, visit):
+    page, sources = visit(demo), read_csv(demo / "report/tables/sources.csv")
+    names = page.locator("#source-table bdi")
+    by_score = [row["name"] for row in sorted(sources, key=lambda row: round(float(row["score"]), 5))]
+    page.get_by_role("button", name="Score").click()
+    assert names.all_inner_texts() == by_score[:15]
+    page.get_by_role("button", name="Score").click()
+    assert (names.first.inner_text(), column(page, 2)[0]) == ("GraniteParty", "+1.00")
+    page.click("#more")
+    assert names.count() == 60
+
+    page.fill("#search", " @FERRY")
+    assert sorted(names.all_inner_texts()) == sorted(name for name in by_score if "Ferry" in name) != []
+    page.get_by_role("button", name="Retweeters").click()
+    audiences = [int(text.replace(",", "")) for text in column(page, 6)]
+    assert audiences == sorted(audiences, reverse=True)
+    page.fill("#search", "no such account")
+    assert (names.count(), page.inner_text("#found")) == (0, "No source matches")
+
+
+@pytest.mark.parametrize("name", ["demo", "congress-2020", "uk-2015", "conover-2010"])
+def test_nothing_overlaps_or_overflows_wide_or_on_a_phone(name, finished, visit):
+    page = visit(finished(name, "report")[1])
+    page.evaluate("document.querySelectorAll('details').forEach((details) => details.open = true)")
+    for width in (1280, 360):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate(COLLISIONS) == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.locator("figure svg:visible").count() == page.locator("figure").count() > 0
+
+
+def test_every_link_leads_to_a_file_and_every_figure_has_three(demo, visit):
+    links = {link.get_attribute("href") for link in visit(demo).locator("a:not([href^='#'])").all()}
+    files = {file.relative_to(demo / "report").as_posix() for file in (demo / "report").glob("*/*")}
+    assert links == files | {"sources.gexf"}
+    assert (
+        len([link for link in links if link.startswith("figures/")])
+        == 3 * manifest(demo, "report")["counts"]["figures"]
+    )
+
+
+def test_the_simulated_outage_is_marked_and_left_out(demo):
+    left_out = [row for row in read_csv(demo / "report/figures/polarisation.csv") if not row["polarisation"]]
+    assert [(row["start"], row["status"]) for row in left_out] == [("2021-09-13", "failed")]
+    assert "failed on 1 day (13\u00a0Sep 2021)" in (demo / "report/index.html").read_text(encoding="utf-8")
+
+
+def test_the_weekends_of_congress_are_no_outages(finished):
+    days = read_csv(finished("congress-2020", "report")[1] / "report/figures/volume.csv")
+    assert [(day["start"], day["status"]) for day in days if day["status"] != "ok"] == [("2020-11-01", "partial")]
+    assert sum(int(day["volume"]) for day in days) == 97_504
+
+
+def test_scores_settle_as_events_are_added(demo):
+    steps = read_csv(demo / "report/figures/stability.csv")
+    assert [int(step["events"]) for step in steps] == [1, 2, 3, 4, 5, 6, 7]
+    assert float(steps[0]["mean_change"]) > 2 * float(steps[-1]["mean_change"]) > 0
+    assert float(steps[-1]["same_side"]) > 0.97
+
+
+def test_a_refit_matches_a_run_with_that_setting(copy_of, demo):
+    (study, work), trials = copy_of("demo"), read_csv(demo / "report/figures/sensitivity.csv")
+    (refit,) = [row for row in trials if (row["setting"], row["value"]) == ("Neighbours", "10")]
+    chosen, scores = json.loads((demo / "report/inputs.json").read_text())["chosen"], []
+    for neighbors in ("all", 10):
+        settings = [f"model.neighbors={neighbors}", f"model.alpha={chosen['alpha']}", "model.refine=[audience, center]"]
+        polilean("solve", "-c", study, "-w", work, *(f"--set={one}" for one in [*settings, "model.intervals=false"]))
+        scores.append([float(row["score"]) for row in read_csv(work / "solve/sources.csv") if row["anchor"] == "0"])
+    change = sum(abs(one - other) for one, other in zip(*scores, strict=True)) / len(scores[0])
+    # The run chooses lambda afresh, where the refit holds it.
+    assert float(refit["mean_change"]) == pytest.approx(change, rel=0.25)
+
+
+def test_the_graph_holds_every_source_with_its_score(demo):
+    graph = ElementTree.parse(demo / "report/sources.gexf")
+    nodes = list(graph.iterfind(".//node", GEXF))
+    scores = [float(node.find(".//attvalue[@for='score']", GEXF).get("value")) for node in nodes]
+    assert scores == [float(row["score"]) for row in read_csv(demo / "solve/sources.csv")]
+    ends = [edge.get(end) for edge in graph.iterfind(".//edge", GEXF) for end in ("source", "target")]
+    assert min(ends.count(node.get("id")) for node in nodes) == 10
+
+
+def test_the_folder_records_the_settings_and_inputs(finished):
+    study, work = finished("demo", "report")
+    copy = study.with_name("settings-copy.yaml")
+    copy.write_bytes((work / "report/settings.yaml").read_bytes())
+    assert load_study(copy, (), True) == load_study(study, (), True)
+    files = {file["path"]: file for file in json.loads((work / "report/inputs.json").read_text())["files"]}
+    assert set(files) == {"labels.csv", *(f"dumps/{file.name}" for file in (study.parent / "dumps").iterdir())}
+    digest = hashlib.sha256((study.parent / "labels.csv").read_bytes()).hexdigest()
+    assert files["labels.csv"]["fingerprint"] == f"sha256:{digest}"
+
+
+def test_sections_without_data_say_what_would_enable_them(finished, visit):
+    page = visit(finished("conover-2010", "report")[1])
+    assert page.locator("#time, #events, #terms, #timme").count() == 0
+    lines = page.inner_text("#left-out")
+    assert all(remedy in lines for remedy in ("time column", "events --suggest", "text of tweets", "polilean timme"))
+
+
+def test_a_third_bloc_is_reported_and_an_hour_of_data_is_drawn_by_the_minute(finished, visit):
+    work = finished("uk-2015", "report")[1]
+    assert "A third bloc of" in (findings := visit(work).inner_text("#findings"))
+    assert "NicolaSturgeon" in findings
+    volume = read_csv(work / "report/figures/volume.csv")
+    assert (volume[0]["start"], len(volume)) == ("2015-04-30 22:30:00", 15)
