@@ -28,29 +28,27 @@ class _Attend(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, messages: Tensor, column_means: Tensor, machine: Machine) -> Tensor:
-        numbers = messages.numel()
-        means = torch.stack(machine.map(torch.matmul, column_means, messages, numbers=numbers))
+        means = torch.cat(machine.by_relation(torch.bmm, column_means[:, None], messages))[:, 0]
         ctx.machine = machine
         ctx.save_for_backward(messages, column_means, means)
-        scaled, weights = torch.empty_like(messages), attention(means, messages.shape[1])
-        machine.map(
-            lambda one, weight, out: torch.mul(one, weight, out=out), messages, weights, scaled, numbers=numbers
-        )
+        scaled, weights = torch.empty_like(messages), attention(means, messages.shape[1])[:, None, None]
+        machine.by_relation(lambda some, weight, out: torch.mul(some, weight, out=out), messages, weights, scaled)
         return scaled
 
     @staticmethod
     def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, None, None]:
         messages, column_means, means = ctx.saved_tensors
-        numbers = messages.numel()
-        by_weight = ctx.machine.map(torch.dot, slope.flatten(1), messages.flatten(1), numbers=numbers)
+        by_weight = torch.stack(
+            ctx.machine.map(torch.dot, slope.flatten(1), messages.flatten(1), numbers=slope.numel())
+        )
         with torch.enable_grad():
             means = means.detach().requires_grad_()
             weights = attention(means, messages.shape[1])
-            (by_mean,) = torch.autograd.grad(weights @ torch.stack(by_weight), means)
+            (by_mean,) = torch.autograd.grad(weights @ by_weight, means)
 
-        def add_both_paths(one: Tensor, weight: float, shares: Tensor, through_mean: Tensor) -> None:
+        def add_both_paths(some: Tensor, weight: Tensor, shares: Tensor, through_mean: Tensor) -> None:
             # In place: the slope comes from the sparse product, and goes nowhere else.
-            one.addmm_(shares[:, None], through_mean[None], beta=weight)
+            some.mul_(weight[:, None, None]).addcmul_(shares[:, :, None], through_mean[:, None])
 
-        ctx.machine.map(add_both_paths, slope, weights.tolist(), column_means, by_mean, numbers=numbers)
+        ctx.machine.by_relation(add_both_paths, slope, weights.detach(), column_means, by_mean)
         return slope, None, None

@@ -1,5 +1,6 @@
 """Where the work runs: a GPU if there is one, else the CPU's cores."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -36,6 +37,13 @@ class Machine:
         with torch.no_grad():
             return list(mapper(work, *arguments))
 
+    def by_relation(self, work: Callable[..., T], *stacks: Tensor) -> list[T]:
+        """Cut large stacks into one layer each, and hand small ones over whole."""
+        numbers = max(stack.numel() for stack in stacks)
+        return self.map(
+            work, *(one.split(1) if numbers >= _WORTH_SHARING else [one] for one in stacks), numbers=numbers
+        )
+
     def ahead(self, items: Iterator[T]) -> Iterator[T]:
         """The same items, each one made while the one before is in use."""
         if self.jobs == 1:
@@ -65,6 +73,7 @@ def _prepare_worker() -> None:
 @contextmanager
 def open_machine(jobs: int, use_gpu: bool = True) -> Iterator[Machine]:
     device = torch.device("cuda" if use_gpu and torch.cuda.is_available() else "cpu")
+    warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
     threads = torch.get_num_threads()
     _prepare_thread()
     try:

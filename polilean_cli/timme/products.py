@@ -1,6 +1,5 @@
 """The matrix products that take most of the time, shared among threads, with backward passes that do no sorting."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -14,7 +13,6 @@ from torch import Tensor
 from polilean_cli.timme.graph import holding
 from polilean_cli.timme.machine import Machine
 
-warnings.filterwarnings("ignore", "Sparse (CSR tensor support is in beta|invariant checks are implicitly)")
 _ROWS_AT_ONCE = 1024
 
 
@@ -53,7 +51,9 @@ class Rows:
         def multiply(rows: slice) -> Tensor:
             starts, columns, _ = self._part(rows)
             shape = len(starts) - 1, len(right)
-            entries = torch.sparse_csr_tensor(starts, columns, left.new_zeros(len(columns)), shape)
+            entries = torch.sparse_csr_tensor(
+                starts, columns, left.new_zeros(len(columns)), shape, check_invariants=False
+            )
             dots: Tensor = torch.sparse.sampled_addmm(entries, left[rows], right.T).values().clone()
             return dots
 
@@ -61,6 +61,8 @@ class Rows:
 
     def _part(self, rows: slice) -> tuple[Tensor, Tensor, Tensor]:
         starts = self.starts[rows.start : rows.stop + 1]
+        if len(starts) == len(self.starts):
+            return starts, self.columns, self.values
         entries = slice(int(starts[0]), int(starts[-1]))
         return starts - entries.start, self.columns[entries], self.values[entries]
 
@@ -159,7 +161,7 @@ class _Projection(torch.autograd.Function):
         def multiply(part: Tensor, slopes: Tensor, out: Tensor) -> Tensor:
             if ctx.needs_input_grad[0]:
                 out.addbmm_(slopes, weights.mT, beta=0)
-            return torch.stack([part.T @ one for one in slopes])
+            return torch.bmm(part.T.expand(len(slopes), -1, -1), slopes)
 
         parts = rows.split(_ROWS_AT_ONCE), slope.split(_ROWS_AT_ONCE, 1), by_rows.split(_ROWS_AT_ONCE)
         first, *others = ctx.machine.map(multiply, *parts, numbers=slope.numel())

@@ -35,7 +35,7 @@ def _surest_scores(context: StageContext, db: Connection) -> tuple[Indices, Side
             FROM {sources} WHERE bloc IS NULL OR anchor + known <> 0
             UNION ALL
             SELECT account, score, score_low, score_high, 0
-            FROM {users} ANTI JOIN {sources} USING (account) WHERE basis = 'retweets'
+            FROM {users} AS users ANTI JOIN {sources} AS sources USING (account) WHERE basis = 'retweets'
         ), margins AS (
             SELECT *, coalesce(nullif(given, 0), sign(score))::TINYINT AS side,
                 coalesce(greatest(score_low, -score_high), abs(score)) AS margin

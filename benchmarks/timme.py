@@ -1,0 +1,112 @@
+"""TIMME's epoch times, a default run on P20~50, and a simulated graph the size of the slides' largest."""
+
+import argparse
+import json
+import shutil
+import statistics
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import yaml
+from timing import POLILEAN, measure, print_table
+
+from polilean_cli.pipeline.runner import Runner
+from polilean_cli.pipeline.workers import Workers
+from polilean_cli.pipeline.workfolder import WorkFolder
+from polilean_cli.stages.registry import EVENTS, STAGES
+from polilean_cli.stages.timme.inputs import load_inputs
+from polilean_cli.study.load import load_study
+from polilean_cli.timme.design import Design
+from polilean_cli.timme.machine import open_machine
+from polilean_cli.timme.splits import split
+from polilean_cli.timme.training import Trainer
+
+REAL = Path(__file__).parent.parent.parent / "shared" / "data" / "timme"
+JOBS = 2
+# The slides' P+all.
+ACCOUNTS, LABELLED = 20_811, 1_206
+LINKS = {"follow": 915_438, "reply": 530_598, "retweet": 1_684_023, "like": 1_794_111, "mention": 1_571_937}
+SAME_SIDE = {"follow": 0.85, "reply": 0.6, "retweet": 0.95, "like": 0.9, "mention": 0.7}
+
+
+def simulate(folder: Path) -> Path:
+    """Accounts differ widely in activity and fame, and a third of the links repeat a pair of another relation."""
+    study = folder / "study.yaml"
+    if study.exists():
+        return study
+    folder.mkdir(parents=True, exist_ok=True)
+    rng = np.random.default_rng(0)
+    activity, fame = rng.lognormal(0, 1, ACCOUNTS), rng.lognormal(0, 1.5, ACCOUNTS)
+    earlier = np.empty(0, int)
+    for relation, count in LINKS.items():
+        source, target = (rng.choice(ACCOUNTS, 4 * count, p=weight / weight.sum()) for weight in (activity, fame))
+        odds = np.where(source % 2 == target % 2, SAME_SIDE[relation], 1 - SAME_SIDE[relation])
+        drawn = (source * ACCOUNTS + target)[(rng.random(len(odds)) < odds) & (source != target)]
+        drawn = np.concatenate([rng.permutation(earlier)[: count // 3], drawn])
+        earlier = drawn[np.sort(np.unique(drawn, return_index=True)[1])[:count]]
+        columns = {"from": earlier // ACCOUNTS + 1, "to": earlier % ACCOUNTS + 1, "count": rng.geometric(0.6, count)}
+        pyarrow.csv.write_csv(pa.table(columns), folder / f"{relation}.csv")
+    labelled = np.arange(LABELLED)
+    labels = pa.table({"user_id": labelled + 1, "side": np.where(labelled % 2, "right", "left")})
+    pyarrow.csv.write_csv(labels, folder / "labels.csv")
+    settings = {
+        "edges": {relation: f"{relation}.csv" for relation in LINKS},
+        "labels": "labels.csv",
+        "camps": {"left": {"anchors": [int(fame[::2].argmax()) * 2 + 1]}},
+    }
+    settings["camps"]["right"] = {"anchors": [int(fame[1::2].argmax()) * 2 + 2]}
+    study.write_text(yaml.safe_dump(settings))
+    return study
+
+
+def epoch_seconds(file: Path, work: Path, model: str, epochs: int) -> float:
+    """The median, with the validation pass, after one epoch of warming up."""
+    study, folder = load_study(file, [f"timme.model={model}"]), WorkFolder(work)
+    with folder.hold(stage.name for stage in STAGES):
+        graph = load_inputs(Runner(study, folder, Workers(JOBS), 2 * 10**9).after(EVENTS), lambda _: []).graph
+    times = []
+    with open_machine(JOBS, use_gpu=False) as machine:
+        trainer = Trainer(split(graph, 0)[0], Design.of(study.timme, tuple(graph.links)), 0, machine)
+        for _ in range(1 + epochs):
+            started = time.perf_counter()
+            trainer.epoch()
+            times.append(time.perf_counter() - started)
+    return statistics.median(times[1:])
+
+
+def whole_run(name: str, study: Path, work: Path) -> list[object]:
+    """From the edge lists to the tables, in a new work folder."""
+    shutil.rmtree(work, ignore_errors=True)
+    run = measure([*POLILEAN, "timme", "-c", study, "-w", work, "-j", JOBS, "--set", "timme.device=cpu"])
+    counts = json.loads((work / "timme" / ".manifest.json").read_text())["counts"]
+    sizes = (f"{counts[key]:,}" for key in ("accounts", "links", "epochs"))
+    return [name, *sizes, f"{run.seconds:.1f}", f"{run.peak_mb:,.0f}", counts["test_accuracy"]]
+
+
+def main(data: Path, repeats: int, large: bool = True) -> None:
+    """The whole runs are long, so each is made once."""
+    real = {"PureP": REAL / "PureP" / "study.yaml", "P20~50": REAL / "P_20_50" / "study.yaml"} if REAL.is_dir() else {}
+    studies = real | ({"simulated": simulate(data / "timme-large")} if large else {})
+    work = {name: data / "timme-work" / name for name in studies}
+    runs = (whole_run(name, study, work[name]) for name, study in studies.items())
+    print_table(["default run", "accounts", "links", "epochs", "seconds", "peak MB", "test accuracy"], list(runs))
+    models = ("improved", "published")
+    print_table(
+        ["seconds an epoch", *models],
+        [
+            [name, *(f"{epoch_seconds(study, work[name], model, 2 * repeats):.3f}" for model in models)]
+            for name, study in real.items()
+        ],
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("data/bench"))
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--small", action="store_true", help="leave out the simulated graph")
+    arguments = parser.parse_args()
+    main(arguments.data.resolve(), arguments.repeats, not arguments.small)
