@@ -135,9 +135,8 @@ def hashtag_svm(hashtags: sparse.csr_array, labels: Floats, seed: int) -> Floats
 
 def _leading(operator: LinearOperator, count: int, seed: int) -> tuple[Floats, Floats]:
     """The largest eigenvalues, and their vectors as columns."""
-    size = operator.shape[0]
-    start = np.random.default_rng(seed).normal(size=size)
-    values, vectors = eigsh(operator, min(count, size - 1), which="LA", v0=start, tol=1e-9)
+    count = min(count, operator.shape[0] - 1)
+    values, vectors = eigsh(operator, count, which="LA", tol=1e-9, rng=np.random.default_rng(seed))
     return values, vectors
 
 

@@ -107,7 +107,7 @@ def side_markdown(rows: Sequence[Row]) -> str:
         + [_number(row.sides[key].value) for key, _ in figures]
         for row in rows
     ]
-    return _markdown([header, *lines])
+    return markdown_table([header, *lines])
 
 
 def rank_markdown(rows: Sequence[Row], against: str) -> str:
@@ -116,7 +116,7 @@ def rank_markdown(rows: Sequence[Row], against: str) -> str:
         if rank := row.ranks.get(against):
             tau, r = map(_interval, rank.figures.values())
             lines.append([row.method, f"{rank.accounts:,}", tau, _number(rank.study_tau), r])
-    return _markdown([["method", "n", "Kendall's tau (95%)", "study", "Pearson's r (95%)"], *lines])
+    return markdown_table([["method", "n", "Kendall's tau (95%)", "study", "Pearson's r (95%)"], *lines])
 
 
 def _with_bounds(figures: Mapping[str, Estimate]) -> dict[str, float | None]:
@@ -140,7 +140,7 @@ def _interval(estimate: Estimate) -> str:
     return _number(estimate.value) + bounds
 
 
-def _markdown(lines: list[list[str]]) -> str:
+def markdown_table(lines: list[list[str]]) -> str:
     """Padded, so that it also reads well on a terminal. The first line is the header."""
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]

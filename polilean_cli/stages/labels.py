@@ -61,6 +61,6 @@ def _merged(table: pa.Table, votes: NDArray[np.int64], groups: NDArray[np.intp])
     columns = {name: first(table[name]) for name in table.column_names if name not in left_out}
     scores = table["score"].to_numpy()
     totals, counts = np.bincount(groups, np.nan_to_num(scores)), np.bincount(groups, np.isfinite(scores))
-    columns["score"] = pa.array(ratio(totals, counts), from_pandas=True)
+    columns["score"] = pa.array(ratio(totals.astype(np.float64), counts), from_pandas=True)
     columns["side"] = pa.array(ratio(votes @ [-1, 0, 1], votes.sum(axis=1)), from_pandas=True)
     return pa.table(columns)
