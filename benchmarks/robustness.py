@@ -2,6 +2,7 @@
 
 python benchmarks/robustness.py anchors STUDY...    random anchor pairs, on studies with labels
 python benchmarks/robustness.py coverage            how often the intervals hold the large-sample score
+python benchmarks/robustness.py coverage-with-text  the same through whole runs, text refinement included
 python benchmarks/robustness.py events              what the event term gains, and what a shuffled y costs
 """
 
@@ -38,6 +39,22 @@ from polilean_cli.stages.solve.problem import load_problem
 from polilean_cli.study.load import load_study
 
 LEADING = 30
+
+
+def polilean(*arguments: object) -> None:
+    subprocess.run([sys.executable, "-m", "polilean_cli", *map(str, arguments), "-q"], check=True)
+
+
+def read_rows(file: Path) -> list[dict[str, str]]:
+    with file.open(encoding="utf-8") as stream:
+        return list(csv.DictReader(stream))
+
+
+@contextmanager
+def simulated(*options: object) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        polilean("simulate", folder, *options)
+        yield Path(folder)
 
 
 @contextmanager
@@ -143,6 +160,26 @@ def coverage(samples: int) -> None:
 
 
 @main.command()
+@click.option("--samples", default=5)
+def coverage_with_text(samples: int) -> None:
+    large_sample = {row["user_id"]: float(row["score"]) for row in _solved(tweets=800_000, seed=10**6)}
+    for tweets in (20_000, 80_000):
+        hits = [
+            float(row["score_low"]) <= large_sample[row["user_id"]] <= float(row["score_high"])
+            for seed in range(samples)
+            for row in _solved(tweets, seed)
+            if row["basis"] == "retweets" and row["user_id"] in large_sample
+        ]
+        print(f"{tweets:,} tweets: {np.mean(hits):.1%} of {len(hits):,} intervals covered")
+
+
+def _solved(tweets: int, seed: int) -> list[dict[str, str]]:
+    with simulated("--tweets", tweets, "--sources", 150, "--seed", seed) as folder:
+        polilean("solve", "-c", folder / "study.yaml", "-w", folder / "work")
+        return read_rows(folder / "work" / "solve" / "sources.csv")
+
+
+@main.command()
 @click.option("--archives", default=10)
 @click.option("--first-seed", default=100)
 def events(archives: int, first_seed: int) -> None:
@@ -156,12 +193,8 @@ def events(archives: int, first_seed: int) -> None:
 
 
 def _event_gains(seed: int) -> tuple[float, float, float]:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        seeds = ["--seed", str(seed), "--population-seed", str(seed)]
-        subprocess.run([sys.executable, "-m", "polilean_cli", "simulate", folder, "-q", *seeds], check=True)
-        with (folder / "truth.csv").open() as stream:
-            leanings = {row["user_id"]: float(row["leaning"]) for row in csv.DictReader(stream)}
+    with simulated("--seed", seed, "--population-seed", seed) as folder:
+        leanings = {row["user_id"]: float(row["leaning"]) for row in read_rows(folder / "truth.csv")}
         with built(folder / "study.yaml") as context:
             problem, user_ids = load_problem(context), Sources.load(context).table["user_id"].to_pylist()
     truth, random = np.array([leanings[user_id] for user_id in user_ids]), np.random.default_rng(seed)

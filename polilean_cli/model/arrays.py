@@ -9,14 +9,14 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.signedinteger[Any]]
+Integers: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Sparse: TypeAlias = sparse.csr_array
 
 
 def ratio(above: Floats, below: Floats | Integers, otherwise: float = np.nan) -> Floats:
     """above / below, with `otherwise` wherever there is nothing to divide by."""
-    return np.divide(above, below, out=np.full(above.shape, otherwise, float), where=below > 0)
+    return np.asarray(np.divide(above, below, out=np.full(above.shape, otherwise, float), where=below > 0))
 
 
 def row_of_entries(matrix: Sparse) -> Integers:

@@ -68,7 +68,7 @@ class Ties:
             return np.asarray(vector + damping * (self.times(damped) - degrees * (degrees @ damped) / degrees.sum()))
 
         operator = LinearOperator((len(degrees), len(degrees)), modularity_times, dtype=float)
-        values, vectors = eigsh(operator, k=1, which="LA", v0=random.standard_normal(len(degrees)), tol=1e-3)
+        values, vectors = eigsh(operator, k=1, which="LA", tol=1e-3, rng=random)
         return float(values[0] - 1), damping * vectors[:, 0]
 
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import stdtrit
 
 from polilean_cli.model.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.model.center import by_camp
@@ -15,7 +14,7 @@ FEWEST_TO_CALIBRATE = 4
 # Given just the spread that Ax has already, y could add nothing but its residuals, which are mostly noise. With more,
 # it pushes apart the sources that do well in events that favour the left and the right (the paper's Figure 2).
 Y_SPREAD = 1.5
-_CONFIDENCE = 0.95
+_STANDARD_ERRORS = 2
 _LEAST_LAMBDA = 1e-3
 _NEGLIGIBLE = 1e-9
 
@@ -47,7 +46,7 @@ def calibrated_term(A: Floats, y: Floats, graph_alone: Floats, camps: Integers) 
     across, rise, spare = Ax - Ax.mean(), y - y.mean(), len(y) - 2
     slope = across @ rise / (across @ across)
     noise = np.sum((rise - slope * across) ** 2) / spare
-    if slope <= stdtrit(spare, _CONFIDENCE) * np.sqrt(noise / (across @ across)):
+    if slope <= _STANDARD_ERRORS * np.sqrt(noise / (across @ across)):
         return None
     lambda_ = max(noise / slope**2 / doubt, _LEAST_LAMBDA)
     return EventTerm(A, Ax.mean() + Y_SPREAD * rise / slope, float(f"{lambda_:.3g}"))

@@ -98,7 +98,10 @@ def _by_osqp(program: Program, start: Floats) -> Floats:
     solver.warm_start(x=np.concatenate([start, R @ start - r]))
     try:
         return np.asarray(solver.solve(raise_error=True).x[: len(start)])
-    except osqp.OSQPException:
+    except osqp.OSQPException as error:
+        # OSQP catches Ctrl-C itself.
+        if error.args == (osqp.SolverStatus.OSQP_SIGINT,):
+            raise KeyboardInterrupt from None
         raise PolileanError("OSQP did not converge. Set model.solver to cg, or raise model.lambda.") from None
 
 

@@ -13,13 +13,17 @@ _NEARLY = 0.7
 _SMALLEST_BLOC = 3
 _MOST_GROUPS = 8
 _FAINT = 0.2
+_DETACHED = 0.8
+_ONE_RING = 0.05
+_ALL_RINGS = 0.2
+_MOST_RINGS = 20
 # An anchor's audience: its retweeters who also retweet another source. Where most sources have fewer, fewer will do.
 _ENOUGH_AUDIENCE = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """The strongest divide among all sources."""
+    """The main divide among all sources."""
 
     # -1 or 1 in no particular order; 0 for a source in neither.
     side: Integers
@@ -62,10 +66,33 @@ def split_sources(audience: Sparse, seed: int) -> Split:
     """From users by sources. It needs no anchors."""
     links = binary(audience)
     ties = Ties(links)
-    divide = find_divide(links, np.random.default_rng(seed)) or Divide(np.zeros(links.shape[1], np.int8), 0.0)
+    divide = _main_divide(links, np.random.default_rng(seed))
     # The first source placed gives the sides their signs, so that they do not depend on the seed.
     side = divide.side * (-divide.side[np.argmax(divide.side != 0)])
     return Split(side, divide.strength, ties.degrees, ratio(ties.times(side), ties.degrees, otherwise=0))
+
+
+def _main_divide(links: Sparse, random: np.random.Generator) -> Divide:
+    """Small, detached rings of accounts divide most sharply of all. They are passed over if the rest divides too."""
+    count = links.shape[1]
+    first = find_divide(links, random)
+    divide, members = first, np.arange(count)
+    for _ in range(_MOST_RINGS):
+        if divide is None:
+            break
+        smaller, larger = sorted((members[divide.side == side] for side in (-1, 1)), key=len)
+        if divide.strength < _DETACHED or not _are_rings(links, smaller, random):
+            side = np.zeros(count, np.int8)
+            side[members] = divide.side
+            return Divide(side, divide.strength)
+        divide, members = find_divide(links[:, larger], random, _FAINT / 2), larger
+    return first or Divide(np.zeros(count, np.int8), 0.0)
+
+
+def _are_rings(links: Sparse, members: Integers, random: np.random.Generator) -> bool:
+    """Whether these sources are very few, or a minority that falls into detached parts itself."""
+    share = len(members) / links.shape[1]
+    return share <= _ONE_RING or (share <= _ALL_RINGS and find_divide(links[:, members], random, _DETACHED) is not None)
 
 
 def find_groups(audience: Sparse, split: Split, anchors: Integers, seed: int) -> Integers:
@@ -73,7 +100,8 @@ def find_groups(audience: Sparse, split: Split, anchors: Integers, seed: int) ->
     random = np.random.default_rng(seed)
     halves = [np.flatnonzero(split.side == side) for side in (-1, 1)] if split.two_sided else []
     waiting = list(zip(halves, map(len, reversed(halves)), strict=True))
-    groups: list[Integers] = []
+    rings = np.flatnonzero((split.side == 0) & (split.audience > 0))
+    groups = [rings] if halves and len(rings) >= _SMALLEST_BLOC else []
     while waiting:
         members, outside = waiting.pop(0)
         room = len(groups) + len(waiting) + 2 <= _MOST_GROUPS

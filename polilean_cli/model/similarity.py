@@ -14,6 +14,8 @@ Neighbors = int | Literal["auto", "all"]
 ALL_NEIGHBORS_UP_TO = 5000
 _AUTO_NEIGHBORS = 50
 _BLOCK_ENTRIES = 4_000_000
+# Counting is twice as fast over slices of users that fit the processor's cache.
+_USERS_IN_CACHE = 100_000
 
 
 def neighbor_count(neighbors: Neighbors, sources: int) -> int | None:
@@ -51,6 +53,10 @@ def overlap_blocks(audience: Sparse) -> Iterator[tuple[int, Sparse]]:
     """The counts of shared retweeters, some rows at a time, each block with the number of its first row."""
     count = audience.shape[1]
     by_user = with_entries(audience, np.ones(audience.nnz, np.int32))
+    if count**2 <= _BLOCK_ENTRIES and audience.shape[0] > 2 * _USERS_IN_CACHE:
+        parts = (by_user[at : at + _USERS_IN_CACHE] for at in range(0, audience.shape[0], _USERS_IN_CACHE))
+        yield 0, sparse.csr_array(sum((part.T @ part).toarray() for part in parts))
+        return
     by_source = by_user.T.tocsr()
     most_entries = np.minimum(by_source @ np.diff(by_user.indptr).astype(np.int64), count)
     starts = np.flatnonzero(np.diff(np.cumsum(most_entries) // _BLOCK_ENTRIES, prepend=-1))

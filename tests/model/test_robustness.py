@@ -89,6 +89,18 @@ def test_a_third_bloc_is_set_apart_and_leaves_the_sides_as_they_are(network, sha
     np.testing.assert_array_equal(scores[blocs == 0] > 0, made.crowd[blocs == 0] == 1)
 
 
+def test_rings_of_accounts_that_keep_to_themselves_are_not_taken_for_a_side(network):
+    made = network((0.85, 0.15), sources=200, users=2000, crossing=0.2)
+    made.counts = sparse.block_diag([made.counts, *[np.ones((300, 4), int)] * 9], format="csr")
+    made.counts = sparse.csr_array(made.counts)
+    made.crowd = np.append(made.crowd, [2] * 36)
+    kinds, blocs = faults_of(made)
+    assert not kinds
+    np.testing.assert_array_equal(blocs, made.crowd == 2)
+    split = split_sources(made.counts, 0)
+    assert [made.crowd[split.leaders(side, 3)].tolist() for side in (-1, 1)] == [[0] * 3, [1] * 3]
+
+
 def test_intervals_cover_the_large_sample_score():
     plan = Plan(tweets=600_000, users=30_000, sources=100, seed=99)
     large_sample = estimate(robustness.sampled_problem(plan), Options()).scores

@@ -151,3 +151,8 @@ def test_an_anchor_with_too_little_audience_is_refused(study, network, links, ca
 
 def test_data_without_sides_is_refused(study, network):
     assert "no two-sided structure" in study(network(crossing=1).links()).run("solve", code=1).stderr
+
+
+def test_similarities_that_cannot_fit_are_refused(study):
+    made = study([(user, f"s{source}", 1) for user in "ab" for source in range(4000)], sources={"top": 4000})
+    assert "model.neighbors" in made.run("build", "--memory", "500MB", code=1).stderr

@@ -3,17 +3,19 @@
 import numpy as np
 from scipy import sparse
 
-from polilean_cli.model.arrays import Floats, Integers, Sparse
+from polilean_cli.model.arrays import Floats, Integers, Sparse, ratio
 from polilean_cli.tables.sql import Connection
 
 _ROWS_AT_ONCE = 1_000_000
+_MOST_RETWEETS = 10**9
 
 
 def count_matrix(db: Connection, links: str, sources: int) -> tuple[Integers, Sparse]:
     """The accounts of a query with columns account, source and count, in order, and their counts by source."""
+    # SciPy adds up repeats faster than a GROUP BY does.
     batches = db.sql(f"""
-        SELECT account, source::INTEGER, least(sum(count), {np.iinfo(np.int32).max})::INTEGER FROM ({links})
-        GROUP BY account, source HAVING sum(count) > 0 ORDER BY account, source""").to_arrow_reader(_ROWS_AT_ONCE)
+        SELECT account, source::INTEGER, least(count, {_MOST_RETWEETS})::INTEGER FROM ({links})
+        WHERE count > 0 ORDER BY account""").to_arrow_reader(_ROWS_AT_ONCE)
     accounts, starts = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
     columns, counts = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
     entries, last = 0, None
@@ -27,6 +29,7 @@ def count_matrix(db: Connection, links: str, sources: int) -> tuple[Integers, Sp
         entries, last = entries + len(account), account[-1]
     rows = np.concatenate([*starts, [entries]]).astype(sparse.get_index_dtype(maxval=entries))
     matrix = sparse.csr_array((np.concatenate(counts), np.concatenate(columns), rows), shape=(len(rows) - 1, sources))
+    matrix.sum_duplicates()
     return np.concatenate(accounts), matrix
 
 
@@ -54,4 +57,4 @@ def retweet_matrix(db: Connection, events: int, sources: int) -> Floats:
     for batch in batches:
         event, source, share = (column.to_numpy() for column in batch.columns)
         np.add.at(A, (event, source), share)
-    return A / np.maximum(A.sum(axis=1, keepdims=True), 1)
+    return ratio(A, A.sum(axis=1, keepdims=True), otherwise=0)

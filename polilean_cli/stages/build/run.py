@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from polilean_cli.model.arrays import one_thread
+from polilean_cli.errors import PolileanError
+from polilean_cli.model.arrays import Sparse, one_thread
 from polilean_cli.model.sides import find_groups, split_sources
 from polilean_cli.model.similarity import neighbor_count, similarity
 from polilean_cli.pipeline.files import write_json
@@ -15,6 +16,8 @@ from polilean_cli.tables.write import write_csv
 
 # Not the study's seed, which is for the intervals and must not move the sides.
 _SIDES_SEED = 0
+# Of S, with the copies that `scale` and `solve` make of it.
+_BYTES_AN_ENTRY = 50
 
 
 def run(context: StageContext) -> None:
@@ -27,6 +30,7 @@ def run(context: StageContext) -> None:
             retweeters, audience = count_matrix(db, "FROM event_links", len(sources))
             save_matrix(audience, context.out / "event_counts.npz")
     neighbors = neighbor_count(settings.neighbors, len(sources))
+    _require_room(context, audience, neighbors)
     S = similarity(audience, settings.similarity, neighbors)
     with one_thread():
         split = split_sources(audience, _SIDES_SEED)
@@ -45,3 +49,14 @@ def run(context: StageContext) -> None:
         "retweets_of_sources": int(counts.data.sum(dtype=np.int64)),
         "linked_pairs_of_sources": int(S.nnz - np.count_nonzero(S.diagonal())) // 2,
     }
+
+
+def _require_room(context: StageContext, audience: Sparse, neighbors: int | None) -> None:
+    sources = audience.shape[1]
+    pairs = int(np.sum(np.diff(audience.indptr).astype(np.int64) ** 2))
+    needed = _BYTES_AN_ENTRY * min(pairs, sources * min(sources, 2 * (neighbors or sources)))
+    if needed > context.memory_bytes:
+        raise PolileanError(
+            f"The similarities of {sources:,} sources may take {needed / 1e9:.1f} GB, which is over the memory limit. "
+            "Set model.neighbors to a lower number such as 50, lower sources.top, or raise --memory."
+        )

@@ -21,7 +21,7 @@ def write_events(context: StageContext, A: Floats, scores: Floats, fit: Fit | No
     fitted = np.full(len(A), np.nan)
     if fit and fit.program.events:
         fitted[fit.events] = fit.program.events.y
-    used, populated = np.isfinite(fitted), shares.any(axis=1)
+    used, populated = np.isfinite(fitted), shares.sum(axis=1) > 0
     unused = _why_unused(fit)
     reasons = [
         None if is_used else own or (unused if has_people else "its population retweets no scored source")
@@ -57,6 +57,8 @@ def _why_unused(fit: Fit | None) -> str | None:
         return "no event has both a y and a population"
     if len(fit.events) < FEWEST_TO_CALIBRATE:
         return f"choosing lambda takes {FEWEST_TO_CALIBRATE} usable events, and model.lambda gives no number"
+    if not {-1, 1} <= set(fit.refinement.camps.tolist()):
+        return "choosing lambda takes two clear sides, and model.lambda gives no number"
     return "y does not clearly rise with Ax from event to event"
 
 

@@ -25,6 +25,11 @@ class Scores:
     def without_intervals(cls, score: Floats) -> Self:
         return cls(score, np.full(len(score), np.nan), np.full(len(score), np.nan))
 
+    @property
+    def extent(self) -> tuple[float, float]:
+        """From anchor to anchor, or further if a score lies further."""
+        return min(-1.0, float(np.nanmin(self.score))), max(1.0, float(np.nanmax(self.score)))
+
     def columns(self) -> dict[str, pa.Array]:
         low, high = (ends.round(DECIMALS) * _INTERVAL_STEPS for ends in (self.low, self.high))
         return {

@@ -45,14 +45,18 @@ def with_intervals(context: StageContext, problem: Problem, options: Options, fi
     if not context.study.model.intervals:
         return Scores.without_intervals(fit.scores)
     with progress("intervals", GROUPS, "replicate") as advance:
-        intervals = source_intervals(problem, options, fit, advance)
+        intervals = source_intervals(problem, options, fit, context.workers.jobs, advance)
     return Scores(fit.scores, intervals.low, intervals.high)
 
 
 def reordered(scores: Scores, by_text: Floats, sources: Sources) -> Scores:
-    """The text refinement's scores, with intervals that reach as far as they must to hold them."""
+    """The text refinement's scores. An interval widens by as much as its score moved, in the same direction."""
     score = hold_sides(by_text, sources.anchors, sources.known)
-    return Scores(score, np.minimum(scores.low, score), np.maximum(scores.high, score))
+    low, high = (
+        hold_sides(np.clip(end + score - scores.score, *scores.extent), sources.anchors, sources.known)
+        for end in (scores.low, scores.high)
+    )
+    return Scores(score, np.minimum(scores.low, low), np.maximum(scores.high, high))
 
 
 def write_sources(context: StageContext, sources: Sources, scores: Scores, fit: Fit | None, blocs: Integers) -> None:

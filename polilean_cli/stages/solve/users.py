@@ -26,10 +26,8 @@ def register_retweet_scores(
     reach = np.full(len(score), np.nan)
     if context.study.model.intervals and enough.any():
         reach[enough] = user_half_widths(counts[enough], published, (sources.high - sources.low) / 2)
-    lowest, highest = min(-1, np.nanmin(published)), max(1, np.nanmax(published))
-    users = Scores(
-        np.where(enough, score, np.nan), np.maximum(score - reach, lowest), np.minimum(score + reach, highest)
-    )
+    low, high = (np.clip(score + sign * reach, *sources.extent) for sign in (-1, 1))
+    users = Scores(np.where(enough, score, np.nan), low, high)
     register(db, "by_retweets", pa.table({"account": accounts, **users.columns(), "retweets": retweets}))
 
 
