@@ -19,7 +19,7 @@ def attend(messages: Tensor, column_means: Tensor, machine: Machine) -> Tensor:
 
     The mean of A_r H W_r over the accounts is column_means[r] @ messages[r], so it is known before the product.
     """
-    scaled: Tensor = _Attend.apply(messages, column_means, machine)
+    scaled: Tensor = _Attend.apply(messages, column_means, machine)  # type: ignore[no-untyped-call]
     return scaled
 
 

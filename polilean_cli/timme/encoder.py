@@ -75,7 +75,8 @@ class HanLayer(Layer):
         odds = logits.clamp(-30, 30).exp()
         totals = torch.zeros_like(own).scatter_add(0, rows, odds)
         by_relation = (wiring.matrix.times(messages.flatten(0, 1), odds) / totals[:, None]).view_as(messages)
-        return (self.judge(by_relation).mean(1, keepdim=True).softmax(0) * by_relation).sum(0)  # type: ignore[no-any-return]
+        shares = torch.softmax(self.judge(by_relation).mean(1, keepdim=True), 0)
+        return (shares * by_relation).sum(0)
 
 
 class Encoder(nn.Module):

@@ -11,6 +11,8 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
+from polilean_cli.errors import PolileanError
+
 T = TypeVar("T")
 # Below this many numbers, handing work to a thread costs more than it saves.
 _WORTH_SHARING = 1_000_000
@@ -41,7 +43,7 @@ class Machine:
         """Cut large stacks into one layer each, and hand small ones over whole."""
         numbers = max(stack.numel() for stack in stacks)
         return self.map(
-            work, *(one.split(1) if numbers >= _WORTH_SHARING else [one] for one in stacks), numbers=numbers
+            work, *(torch.split(one, 1) if numbers >= _WORTH_SHARING else [one] for one in stacks), numbers=numbers
         )
 
     def ahead(self, items: Iterator[T]) -> Iterator[T]:
@@ -79,6 +81,8 @@ def open_machine(jobs: int, use_gpu: bool = True) -> Iterator[Machine]:
     try:
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(jobs, initializer=_prepare_worker) as pool:
             yield Machine(device, jobs, pool)
+    except torch.cuda.OutOfMemoryError:
+        raise PolileanError("The GPU's memory is too small. Set timme.max_accounts, or timme.device=cpu.") from None
     finally:
         torch.set_num_threads(threads)
         torch.set_flush_denormal(False)

@@ -20,4 +20,5 @@ def peak_bytes(
     weights = (2 * relations + 1) * design.width
     numbers = accounts * weights * _COPIES + (accounts + weights) * features * _FEATURE_COPIES
     # HAN keeps several numbers for each link and layer until the backward pass.
-    return _LIBRARIES + 4 * numbers + links * _BYTES_A_LINK * (2 if design.encoder == "han" else 1)
+    per_link = _BYTES_A_LINK * (2 if design.encoder == "han" else 1)
+    return np.asarray(_LIBRARIES + 4 * numbers + links * per_link)

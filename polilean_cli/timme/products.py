@@ -96,18 +96,19 @@ class Sparse:
 
     def times(self, dense: Tensor, values: Tensor | None = None) -> Tensor:
         """The product, with `values`, which may be learned, in place of the matrix's own."""
-        result: Tensor = _Product.apply(dense, values, self if values is None else self.holding(values))
+        matrix = self if values is None else self.holding(values)
+        result: Tensor = _Product.apply(dense, values, matrix)  # type: ignore[no-untyped-call]
         return result
 
     def dots(self, left: Tensor, right: Tensor) -> Tensor:
         """left[s] . right[o] for each entry (s, o)."""
-        result: Tensor = _Dots.apply(left, right, self)
+        result: Tensor = _Dots.apply(left, right, self)  # type: ignore[no-untyped-call]
         return result
 
 
 def project(rows: Tensor, weights: Tensor, machine: Machine) -> Tensor:
     """The stack of rows @ weights[k]."""
-    result: Tensor = _Projection.apply(rows, weights, machine)
+    result: Tensor = _Projection.apply(rows, weights, machine)  # type: ignore[no-untyped-call]
     return result
 
 
@@ -138,13 +139,17 @@ class _Dots(torch.autograd.Function):
         return slopes.rows.times(right), slopes.transpose.times(left), None
 
 
+def _cut(rows: Tensor) -> tuple[Tensor, ...]:
+    return torch.split(rows, _ROWS_AT_ONCE, dim=-2)
+
+
 class _Projection(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weights: Tensor, machine: Machine) -> Tensor:
         ctx.machine = machine
         ctx.save_for_backward(rows, weights)
         stack = rows.new_empty(len(weights), len(rows), weights.shape[2])
-        parts = rows.split(_ROWS_AT_ONCE), stack.split(_ROWS_AT_ONCE, 1)
+        parts = _cut(rows), _cut(stack)
 
         def multiply(part: Tensor, outs: Tensor) -> None:
             for weight, out in zip(weights, outs, strict=True):
@@ -163,6 +168,6 @@ class _Projection(torch.autograd.Function):
                 out.addbmm_(slopes, weights.mT, beta=0)
             return torch.bmm(part.T.expand(len(slopes), -1, -1), slopes)
 
-        parts = rows.split(_ROWS_AT_ONCE), slope.split(_ROWS_AT_ONCE, 1), by_rows.split(_ROWS_AT_ONCE)
+        parts = _cut(rows), _cut(slope), _cut(by_rows)
         first, *others = ctx.machine.map(multiply, *parts, numbers=slope.numel())
         return by_rows if ctx.needs_input_grad[0] else None, sum(others, first), None

@@ -145,3 +145,10 @@ def test_congress_straight_from_the_tweets(copy_of):
     relations = [row["relation"] for row in read_csv(work / "timme" / "relations.csv")]
     assert {"retweet", "mention"} <= set(relations)
     assert manifest(work, "timme")["counts"]["test_accuracy"] >= 0.95
+
+
+@pytest.mark.parametrize("settings", [{}, {"model": "published"}, {"variant": "single", "task": "like"}])
+def test_a_relation_of_one_link_gets_no_figures(toy, settings):
+    toy.links["like"] = {(1000, 1002)}
+    toy.run(epochs=1, **settings)
+    assert [row["roc_auc"] for row in toy.table("relations") if row["relation"] == "like"] == [""]

@@ -66,7 +66,7 @@ def read_features(context: StageContext, db: Connection) -> FeatureFile | None:
 
 def _arrays(file: Path, wanted: tuple[str, ...]) -> dict[str, NDArray[Any]]:
     try:
-        with NpzFile(file) as stored:
+        with file.open("rb") as stream, NpzFile(stream) as stored:
             if lacking := [name for name in wanted if name not in stored]:
                 raise StudyError(f"timme.feature_arrays: {file} has no {lacking[0]}. It has {', '.join(stored)}.")
             if arrays := {name: np.asarray(stored[name]) for name in wanted or sorted(stored)}:

@@ -63,6 +63,7 @@ def _count(context: StageContext, inputs: Inputs, uses: dict[str, Sides], traine
     counts["links"] = sum(links.nnz for links in graph.links.values())
     counts["labels_from"] = "labels file" if context.study.labels else "solve"
     counts.update({f"labels_{use}": int(np.count_nonzero(sides)) for use, sides in uses.items()})
+    counts["labels_without_a_side_or_a_link"] = inputs.unused_labels
     if leanings.figures and context.study.labels:
         counts["test_accuracy"] = round(leanings.figures["accuracy"], 4)
     counts["epochs"], counts["best_epoch"] = len(trained.history), trained.best_epoch

@@ -17,6 +17,7 @@ class Inputs:
     graph: Graph
     links: Links
     always_train: Mask
+    unused_labels: int
     # The rows of the study's sources.
     sources: Indices
 
@@ -25,8 +26,8 @@ def load_inputs(context: StageContext, designs: Designs) -> Inputs:
     with Corpus.load(context).open(context) as db:
         features = read_features(context, db)
         links = load_links(context, db, designs, features.vectors.shape[1] if features else 0)
-        sides, always_train = load_sides(context, db, links)
+        sides, always_train, unused_labels = load_sides(context, db, links)
         sources = db.execute("SELECT account FROM sources").fetchnumpy()["account"]
     check_both_sides(context, sides)
     graph = Graph(links.by_relation, sides, features.for_graph(links) if features else None)
-    return Inputs(graph, links, always_train, np.flatnonzero(np.isin(links.accounts, sources)))
+    return Inputs(graph, links, always_train, unused_labels, np.flatnonzero(np.isin(links.accounts, sources)))

@@ -17,7 +17,7 @@ from polilean_cli.timme.pairs import MOST_RELATIONS
 
 # From the relations to the networks that will be trained.
 Designs = Callable[[tuple[str, ...]], list[Design]]
-_FEWEST_ACCOUNTS = 10
+_FEWEST_ACCOUNTS = _FEWEST_LINKS = 10
 
 
 @dataclass(frozen=True)
@@ -77,10 +77,10 @@ def _relations(context: StageContext, db: Connection) -> tuple[str, ...]:
     for relation in (*(settings.relations or context.study.edges), *{settings.task} - {SIDE_TASK}):
         if relation not in found:
             _refuse_empty(context, relation, _names(db, "links"))
-    if not found:
+    if (links := scalar(db, "SELECT count(*) FROM timme_links")) < _FEWEST_LINKS:
         raise PolileanError(
-            "TIMME found no links between two accounts. Add tweets with retweets, quotes, replies or mentions, "
-            "or edge lists under `edges`, or loosen `filter`."
+            f"TIMME needs {_FEWEST_LINKS} links between accounts, and has {links}. Add tweets with retweets, quotes, "
+            "replies or mentions, or edge lists under `edges`; or loosen `filter` or timme.max_accounts."
         )
     if len(found) > MOST_RELATIONS:
         raise StudyError(f"TIMME takes at most {MOST_RELATIONS} relations. Choose among them with timme.relations.")
@@ -109,7 +109,7 @@ def _refuse_empty(context: StageContext, relation: str, in_study: tuple[str, ...
 def _check_memory(context: StageContext, db: Connection, designs: list[Design], relations: int, features: int) -> None:
     def needed(accounts: Indices, links: Indices) -> Indices:
         peaks = [peak_bytes(accounts, links, relations, features, design) for design in designs]
-        return np.max(peaks, axis=0, initial=0)  # type: ignore[no-any-return]
+        return np.asarray(np.max(peaks, axis=0, initial=0))
 
     links = scalar(db, "SELECT count(*) FROM timme_links")
     accounts = scalar(db, "SELECT count(*) FROM timme_ranks")

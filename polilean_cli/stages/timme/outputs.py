@@ -42,7 +42,7 @@ def account_table(
             "label_use": pa.array(use, pa.string(), mask=label == 0),
             "map_x": pa.array(map_x, mask=unscored),
             "map_y": pa.array(map_y, mask=unscored),
-            "reason": pa.array(np.full(len(label), reason), pa.string(), mask=~unscored),
+            "reason": pa.array(np.full(len(unscored), reason), pa.string(), mask=~unscored),
         }
     )
 

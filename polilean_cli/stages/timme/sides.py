@@ -4,7 +4,7 @@ import numpy as np
 
 from polilean_cli.errors import PolileanError
 from polilean_cli.stages.context import StageContext
-from polilean_cli.stages.labels import account_labels
+from polilean_cli.stages.labels import match_labels
 from polilean_cli.stages.timme.links import Links
 from polilean_cli.tables.sql import Connection, parquet
 from polilean_cli.timme.graph import Indices, Mask, Sides
@@ -12,18 +12,19 @@ from polilean_cli.timme.graph import Indices, Mask, Sides
 _SUREST_SHARE = 0.5
 
 
-def load_sides(context: StageContext, db: Connection, links: Links) -> tuple[Sides, Mask]:
-    """Each account's side, and who must be trained on and never held out."""
+def load_sides(context: StageContext, db: Connection, links: Links) -> tuple[Sides, Mask, int]:
+    """Each account's side, who must never be held out, and how many labels are of no use."""
     sides, is_anchor = np.zeros(len(links.accounts), np.int8), np.zeros(len(links.accounts), np.bool_)
     if context.study.labels:
-        labels = account_labels(context, db)
+        matched = match_labels(context, db)
+        labels, offered = matched.table, len(matched.table) + matched.unmatched
         accounts, given = labels["account"].to_numpy(), np.sign(labels["side"].fill_null(0).to_numpy())
     else:
         accounts, given, anchors = _surest_scores(context, db)
-        is_anchor = np.isin(links.accounts, anchors)
+        is_anchor, offered = np.isin(links.accounts, anchors), len(accounts)
     places = links.places(accounts)
     sides[places[places >= 0]] = given[places >= 0]
-    return sides, is_anchor
+    return sides, is_anchor, offered - int(np.count_nonzero(sides))
 
 
 def _surest_scores(context: StageContext, db: Connection) -> tuple[Indices, Sides, Indices]:
