@@ -58,7 +58,7 @@ def shared_names(context: StageContext, db: Connection, labelled: pa.Table | Non
     """
     settings = context.study.report
     register(db, "labelled", pa.table({"account": labelled["account"] if labelled else pa.array([], pa.int64())}))
-    sources = db.execute(f"""
+    sources = db.sql(f"""
         SELECT source, account, user_id, handle,
             anchor <> 0 OR retweeters >= {settings.name_from}
                 OR account IN (FROM labelled WHERE account IS NOT NULL) AS is_named

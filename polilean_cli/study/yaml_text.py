@@ -13,6 +13,8 @@ from polilean_cli.errors import StudyError
 
 _HASHTAG_IN_LIST = re.compile(r"""^(?:[^#"'\n]|"[^"\n]*"|'[^'\n]*')*(?:[\[,]|-\s)[ \t]*(#\w+)""", re.MULTILINE)
 
+_PASTED_SPACES = str.maketrans("\u00a0\u202f", "  ", "\u200b")
+
 
 class _Loader(yaml.BaseLoader):
     def check_plain(self) -> bool:
@@ -30,7 +32,7 @@ class _Loader(yaml.BaseLoader):
 def parse_yaml(content: bytes, origin: str) -> Any:
     """Nested dicts, lists and strings."""
     try:
-        text = _Loader(content).buffer.rstrip("\0").expandtabs(2)
+        text = _Loader(content).buffer.rstrip("\0").expandtabs(2).translate(_PASTED_SPACES)
         if hashtag := _HASHTAG_IN_LIST.search(text):
             line = text.count("\n", 0, hashtag.end()) + 1
             raise StudyError(f'{origin}, line {line}: # starts a comment. Put it in quotes: "{hashtag[1]}".')

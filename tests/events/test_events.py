@@ -180,3 +180,12 @@ def test_keywords_match_whole_words_in_any_case_and_script(keyword, found, not_f
 @given(st.text(st.characters(categories=["L", "N", "P", "S"], exclude_characters="*"), min_size=1, max_size=8))
 def test_any_keyword_matches_itself(keyword):
     assert matches(keyword, f"one {keyword} two")
+
+
+def test_an_anchor_may_be_an_id_that_is_not_a_number(tmp_path):
+    rows = [f"{next(IDS)},{user},words,{source}" for user in ("aa1", "bb2") for source in ("c3f", "d4e", "e5d")]
+    (tmp_path / "hashed.csv").write_text("\n".join(["post,who,said,of", *rows, ""]))
+    columns = {"id": "post", "user_id": "who", "text": "said", "retweeted_user_id": "of"}
+    camps = {"left": {"anchors": ["c3f"]}, "right": {"anchors": ["d4e"]}}
+    events(tmp_path, [], inputs=["hashed.csv"], ingest={"columns": columns}, camps=camps)
+    assert set(table(tmp_path, "sources", "user_id", "anchor")) == {("c3f", -1), ("d4e", 1), ("e5d", 0)}

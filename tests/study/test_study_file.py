@@ -39,6 +39,7 @@ def load(tmp_path, content, *overrides):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n  ", "\n\t"),
         CLEAN.replace("\n", "\n\n"),
+        CLEAN.replace(" ", "\u00a0"),
         CLEAN.replace("dumps/a", "dumps\\a"),
         CLEAN.replace("[dumps/a.jsonl]", "dumps/a.jsonl"),
         CLEAN.replace("LeftParty", "@LeftParty"),

@@ -95,7 +95,12 @@ def resolve_accounts(db: Connection, names: Sequence[str]) -> list[int | None]:
     if not names:
         return []
     ids = [name if is_id(name) else None for name in names]
-    return match_accounts(db, ids, [name.removeprefix("@") for name in names])
+    found = match_accounts(db, ids, [name.removeprefix("@") for name in names])
+    if None not in found:
+        return found
+    # A mapped table may have ids of any shape, such as hashes.
+    as_ids = match_accounts(db, names, [None] * len(names))
+    return [other if account is None else account for account, other in zip(found, as_ids, strict=True)]
 
 
 def nearest_handles(db: Connection, name: str) -> str:

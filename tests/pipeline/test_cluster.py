@@ -1,0 +1,44 @@
+"""A real scheduler and two workers, on loopback."""
+
+import os
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+from support import polilean, polilean_process, result_tables
+
+
+@pytest.fixture
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(**options, silence_logs=50) as cluster, Client(cluster) as client:
+        yield client
+
+
+def test_the_cluster_gives_the_same_tables_even_when_a_worker_is_lost(client, small, tmp_path):
+    scheduler = client.cluster.scheduler
+    address, pid = min(client.run(os.getpid).items())
+    doomed = psutil.Process(pid)
+    with ThreadPoolExecutor() as background:
+        running = background.submit(polilean_process, "solve", *small, "--scheduler", scheduler.address)
+        while not scheduler.workers[address].processing:
+            assert not running.done(), running.result().stderr
+            time.sleep(0.002)
+        doomed.kill()
+        result = running.result()
+    assert result.returncode == 0, result.stderr
+    assert address not in scheduler.workers
+    # One kind of task for ingest, and one for sentiment.
+    assert len(scheduler.task_prefixes) >= 2
+    assert result_tables(tmp_path / "w") == result_tables(tmp_path / "undisturbed")
+
+
+def test_an_address_with_no_scheduler_is_an_error(small, monkeypatch):
+    monkeypatch.setattr("polilean_cli.pipeline.cluster._CONNECT_SECONDS", 0.2)
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"
+        assert "No Dask scheduler answers" in polilean("ingest", *small, "--scheduler", address, code=1).stderr

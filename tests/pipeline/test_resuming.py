@@ -1,0 +1,104 @@
+import json
+import os
+import stat
+import subprocess
+import sys
+
+import pytest
+from support import COMMAND, polilean, result_tables, stages_run
+
+
+def states(options, *more):
+    stages = json.loads(polilean("status", "--json", *options, *more).stdout)["stages"]
+    return {name: (stage["state"], stage["reason"]) for name, stage in stages.items()}
+
+
+def test_a_second_run_does_nothing_and_loads_no_heavy_library(small_done):
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "run", *small_done]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert result.stderr.count("up to date") == 7
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "click" in loaded
+    assert not loaded & {"numpy", "pyarrow", "duckdb", "scipy", "matplotlib", "torch"}
+
+
+def test_a_new_lambda_redoes_only_what_reads_it(small_done):
+    changed = ["--set", "model.lambda=0.5"]
+    found = states(small_done, *changed)
+    assert found["scale"] == ("fresh", None)
+    assert found["solve"] == ("stale", "model.lambda changed")
+    assert found["report"] == ("stale", "solve is not up to date")
+    assert found["timme"] == ("never run", None)
+    assert stages_run(polilean("run", *small_done, *changed)) == ["solve", "report"]
+
+
+def test_force_redoes_the_stage_named_and_no_other(small_done, tmp_path):
+    assert stages_run(polilean("scale", *small_done, "--force")) == ["scale"]
+    assert stages_run(polilean("run", *small_done)) == []
+
+
+def test_adding_a_day_gives_the_tables_of_a_fresh_run(small, tmp_path):
+    newest = max(tmp_path.glob("*/*.jsonl.gz"))
+    aside = newest.rename(tmp_path / "aside")
+    polilean("sentiment", *small)
+    parts = {part: part.stat().st_mtime_ns for part in (tmp_path / "w/ingest/tweets").glob("*.parquet")}
+    aside.rename(newest)
+    polilean("solve", *small)
+    assert sum(part.exists() and part.stat().st_mtime_ns == written for part, written in parts.items()) >= 3
+    assert result_tables(tmp_path / "w") == result_tables(tmp_path / "undisturbed")
+
+
+@pytest.mark.parametrize(
+    "pattern", ["ingest/tweets/*.parquet", "events/pieces/*", "events/sources.parquet", "scale/*", "solve/users.csv"]
+)
+@pytest.mark.parametrize("cut", [False, True], ids=["deleted", "cut short"])
+def test_a_damaged_artifact_is_made_again(small_done, tmp_path, pattern, cut):
+    artifact = max((tmp_path / "w").glob(pattern))
+    if cut:
+        os.truncate(artifact, artifact.stat().st_size // 2)
+    else:
+        artifact.unlink()
+    stage = pattern.partition("/")[0]
+    assert artifact.name in states(small_done)[stage][1]
+    assert stage in stages_run(polilean("solve", *small_done))
+    assert result_tables(tmp_path / "w") == result_tables(tmp_path / "undisturbed")
+
+
+def test_pieces_and_manifests_cut_short_are_made_again(small_done, tmp_path):
+    work = tmp_path / "w"
+    for file in [*work.glob("cache/**/*.parquet"), *work.glob("*/.manifest.json")]:
+        os.truncate(file, file.stat().st_size // 2)
+    polilean("solve", *small_done)
+    assert result_tables(work) == result_tables(tmp_path / "undisturbed")
+
+
+def test_a_replacement_cut_between_its_renames_is_undone(small_done, tmp_path):
+    (tmp_path / "w/.replaced").mkdir(exist_ok=True)
+    (tmp_path / "w/solve").rename(tmp_path / "w/.replaced/solve")
+    assert stages_run(polilean("run", *small_done)) == []
+
+
+def test_the_users_own_files_outlive_a_rerun(small_done, tmp_path):
+    (tmp_path / "w/scale/notes.txt").write_text("mine")
+    polilean("scale", *small_done, "--force")
+    assert (tmp_path / "w/scale/notes.txt").read_text() == "mine"
+
+
+def test_a_folder_with_other_contents_is_not_taken_over(small, tmp_path):
+    (tmp_path / "w/build").mkdir(parents=True)
+    assert "would write over its build" in polilean("run", *small, code=2).stderr
+
+
+def test_a_work_folder_from_a_later_release_is_refused(small_done, tmp_path):
+    (tmp_path / "w/polilean.json").write_text('{"format": 99}')
+    assert "Upgrade polilean" in polilean("run", *small_done, code=1).stderr
+
+
+def test_the_crontab_line_is_silent_in_a_bare_environment_and_leaves_a_log(small, tmp_path):
+    result = subprocess.run([*COMMAND, "run", "-q", "-j1", *small[:2]], env={}, cwd="/", capture_output=True)
+    assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
+    work = tmp_path / "work" / "study"
+    assert stat.S_IMODE(work.stat().st_mode) == 0o700
+    (log,) = work.glob("logs/*.log")
+    assert "solve: done" in log.read_text()
+    assert result_tables(work) == result_tables(tmp_path / "undisturbed")
