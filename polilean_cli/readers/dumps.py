@@ -1,7 +1,6 @@
 """Read one unpacked file into a sink, whether it holds JSON, a table or another study's tweets."""
 
 import io
-import math
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -64,7 +63,7 @@ class DumpReader:
 
     def _read_table(self, member: Member, stream: io.BufferedReader, head: bytes, sink: Sink) -> bool:
         is_parquet = head.startswith(b"PAR1")
-        has_lines = len(head) < BLOCK_BYTES // 4 or b"\n" in head or b"\r" in head
+        has_lines = len(head) < BLOCK_BYTES // 2 or b"\n" in head or b"\r" in head
         if not is_parquet and (not has_lines or b"\0\0" in head[:1000]):
             return False
         with tempfile.NamedTemporaryFile(dir=self.scratch) as copy:
@@ -105,14 +104,14 @@ def _starts_as_data(member: Member, head: bytes) -> bool:
 
 
 def read_json(
-    member: Member, stream: io.BufferedReader, layout: Layout, sink: Sink, size: float = math.inf
+    member: Member, stream: io.BufferedReader, layout: Layout, sink: Sink, size: int = 2**62
 ) -> tuple[int, bool]:
     """Return what `read_lines` does: a document has no lines at which reading could resume."""
     sink.companion = cache(member.companion)
     reader = RecordReader(sink)
     try:
         if layout == "lines":
-            return read_lines(stream, size, reader.read)
+            return read_lines(stream, size, reader.read_lines)
         head = stream.peek(BLOCK_BYTES)
         if SCRIPT.match(head.removeprefix(b"\xef\xbb\xbf")):
             stream.read(head.index(b"=") + 1)

@@ -1,5 +1,6 @@
 """Where one JSON record ends and the next begins: in lines, in arrays, indented, or run together."""
 
+import io
 import itertools
 import re
 from collections.abc import Callable, Iterator
@@ -11,8 +12,12 @@ import msgspec
 MAX_RECORD_BYTES = 32 * 2**20
 # How far to look for the end of a line that is too long.
 MAX_SKIPPED_BYTES = 2**30
-BLOCK_BYTES = 2**18
+BLOCK_BYTES = 2**16
+_LINES_BYTES = 2**19
+# Stands for a line past the limit. No real line has a line end inside it.
+TOO_LONG = b"\ntoo long"
 
+Buffer = bytes | memoryview
 Layout = Literal["lines", "document"]
 SCRIPT = re.compile(rb"\s*window\.YTD\.(\w+)\.part\d+\s*=")
 _ARRAY = re.compile(rb"\s*\[\s*(?:[{\]]|$)")
@@ -63,24 +68,30 @@ def skip_line(stream: BinaryIO, most: int) -> bool:
     return False
 
 
-def read_lines(stream: BinaryIO, size: float, read: Callable[[bytes, int], None]) -> tuple[int, bool]:
-    """Pass on each line that starts within `size` bytes. Return their number, and whether the last one ended."""
-    readline, limit = stream.readline, MAX_RECORD_BYTES + 1
-    number, last = 0, b"\n"
-    while size > 0 and (line := readline(limit)):
-        number += 1
-        size -= len(line)
-        last = line
-        if len(line) == limit:
-            before = stream.tell()
-            # Valid JSON padded past the limit must be refused too.
-            read(line + b"!", number)
-            if not line.endswith(b"\n") and not skip_line(stream, MAX_SKIPPED_BYTES):
-                raise TooLongError(number)
-            size -= stream.tell() - before
-        else:
-            read(line, number)
-    return number, last.endswith(b"\n")
+def read_lines(stream: io.BufferedReader, size: int, read: Callable[[list[Buffer], int], None]) -> tuple[int, bool]:
+    """Pass on the lines that start within `size` bytes, a block at a time, with the number of the block's first.
+
+    They are views of one buffer, which the next block overwrites. Return their number, and whether the last ended.
+    """
+    count, is_whole, stop = 0, True, stream.tell() + size
+    block = bytearray(_LINES_BYTES)
+    view = memoryview(block)
+    while filled := stream.readinto(view[: max(stop - stream.tell(), 0)]):
+        lines: list[Buffer] = []
+        start, is_whole, is_endless = 0, True, False
+        while end := block.find(10, start, filled) + 1:
+            lines.append(view[start:end])
+            start = end
+        if start < filled:
+            last = bytes(view[start:filled]) + stream.readline(MAX_RECORD_BYTES + 1 - (filled - start))
+            is_whole, is_too_long = last.endswith(b"\n"), len(last) > MAX_RECORD_BYTES
+            lines.append(TOO_LONG if is_too_long else last)
+            is_endless = is_too_long and not is_whole and not skip_line(stream, MAX_SKIPPED_BYTES)
+        read(lines, count + 1)
+        count += len(lines)
+        if is_endless:
+            raise TooLongError(count)
+    return count, is_whole
 
 
 def split_values(blocks: Iterator[bytes], is_record: Callable[[bytes], bool]) -> Iterator[tuple[int, bytes]]:

@@ -58,6 +58,7 @@ Time = str | int | MongoDate | None
 _MONTHS = {
     name: f"{number:02}" for number, name in enumerate(re.findall("...", "JanFebMarAprMayJunJulAugSepOctNovDec"), 1)
 }
+_PAST_THE_HOUR = {f":{second // 60:02}:{second % 60:02}": 1000 * second for second in range(3600)}
 # Epoch seconds below this lie before the year 5000, and epoch milliseconds above it after 1973.
 _LEAST_MILLISECONDS = 10**11
 _LAST_MILLISECOND = 253_370_764_800_000
@@ -67,22 +68,32 @@ _HASHTAG = re.compile(r"#(?<![\w/&]#)(\d*[^\W\d]\w*)")
 
 
 def as_id(value: Id) -> str | None:
+    if value is None or type(value) is str:
+        return value
     if isinstance(value, MongoNumber):
         return value.long or value.short
-    return None if value is None else str(value)
+    return str(value)
 
 
 def as_time(value: Time) -> int | None:
-    if isinstance(value, str):
-        return parse_time(value)
+    if type(value) is str:
+        # Twitter's spelling and ISO 8601 have the minutes at the same place, so most times need two look-ups.
+        past_the_hour = _PAST_THE_HOUR.get(value[13:19])
+        return parse_time(value) if past_the_hour is None else _hour(value[:13], value[19:]) + past_the_hour
     if isinstance(value, MongoDate):
         return as_time(int(as_id(value.date) or 0) if isinstance(value.date, MongoNumber) else value.date)
-    if value is not None and not 0 <= value < _LAST_MILLISECOND:
+    if not isinstance(value, int):
+        return None
+    if not 0 <= value < _LAST_MILLISECOND:
         raise UnreadableError("the time is not a date")
-    return value * 1000 if value is not None and value < _LEAST_MILLISECONDS else value
+    return value * 1000 if value < _LEAST_MILLISECONDS else value
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=2**14)
+def _hour(before: str, after: str) -> int:
+    return parse_time(f"{before}:00:00{after}")
+
+
 def parse_time(text: str) -> int:
     """Twitter's own spelling, ISO 8601, or the RFC 2822 of the early search API."""
     try:

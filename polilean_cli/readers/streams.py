@@ -14,6 +14,8 @@ from xopen import xopen
 
 from polilean_cli.readers.framing import BLOCK_BYTES
 
+_UNPACKED_BYTES = 2**18
+
 
 class InputError(Exception):
     """The system could not read an input. Unlike a failed write, it concerns that file alone."""
@@ -123,7 +125,7 @@ def until_damage(open_stream: Callable[[], Any], damage: Damage) -> io.BufferedR
 def _blocks_until_damage(open_stream: Callable[[], Any], damage: Damage) -> Iterator[bytes]:
     try:
         # One large `read` would raise and lose the lines before the damage.
-        yield from iter(partial(open_stream().read1, BLOCK_BYTES), b"")
+        yield from iter(partial(open_stream().read1, _UNPACKED_BYTES), b"")
     except (InputError, MemoryError):
         raise
     except EOFError:

@@ -13,7 +13,7 @@ import zlib
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
-from ingest.helpers import commit, deletion, entities, ingest, lines, numbered, post, read, uri
+from ingest_support import commit, deletion, entities, ingest, lines, numbered, post, read, uri
 from support import tweet
 from xopen import xopen
 

@@ -2,7 +2,7 @@
 
 import pyarrow.parquet as pq
 import pytest
-from ingest.helpers import deletion, facts, ingest, lines, numbered, post, read, retweeted
+from ingest_support import deletion, facts, ingest, lines, numbered, post, read, retweeted
 from support import tweet, write_jsonl, write_study
 
 

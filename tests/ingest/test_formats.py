@@ -6,7 +6,8 @@ import random
 import zipfile
 from datetime import UTC, datetime
 
-from ingest.helpers import commit, entities, facts, ingest, lines, post, quoted, read, replied, retweeted, uri
+import pytest
+from ingest_support import commit, entities, facts, ingest, lines, post, quoted, read, replied, retweeted, uri
 from support import polilean, read_csv, tweet, write_jsonl, write_study
 
 from polilean_cli.readers.row import Row
@@ -277,3 +278,46 @@ def test_formats_mix_within_a_file_in_any_order(tmp_path):
     done = read(tmp_path, lines(every_pair))
     assert (done.rows, done.counts["unreadable"]) == (alone, 0)
     assert done.counts["repeated"] == len(every_pair) - len(records)
+
+
+def as_sent(id, user, text="words", **fields):
+    """With every key that the API sends, which is what the quick way through v1.1 asks for."""
+    usual = {
+        "truncated": False,
+        "entities": entities(),
+        "in_reply_to_status_id_str": None,
+        "in_reply_to_user_id_str": None,
+    }
+    return tweet(id, user, text, **usual | fields)
+
+
+@pytest.mark.parametrize(
+    "irregular",
+    [
+        {},
+        {"created_at": "Thu Oct 01 14:00:00 +0200 2020"},
+        {"created_at": "2020-10-01T12:00:00Z"},
+        {"created_at": "Thu Okt 01 12:00:00 +0000 2020"},
+        {"created_at": "Mon Feb 31 12:00:00 +0000 2020"},
+        {"id_str": "9.06e+17"},
+        {"text": None},
+    ],
+)
+def test_the_quick_way_through_v1_gives_the_rows_of_the_plain_way(irregular, tmp_path):
+    long = {"full_text": "all &amp; more", "entities": entities(["a", "b"], [(8, "x"), (9, "y")])}
+    original = as_sent(1, 4, "all…", truncated=True, extended_tweet=long)
+    records = [
+        original,
+        as_sent(2, 5, retweet_of=original, quoted_status=original, lang="en"),
+        as_sent(3, 5, "RT @x: typed", quoted_status=original, edit_history={"initial_tweet_id": "3"}),
+        as_sent(4, 5, truncated=True, quoted_status_id_str="1", edit_history={"initial_tweet_id": "30"}),
+        as_sent(
+            5, 5, full_text="", in_reply_to_status_id_str="1", in_reply_to_user_id_str="4", in_reply_to_screen_name="u4"
+        ),
+        {"limit": {}},
+        as_sent(6, 5) | irregular,
+        *(as_sent(10 + month, 5, at=f"2020-{month:02}-29 23:59:58") for month in range(1, 13)),
+    ]
+    # Lines go the quick way, and the items of an array the plain way.
+    quick, plain = read(tmp_path, records), read(tmp_path, b"[" + lines(records).replace(b"\n", b",\n")[:-2] + b"]")
+    assert (quick.rows, quick.rejects, quick.counts) == (plain.rows, plain.rejects, plain.counts)

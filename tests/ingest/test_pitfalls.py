@@ -6,7 +6,7 @@ import zlib
 from datetime import UTC, datetime
 
 import pytest
-from ingest.helpers import deletion, entities, facts, ingest, lines, numbered, post, quoted, read, replied, retweeted
+from ingest_support import deletion, entities, facts, ingest, lines, numbered, post, quoted, read, replied, retweeted
 from support import tweet, write_jsonl
 
 SNOWFLAKE = 1311853262681841664

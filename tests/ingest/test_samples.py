@@ -3,7 +3,7 @@
 import csv
 
 import pytest
-from ingest.helpers import Ingested, ingest
+from ingest_support import Ingested, ingest, read
 from support import SHARED, needs_shared
 
 pytestmark = needs_shared
@@ -69,3 +69,8 @@ def test_of_a_real_edit_the_later_version_counts(tmp_path):
 def test_congress(finished):
     counts = Ingested(finished("congress-2020", "ingest")[1], "").counts
     assert (counts["tweets"], counts["retweets"], counts["unreadable"]) == (97_504, 27_966, 0)
+
+
+def test_real_stream_lines_give_the_same_rows_the_quick_way_and_as_an_array(tmp_path):
+    content = b"".join(file.read_bytes() for file in sorted((FORMATS / "v1-stream").iterdir()))
+    assert read(tmp_path, content).rows == read(tmp_path, b"[" + b",".join(content.splitlines()) + b"]").rows

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 import duckdb
 import pandas
 import pytest
-from ingest.helpers import ingest, lines, numbered, read
+from ingest_support import ingest, lines, numbered, read
 from support import polilean, tweet, write_jsonl, write_study
 
 from polilean_cli.readers.records import RecordReader
@@ -33,7 +33,9 @@ def decoded(monkeypatch):
     """Every record that reaches a decoder."""
     seen, real = [], RecordReader.read
     monkeypatch.setattr(
-        RecordReader, "read", lambda self, data, *rest, **named: (seen.append(data), real(self, data, *rest, **named))
+        RecordReader,
+        "read",
+        lambda self, data, *rest, **named: (seen.append(bytes(data)), real(self, data, *rest, **named)),
     )
     return seen
 

@@ -9,7 +9,7 @@ from polilean_cli.readers.row import (
     Id,
     Row,
     as_id,
-    parse_time,
+    as_time,
     retweet_from_prefix,
     status_in,
     take_entities_from_text,
@@ -30,7 +30,7 @@ class Tweet(Struct, gc=False):
 
 
 def _add(tweet: Tweet, sink: Sink) -> None:
-    row = Row(as_id(tweet.id) or "", parse_time(tweet.time), as_id(tweet.user_id), tweet.screen_name)
+    row = Row(as_id(tweet.id) or "", as_time(tweet.time), as_id(tweet.user_id), tweet.screen_name)
     quote = _QUOTE.search(tweet.text)
     row.text = text = unescaped(tweet.text[: quote.start()] if quote else tweet.text)
     if text.startswith("RT @"):

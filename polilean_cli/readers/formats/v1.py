@@ -126,8 +126,9 @@ def _take_original(row: Row, tweet: Status, original: Status) -> None:
     if is_stub or not (row.retweeted_user_id or row.retweeted_handle):
         _take_text(row, tweet)
         retweet_from_prefix(row)
+        if not is_stub:
+            row.mention_ids = row.mention_handles = row.hashtags = ()
     if not is_stub:
-        row.mention_ids = row.mention_handles = row.hashtags = ()
         _take_text(row, original)
 
 
@@ -161,7 +162,8 @@ def _add_search(page: Search, sink: Sink) -> None:
     sink.each(page.statuses, to_row)
 
 
+NAME = "v1.1"
 FORMATS = (
-    Format("v1.1", _is_tweet, Tweet, _add_tweet),
-    Format("v1.1", lambda keys: is_list(keys.get("statuses")), Search, _add_search),
+    Format(NAME, _is_tweet, Tweet, _add_tweet),
+    Format(NAME, lambda keys: is_list(keys.get("statuses")), Search, _add_search),
 )

@@ -4,9 +4,11 @@ import hashlib
 import uuid
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from polilean_cli.stages.ingest.erasure import Erased
 from polilean_cli.stages.ingest.store import Piece, Store
@@ -21,7 +23,13 @@ def read_piece(file: Path, columns: list[str] | None = None) -> pa.Table:
 def parquet_bytes(table: pa.Table) -> pa.Buffer:
     stream = pa.BufferOutputStream()
     # Dictionaries and statistics of the other columns cost time, and no query gains from them.
-    pq.write_table(table, stream, use_dictionary=["lang", "relation"], write_statistics=["created_at", "relation"])
+    pq.write_table(
+        table,
+        stream,
+        use_dictionary=["lang", "relation"],
+        write_statistics=["created_at", "relation"],
+        write_batch_size=2**16,
+    )
     return stream.getvalue()
 
 
@@ -31,9 +39,8 @@ def save_piece(store: Store, erased: Erased, name: str, table: pa.Table) -> Piec
     table = erased.removed_from(name, table)
     piece = Piece("", name, size=0, rows=len(table), erased=read - len(table))
     if name in ("tweets", "links") and table["id"].null_count < len(table):
-        if pc.count_distinct(table["id"]).as_py() < len(table):
-            table = _without_exact_repeats(table)
-            piece.has_rivals = pc.count_distinct(table["id"]).as_py() < len(table)
+        if len(repeats := _rows_with_repeated_ids(table)):
+            table, piece.has_rivals = _without_exact_repeats(table, repeats)
         piece.repeats, piece.rows = piece.rows - len(table), len(table)
         _describe_ids(piece, table)
     content = parquet_bytes(table)
@@ -62,17 +69,22 @@ def id_order(ids: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.ascii_lpad(ids, _ID_DIGITS, "0")
 
 
-def _without_exact_repeats(table: pa.Table) -> pa.Table:
-    """Copies that differ all stay, for `merge` to choose among by one rule."""
-    counted = pc.value_counts(table["id"])
-    repeated = counted.field("values").filter(pc.greater(counted.field("counts"), 1))
-    rows = pc.indices_nonzero(pc.is_in(table["id"], repeated))
-    cells = (_as_text(column) for column in table.take(rows).columns)
+def _rows_with_repeated_ids(table: pa.Table) -> NDArray[np.intp]:
+    codes = table["id"].combine_chunks().dictionary_encode().indices.to_numpy()
+    return np.flatnonzero(np.bincount(codes)[codes] > 1)
+
+
+def _without_exact_repeats(table: pa.Table, rows: NDArray[np.intp]) -> tuple[pa.Table, bool]:
+    """Also say whether copies that differ remain. Those all stay, so that one rule chooses among all copies."""
+    copies = table.take(rows)
     # Stored text has no NUL, so joining with it cannot make two rows alike.
-    contents = pc.binary_join_element_wise(*cells, "\0", null_handling="replace", null_replacement="\0")
-    firsts = rows.take(pc.index_in(contents, contents))
-    is_repeat = pc.is_in(pa.arange(0, len(table)), rows.filter(pc.not_equal(rows, firsts)).cast(pa.int64()))
-    return table.filter(pc.invert(is_repeat))
+    contents = pc.binary_join_element_wise(
+        *map(_as_text, copies.columns), "\0", null_handling="replace", null_replacement="\0"
+    )
+    is_first = pc.index_in(contents, contents).to_numpy() == np.arange(len(rows))
+    kept = np.ones(len(table), bool)
+    kept[rows] = is_first
+    return table.filter(kept), bool(is_first.sum() > len(copies["id"].unique()))
 
 
 def _as_text(column: pa.ChunkedArray) -> pa.Array:

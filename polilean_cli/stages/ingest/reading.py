@@ -1,5 +1,6 @@
 """Bring the store up to date with the files on disk, reading only what is new."""
 
+import importlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,6 +24,7 @@ from polilean_cli.stages.ingest.tasks import Outcome, Task, run_task
 
 # Raise it when the same bytes would give other rows. Files still on disk are then read again.
 READER_VERSION = 1
+_LARGE_BYTES = 2**23
 
 
 @dataclass
@@ -65,6 +67,9 @@ class Reading:
             run_task, todo, "ingest", weight=lambda task: task.weight, unit="B", remote=True
         )
         for task, outcome in done:
+            if todo[0].weight > _LARGE_BYTES:
+                # The merge is likely to need it, and loading it now overlaps with the workers' time.
+                importlib.import_module("polilean_cli.tables.sql")
             job = jobs[self._inputs.key(task.source)]
             job.outcomes.append((task, outcome))
             if len(job.outcomes) == len(job.tasks):

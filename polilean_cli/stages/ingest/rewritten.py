@@ -31,7 +31,8 @@ def _not_in(context: StageContext, store: Store, old: list[Piece], new: list[Pie
         db.execute(f"""
             CREATE TEMP TABLE unmatched AS
             SELECT piece, row
-            FROM (SELECT file_index AS piece, file_row_number AS row, {facts} FROM {parquet(map(store.file, old))}) AS old
+            FROM (SELECT file_index AS piece, file_row_number AS row, {facts}
+                  FROM {parquet(map(store.file, old))}) AS old
             ANTI JOIN (SELECT {facts} FROM {parquet(map(store.file, new))}) AS new
             ON old.key = new.key AND new.fullness >= old.fullness
             ORDER BY piece, row""")

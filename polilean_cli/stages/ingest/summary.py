@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from polilean_cli.pipeline.files import replacing
 from polilean_cli.pipeline.manifest import Counts
+from polilean_cli.pipeline.stage import log
 from polilean_cli.readers.tally import total
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.ingest.parts import Parts
@@ -131,6 +132,9 @@ def tell(context: StageContext, records: list[Record], is_new: Callable[[Record]
         if files := [record for record in read if applies(record)]:
             say = context.warn if any(map(is_new, files)) else context.note
             say(sentence.format(listing(record.path for record in files)))
+    if spoilt := next((record for record in read if is_new(record) and record.tally().unreadable), None):
+        # Logged and not noted, since a reason may quote a cell.
+        log.warning("The first reason in %s: %s.", spoilt.path, spoilt.tally().first_reason.removesuffix("."))
     if empty := [record.path for record in read if not record.has_data()]:
         context.note(f"No tweets in {listing(empty)}.")
     if skipped := [record.path for record in records if is_skipped(record)]:
