@@ -88,6 +88,11 @@ def test_the_weekends_of_congress_are_no_outages(finished):
     assert sum(int(day["volume"]) for day in days) == 97_504
 
 
+def test_six_silent_hours_in_real_data_are_an_outage(finished):
+    days = read_csv(finished("conover-2010", "report")[1] / "report/figures/volume.csv")
+    assert [day["start"] for day in days if day["status"] == "failed"] == ["2010-10-21"]
+
+
 def test_scores_settle_as_events_are_added(demo):
     steps = read_csv(demo / "report/figures/stability.csv")
     assert [int(step["events"]) for step in steps] == [1, 2, 3, 4, 5, 6, 7]
@@ -130,9 +135,9 @@ def test_the_folder_records_the_settings_and_inputs(finished):
 
 def test_sections_without_data_say_what_would_enable_them(finished, visit):
     page = visit(finished("conover-2010", "report")[1])
-    assert page.locator("#time, #events, #terms, #timme").count() == 0
+    assert page.locator("#events, #terms, #timme").count() == 0
     lines = page.inner_text("#left-out")
-    assert all(remedy in lines for remedy in ("time column", "events --suggest", "text of tweets", "polilean timme"))
+    assert all(remedy in lines for remedy in ("events --suggest", "text of tweets", "polilean timme"))
 
 
 def test_a_third_bloc_is_reported_and_an_hour_of_data_is_drawn_by_the_minute(finished, visit):

@@ -65,7 +65,7 @@ def _pack(named: pa.Table, names: list[str], per_inch: float) -> tuple[list[floa
         start = high[index] + gap if on_the_right else low[index] - gap - width
         # An interval that spans most of the axis leaves no room beside it.
         start = float(np.clip(start, -1, 1 - width))
-        first, last = min(start, low[index]) - gap, max(start + width, high[index]) + gap
+        first, last = min(start, low[index]) - 2 * gap, max(start + width, high[index]) + 2 * gap
         blocked = {row for row, other_first, other_last in taken if first < other_last and last > other_first}
         starts[index], rows[index] = start, min(set(range(len(names))) - blocked)
         taken.append((rows[index], first, last))

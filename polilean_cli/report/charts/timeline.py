@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from matplotlib import dates
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
@@ -26,7 +26,8 @@ from polilean_cli.report.words import date_range
 
 _MOST_MARKERS = 70
 _LONGEST_BY_DAY = 150
-_HATCHED = {"facecolor": "none", "edgecolor": MUTED, "hatch": "////", "linewidth": 0}
+_ROUND_MINUTES = (5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)
+_HATCHED: dict[str, Any] = {"facecolor": "none", "edgecolor": MUTED, "hatch": "////", "linewidth": 0}
 
 
 @dataclass(frozen=True)
@@ -87,31 +88,33 @@ class Timeline:
         if entries:
             legend_above(panels[0], entries, lift=0.16)
         _number_events(panels[0], windows)
-        self._date_axis(panels[-1])
+        self._date_axis(panels[-1], edges)
 
-    def _date_axis(self, axes: Axes) -> None:
-        start, stop = axes.get_xlim()
-        first, last, width = dates.num2date(start), dates.num2date(stop), size_of(axes)[0]
+    def _date_axis(self, axes: Axes, edges: Floats) -> None:
+        times = edges.astype(np.int64).astype("datetime64[m]")
+        first, last = times[0].item(), times[-2].item()
+        minutes_an_inch = np.ptp(edges) / size_of(axes)[0]
         if self.step < timedelta(days=1):
-            shape, title = "%H:%M", f"From {date_range(first.date(), first.date())}, {self.zone}"
-            ticks = dates.AutoDateLocator(minticks=2, maxticks=12).tick_values(first, last)
-        elif stop - start > _LONGEST_BY_DAY:
-            shape, title = "%b %Y", ""
-            ticks = dates.MonthLocator().tick_values(first, last)
+            shape, title, room = "{0:%H:%M}", f"From {date_range(first.date(), first.date())}, {self.zone}", 0.55
+            apart = next(minutes for minutes in _ROUND_MINUTES if minutes >= room * minutes_an_inch)
+            ticks = edges[edges % apart == 0]
         else:
-            shape, title = "%d %b", " to ".join(dict.fromkeys([str(first.year), str((last - self.step).year)]))
-            ticks = np.arange(start, stop) + 0.5
-        # A label needs room on both sides of its tick, and may reach a little into the margin.
-        room = (text_width(f"{first:{shape}}") + 0.18) / width * (stop - start)
-        ticks = [tick for tick in ticks if start <= tick <= stop - room / 6]
-        ticks = ticks[:: int(room // np.diff(ticks).min()) + 1] if len(ticks) > 1 else ticks
-        labels = [f"{dates.num2date(tick):{shape}}" for tick in ticks]
-        axes.set_xticks(ticks, [label.removeprefix("0") if "%d" in shape else label for label in labels])
+            if len(edges) > _LONGEST_BY_DAY:
+                shape, title, room = "{0:%b %Y}", "", 0.7
+                ticks = edges[times == times.astype("datetime64[M]")]
+            else:
+                shape, title, room = "{0.day} {0:%b}", " to ".join(map(str, sorted({first.year, last.year}))), 0.55
+                ticks = (edges[:-1] + edges[1:]) / 2
+            ticks = ticks[:: int(room * minutes_an_inch // np.diff(ticks).min()) + 1]
+        # Half a label must fit between the last tick and the figure's edge.
+        ticks = ticks[ticks <= edges[-1] - (room / 2 - 0.2) * minutes_an_inch]
+        axes.set_xticks(ticks, [shape.format(np.datetime64(int(tick), "m").item()) for tick in ticks])
         axes.set_xlabel(title)
 
 
 def _on_axis(times: list[datetime]) -> Floats:
-    return np.asarray(dates.date2num(times), dtype=np.float64)
+    """Minutes since 1970."""
+    return np.array(times, dtype="datetime64[m]").astype(np.float64)
 
 
 def _number_events(axes: Axes, windows: Floats) -> None:

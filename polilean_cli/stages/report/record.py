@@ -48,7 +48,7 @@ def data_section(results: Results) -> Section:
             UNION ALL SELECT 'Users', reason, count(*) FROM all_users WHERE score IS NULL GROUP BY reason)
         ORDER BY ALL""")
     if len(unscored):
-        rows = [list(row.values()) for row in unscored.to_pylist()]
+        rows: list[list[object]] = [list(row.values()) for row in unscored.to_pylist()]
         section.listings.append(Listing("Left without a score", ["Who", "Why", "Accounts"], rows))
     notes = [note for stage, manifest in manifests.items() if stage != "timme" for note in manifest.notes]
     if notes:
@@ -61,8 +61,8 @@ def data_section(results: Results) -> Section:
         if value != 0
     ]
     numbers = pa.table([pa.array(map(str, column)) for column in zip(*counts, strict=True)], ["step", "count", "value"])
-    columns = ["Step", "Count", "Value"]
-    section.listings.append(Listing("Every count", columns, [*map(list, counts)], "", "counts", numbers, folded=True))
+    columns, rows = ["Step", "Count", "Value"], [[*row] for row in counts]
+    section.listings.append(Listing("Every count", columns, rows, "", "counts", numbers, folded=True))
     return section
 
 

@@ -164,8 +164,10 @@ def sources_section(results: Results) -> Section:
     else:
         rule = (
             f"A source is named only if it is an anchor, is in the labels file or has an audience of at least "
-            f"{settings.name_from:,}: that is {named:,} of {len(results.sources):,}. The others go by their rank."
+            f"{settings.name_from:,}."
         )
+        if unnamed := len(results.sources) - named:
+            rule += f" That leaves {unnamed:,} of {len(results.sources):,} to go by their rank."
     return Section("sources", "Sources", paragraphs=[f"{rule} Users appear only in aggregate."])
 
 

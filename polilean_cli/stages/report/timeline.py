@@ -6,7 +6,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from polilean_cli.model.arrays import Integers, Mask
 from polilean_cli.report import charts
 from polilean_cli.report.parts import Chart, Section
 from polilean_cli.report.words import count, day_ranges, percent
@@ -21,7 +23,7 @@ _DAY = 24 * 60
 # In minutes: the longest span for each step that is shorter than a day.
 _STEPS = {5: 4 * 60, 15: 12 * 60, 60: 2 * _DAY}
 _STEP_NAMES = {5: "five minutes", 15: "quarter hour", 60: "hour", _DAY: "day"}
-_STRAY = 0.001
+_STRAY = 0.01
 _MOST_EVENTS_IN_CAPTION = 15
 
 
@@ -83,11 +85,13 @@ def _series(results: Results) -> Series | None:
         SELECT *, epoch_ms(timezone({literal(study.timezone)}, to_timestamp(minute * 60))) // 60000 AS clock
         FROM (SELECT epoch_ms(created_at) // 60000 AS minute, count(*) AS volume
               FROM {rows} WHERE created_at IS NOT NULL GROUP BY ALL)""")
-    minutes = results.query("SELECT clock, volume FROM minutes ORDER BY clock")
+    minutes = results.query("FROM minutes ORDER BY minute")
     if not len(minutes):
         return None
-    clock, volume = integers(minutes["clock"]), integers(minutes["volume"])
-    first, last = _main_span(clock, volume)
+    minute, clock, volume = (integers(minutes[name]) for name in ("minute", "clock", "volume"))
+    main = _main_span(minute, volume)
+    first, last = clock[main].min(), clock[main].max()
+    rows = f"(FROM {rows} WHERE epoch_ms(created_at) // 60000 BETWEEN {minute[main][0]} AND {minute[main][-1]})"
     step = next((step for step, longest in _STEPS.items() if last - first <= longest), _DAY)
     periods = np.arange(first // step, last // step + 1)
     if len(periods) < 2:
@@ -111,13 +115,12 @@ def _series(results: Results) -> Series | None:
     return Series(table, step, unit, int(volume.sum() - integers(table["volume"]).sum()))
 
 
-def _main_span(clock: np.ndarray, volume: np.ndarray) -> tuple[int, int]:
-    """First and last minute, without a few strays if they would squeeze all else into a corner of the figure."""
+def _main_span(minute: Integers, volume: Integers) -> Mask:
+    """All but a few strays, such as old tweets in a timeline, that would squeeze the rest into a corner."""
     so_far = np.cumsum(volume)
-    first, last = clock[np.searchsorted(so_far, [_STRAY * so_far[-1], (1 - _STRAY) * so_far[-1]])]
+    first, last = minute[np.searchsorted(so_far, [_STRAY * so_far[-1], (1 - _STRAY) * so_far[-1]])]
     margin = max(last - first, 60)
-    near = clock[(clock >= first - margin) & (clock <= last + margin)]
-    return int(near[0]), int(near[-1])
+    return np.asarray((minute >= first - margin) & (minute <= last + margin))
 
 
 def _event_key(results: Results) -> str:
@@ -128,7 +131,7 @@ def _event_key(results: Results) -> str:
 
 
 def _add_days_left_out(section: Section, table: pa.Table) -> None:
-    days = {status: [row["start"] for row in table.to_pylist() if row["status"] == status] for status in Status}
+    days = {status: table.filter(pc.field("status") == status.value)["start"].to_pylist() for status in Status}
     if failed := days[Status.FAILED]:
         section.findings.append(
             f"Collection appears to have failed on {count(len(failed), 'day')} ({day_ranges(failed)}), "
