@@ -33,6 +33,7 @@ Floats = NDArray[np.float64]
 
 # One and two columns of a journal's page. At one column, the text is also readable on a phone.
 _NARROW, _WIDE = 3.5, 7.2
+_NARROWEST_POLARISATION = 0.1
 FONT_SIZE = 8
 # The height of a line of text, in inches.
 LINE = 0.14
@@ -153,6 +154,15 @@ def label_points(axes: Axes, points: Floats, names: Sequence[str]) -> list[int]:
                 written.append(index)
                 break
     return written
+
+
+def polarisation_axis(axes: Axes, values: Floats) -> None:
+    """Never so narrow that noise in the third decimal fills the panel."""
+    known = values[np.isfinite(values)]
+    low, high = (known.min(), known.max()) if len(known) else (0, 2)
+    margin = max(0.2 * (high - low), (_NARROWEST_POLARISATION - (high - low)) / 2)
+    axes.set(ylim=(low - margin, high + margin), ylabel="Polarisation")
+    axes.yaxis.set_major_formatter(PLAIN)
 
 
 def size_of(axes: Axes) -> tuple[float, float]:

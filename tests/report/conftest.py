@@ -8,6 +8,21 @@ from pathlib import Path
 import pytest
 from support import tweet, write_jsonl, write_study
 
+# Pairs of labels in a figure that overlap, and labels that the figure's edge cuts.
+COLLISIONS = """() => [...document.querySelectorAll("figure svg")].flatMap((svg) => {
+  if (!svg.checkVisibility()) return [];
+  const frame = svg.getBoundingClientRect();
+  const boxes = [...svg.querySelectorAll("text")].map((text) => [text.textContent, text.getBoundingClientRect()]);
+  const shared = (a, b) => Math.min(
+    Math.min(a.right, b.right) - Math.max(a.left, b.left), Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top));
+  const cut = (box) => Math.max(
+    frame.left - box.left, box.right - frame.right, frame.top - box.top, box.bottom - frame.bottom) > 1;
+  return boxes.flatMap(([text, box], index) => [
+    ...(cut(box) ? [`${text} is cut`] : []),
+    ...boxes.slice(0, index).filter(([, other]) => shared(box, other) > 1).map(([other]) => `${text} covers ${other}`),
+  ]);
+})"""
+
 
 @pytest.fixture(scope="session")
 def browser():
@@ -35,6 +50,22 @@ def visit(browser):
     yield open_report
     page.close()
     assert troubles == []
+
+
+@pytest.fixture
+def layout_faults():
+    def find(page):
+        page.evaluate("document.querySelectorAll('details').forEach((details) => details.open = true)")
+        faults = []
+        for width in (1280, 360):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.locator("figure svg:visible").count() == page.locator("figure").count() > 0
+            faults += page.evaluate(COLLISIONS)
+            if page.evaluate("document.documentElement.scrollWidth") > width:
+                faults.append(f"the page is wider than {width}")
+        return faults
+
+    return find
 
 
 @dataclass

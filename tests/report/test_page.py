@@ -10,20 +10,6 @@ from support import manifest, polilean, read_csv
 from polilean_cli.study.load import load_study
 
 GEXF = {"": "http://www.gexf.net/1.2draft"}
-# Pairs of labels in a figure that overlap, and labels that the figure's edge cuts.
-COLLISIONS = """() => [...document.querySelectorAll("figure svg")].flatMap((svg) => {
-  if (!svg.checkVisibility()) return [];
-  const frame = svg.getBoundingClientRect();
-  const boxes = [...svg.querySelectorAll("text")].map((text) => [text.textContent, text.getBoundingClientRect()]);
-  const shared = (a, b) => Math.min(
-    Math.min(a.right, b.right) - Math.max(a.left, b.left), Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top));
-  const cut = (box) => Math.max(
-    frame.left - box.left, box.right - frame.right, frame.top - box.top, box.bottom - frame.bottom) > 1;
-  return boxes.flatMap(([text, box], index) => [
-    ...(cut(box) ? [`${text} is cut`] : []),
-    ...boxes.slice(0, index).filter(([, other]) => shared(box, other) > 1).map(([other]) => `${text} covers ${other}`),
-  ]);
-})"""
 
 
 @pytest.fixture
@@ -56,14 +42,8 @@ def test_the_table_can_be_searched_and_sorted(demo, visit):
 
 
 @pytest.mark.parametrize("name", ["demo", "congress-2020", "uk-2015", "conover-2010"])
-def test_nothing_overlaps_or_overflows_wide_or_on_a_phone(name, finished, visit):
-    page = visit(finished(name, "report")[1])
-    page.evaluate("document.querySelectorAll('details').forEach((details) => details.open = true)")
-    for width in (1280, 360):
-        page.set_viewport_size({"width": width, "height": 800})
-        assert page.evaluate(COLLISIONS) == []
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.locator("figure svg:visible").count() == page.locator("figure").count() > 0
+def test_nothing_overlaps_or_overflows_wide_or_on_a_phone(name, finished, visit, layout_faults):
+    assert layout_faults(visit(finished(name, "report")[1])) == []
 
 
 def test_every_link_leads_to_a_file_and_every_figure_has_three(demo, visit):
@@ -110,7 +90,7 @@ def test_a_refit_matches_a_run_with_that_setting(copy_of, demo):
         scores.append([float(row["score"]) for row in read_csv(work / "solve/sources.csv") if row["anchor"] == "0"])
     change = sum(abs(one - other) for one, other in zip(*scores, strict=True)) / len(scores[0])
     # The run chooses lambda afresh, where the refit holds it.
-    assert float(refit["mean_change"]) == pytest.approx(change, rel=0.25)
+    assert float(refit["mean_change"]) == pytest.approx(change, rel=0.05)
 
 
 def test_the_graph_holds_every_source_with_its_score(demo):

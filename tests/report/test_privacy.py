@@ -94,6 +94,10 @@ def test_markup_stays_text_on_the_page(town, named, visit):
     assert page.locator("#source-table bdi").all_inner_texts().count(town.markup) == 1
 
 
+def test_long_and_odd_names_do_not_collide(named, visit, layout_faults):
+    assert layout_faults(visit(named)) == []
+
+
 def test_a_rerun_on_other_cores_gives_the_same_bytes(town, named):
     def contents():
         return {file: file.read_bytes() for file in (named / "report").rglob("[!.]*") if file.is_file()}

@@ -13,11 +13,11 @@ from matplotlib.patches import Patch
 from polilean_cli.report.canvas import (
     COMPACT,
     PERCENT,
-    PLAIN,
     Canvas,
     Floats,
     floats,
     legend_above,
+    polarisation_axis,
     size_of,
     text_width,
 )
@@ -58,9 +58,7 @@ class Timeline:
         shares.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1], ylabel="Users")
         shares.yaxis.set_major_formatter(PERCENT)
         polarisation.plot(middles, floats(numbers, "polarisation"), "o-" if dot else "-", color=INK, ms=2.8)
-        polarisation.set_ylabel("Polarisation")
-        polarisation.yaxis.set_major_formatter(PLAIN)
-        polarisation.margins(y=0.2)
+        polarisation_axis(polarisation, floats(numbers, "polarisation"))
         self._mark([shares, polarisation], numbers, [(left, canvas.sides.left), (right, canvas.sides.right)])
 
     def _edges(self, numbers: pa.Table) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from polilean_cli.report.canvas import PERCENT, PLAIN, Canvas, floats, legend_above, reach_of
+from polilean_cli.report.canvas import PERCENT, Canvas, floats, legend_above, polarisation_axis, reach_of
 from polilean_cli.report.palette import FAINT, INK, LEFT, MUTED, RIGHT
 
 
@@ -28,9 +28,8 @@ def by_activity(canvas: Canvas, numbers: pa.Table) -> None:
     shares.set(ylim=(0, 1), yticks=[0, 0.5, 1], xticks=[], ylabel="Users")
     shares.yaxis.set_major_formatter(PERCENT)
     polarisation.plot(group, floats(numbers, "polarisation"), "o-", color=INK)
-    polarisation.set(xticks=group, xlabel="From least to most active", ylabel="Polarisation")
-    polarisation.yaxis.set_major_formatter(PLAIN)
-    polarisation.margins(y=0.2)
+    polarisation.set(xticks=group, xlabel="From least to most active")
+    polarisation_axis(polarisation, floats(numbers, "polarisation"))
     polarisation.grid(axis="y")
     for axes in (shares, polarisation):
         axes.set_xlim(0.4, len(group) + 0.6)

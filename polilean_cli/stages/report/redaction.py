@@ -38,6 +38,10 @@ class Words(IntEnum):
     ANYONE = 2
 
 
+# Beyond `Words`: an account that is merely mentioned has no score, so it counts only after an @.
+_MENTIONED = Words.ANYONE + 1
+
+
 @dataclass(frozen=True)
 class Redactor:
     db: Connection
@@ -74,9 +78,9 @@ class Redactor:
 
         def redact(match: re.Match[str]) -> str:
             run, kept, position = match[0], "", 0
-            is_plain = all(map(_PLAIN_WORD.fullmatch, run.split("-")))
-            # One that was merely mentioned has no score to protect, unless the text itself points at it.
-            widest = Words.ANYONE + 1 if run.startswith("@") else words if is_plain else Words.ANYONE
+            in_a_path = "/" in match.string[max(match.start() - 1, 0) : match.end() + 1]
+            is_plain = all(map(_PLAIN_WORD.fullmatch, run.split("-"))) and not in_a_path
+            widest = _MENTIONED if run.startswith("@") else words if is_plain else Words.ANYONE
             for start, stop, name in _candidates(run):
                 if start >= position and hidden.get(name.lower(), widest + 1) <= widest:
                     kept, position = kept + run[position:start].removesuffix("@") + WITHHELD, stop
@@ -98,7 +102,7 @@ class Redactor:
                     UNION SELECT name, account FROM candidates JOIN all_accounts ON account_key(name, NULL) = account)
                 ANTI JOIN (FROM shown_sources WHERE is_named) USING (account))
             SELECT name, min(rank) FROM (
-                SELECT name, {Words.ANYONE + 1} AS rank FROM found
+                SELECT name, {_MENTIONED} AS rank FROM found
                 UNION SELECT name, {Words.ANYONE} FROM found
                     SEMI JOIN (SELECT account FROM all_users UNION ALL SELECT account FROM labels) USING (account)
                 UNION SELECT name, {Words.SOURCES} FROM candidates SEMI JOIN prominent USING (name))

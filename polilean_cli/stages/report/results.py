@@ -11,7 +11,7 @@ from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.labels import account_labels
 from polilean_cli.stages.naming import shared_names
-from polilean_cli.stages.report.redaction import Redactor, Words
+from polilean_cli.stages.report.redaction import WITHHELD, Redactor, Words
 from polilean_cli.tables.sql import Connection, parquet, register
 
 # No figure is given for fewer accounts than this: it would describe a person rather than a group.
@@ -54,12 +54,13 @@ class Results:
             SELECT solved.*, start, stop, population FROM {parquet([model / "events.parquet"])} AS solved
             JOIN events USING (event) ORDER BY event""").to_arrow_table()
         names = redactor.texts(events["name"].to_pylist(), Words.SOURCES)
+        left, right = redactor.texts([camps.left.name or "Left", camps.right.name or "Right"], Words.NONE)
         return cls(
             context,
             corpus,
             db,
             redactor,
-            Sides(*redactor.texts([camps.left.name or "Left", camps.right.name or "Right"], Words.NONE)),
+            Sides("Left" if left == WITHHELD else left, "Right" if right == WITHHELD else right),
             db.sql("FROM shown_sources ORDER BY source").to_arrow_table(),
             [event | {"name": name} for event, name in zip(events.to_pylist(), names, strict=True)],
             labels,
@@ -68,9 +69,6 @@ class Results:
 
     def query(self, sql: str) -> pa.Table:
         return self.db.sql(sql).to_arrow_table()
-
-    def closer_to(self, score: float) -> str:
-        return self.sides.left if score < 0 else self.sides.right
 
     @property
     def link(self) -> str:

@@ -68,8 +68,8 @@ class Refits:
         return estimate(self.problem, self.options)
 
     @property
-    def caveat(self) -> str:
-        return f" The {_MOST_SOURCES:,} leading sources were refitted." if len(self.kept) >= _MOST_SOURCES else ""
+    def noun(self) -> str:
+        return f"{_MOST_SOURCES:,} leading sources" if len(self.kept) >= _MOST_SOURCES else "sources"
 
     def compare(self, scores: Floats) -> dict[str, float | None]:
         """A source that the refit cannot score counts as not keeping its side, and as missing its label."""
@@ -138,8 +138,8 @@ def _stability(refits: Refits, steps: list[Integers], audiences: Path) -> Sectio
         section.missing.append("Stability as events are added needs retweets of both sides’ anchors within the events.")
         return section
     caption = (
-        "Scores fitted on the retweets and tweets of the first events alone, against those from all the data. A source "
-        f"without a score so far counts as a miss above, and is left out below.{refits.caveat}"
+        f"The {refits.noun}, fitted on the retweets and tweets of the first events alone, against their scores from "
+        "all the data. One without a score so far counts as a miss above, and is left out below."
     )
     numbers = _table(rows, {"events": pa.int64(), "retweets": pa.int64()})
     section.charts.append(Chart("stability", "Stability as events are added", caption, numbers, charts.stability))
@@ -147,7 +147,8 @@ def _stability(refits: Refits, steps: list[Integers], audiences: Path) -> Sectio
     data = "the first event" if row["events"] == 1 else f"the first {row['events']} events"
     section.findings.append(
         f"The data of {'the events' if row is rows[-1] else data} alone puts {percent(row['same_side'])} of the "
-        "sources on the same side" + (f"; {percent(1 - row['scored'])} get no score." if row["scored"] < 1 else ".")
+        f"{refits.noun} on the same side"
+        + (f"; {percent(1 - row['scored'])} get no score." if row["scored"] < 1 else ".")
     )
     return section
 
@@ -175,16 +176,16 @@ def _sensitivity(refits: Refits) -> Section:
         section.missing.append("Sensitivity needs scored sources other than the anchors.")
         return section
     caption = (
-        "One setting is varied at a time; a dotted line marks the run’s own value. Both sides’ alphas are multiplied "
-        f"alike, and the left one is shown. The refits leave out the text refinement.{refits.caveat}"
+        f"The {refits.noun}, refitted with one setting varied at a time. A dotted line marks the run’s own value. "
+        "Both sides’ alphas are multiplied alike, and the left one is shown."
     )
     numbers = _table(rows, {"setting": pa.string(), "value": pa.float64(), "as_run": pa.bool_()})
     section.charts.append(Chart("sensitivity", "Sensitivity", caption, numbers, charts.sensitivity, wide=True))
-    worst = min(rows, key=lambda row: row["same_side"] or 0)
+    worst = min(row["same_side"] or 0 for row in rows)
     settings = listed(dict.fromkeys(row["setting"].lower() for row in rows))
     section.findings.append(
-        f"In each of {count(sum(not row['as_run'] for row in rows), 'refit')} with other values of {settings}, at "
-        f"least {percent(worst['same_side'] or 0)} of the sources keep their side."
+        f"In each of {count(sum(not row['as_run'] for row in rows), 'refit')} with other values of {settings}, "
+        f"{'all' if worst == 1 else f'at least {percent(worst)}'} of the {refits.noun} keep their side."
     )
     return section
 

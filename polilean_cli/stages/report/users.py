@@ -44,7 +44,7 @@ def users_section(results: Results) -> Section:
     )
     section.paragraphs.append(
         f"A user’s score is the mean score of the sources behind their {link}s (Eq. 11). These users are "
-        f"{percent(whole['users'] / everyone)} of the {everyone:,} in the data, and the more active ones: they stand "
+        f"{percent(whole['users'] / everyone)} of the {everyone:,} in the data, chosen for being active: they stand "
         "neither for the platform nor for the public."
     )
     if whole["polarisation"] is not None:
