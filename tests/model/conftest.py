@@ -55,8 +55,8 @@ class Study:
         self.file = write_study(folder, edges={"retweet": "links.tsv"}, camps=camps, **settings)
         self.work = folder / "work"
 
-    def run(self, *arguments, code=0):
-        return polilean(*arguments, "-c", self.file, "-w", self.work, "-j", 1, code=code)
+    def run(self, command, *arguments, code=0):
+        return polilean(command, "-c", self.file, "-w", self.work, "-j", 1, *arguments, code=code)
 
     def table(self, name):
         return {row["handle"]: row for row in read_csv(self.work / "solve" / f"{name}.csv")}

@@ -89,10 +89,10 @@ def test_what_cannot_be_scored_has_a_reason(study, network):
         assert not row["score"] or -1 <= float(row["score_low"]) <= float(row["score"]) <= float(row["score_high"]) <= 1
 
 
-def test_the_seed_and_the_intervals_leave_the_scores_alone(study, network):
+def test_jobs_the_seed_and_the_intervals_leave_the_scores_alone(study, network):
     made, tables = study(network().links()), []
-    for setting in ("seed=0", "seed=1", "model.intervals=false", "seed=0"):
-        made.run("solve", "--set", setting)
+    for jobs, setting in enumerate(("seed=0", "seed=1", "model.intervals=false", "seed=0"), 1):
+        made.run("solve", "--set", setting, "-j", jobs)
         tables.append([*made.table("sources").values(), *made.table("users").values()])
     first, reseeded, without, again = tables
     assert first == again != reseeded
