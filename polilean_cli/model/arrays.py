@@ -1,17 +1,21 @@
 """The array types of the model, and the few operations on them that several modules share."""
 
+import functools
 from contextlib import AbstractContextManager
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Sparse: TypeAlias = sparse.csr_array
+
+# Finding the loaded libraries takes longer than a small solve.
+_thread_pools = functools.cache(ThreadpoolController)
 
 
 def ratio(above: Floats, below: Floats | Integers, otherwise: float = np.nan) -> Floats:
@@ -35,5 +39,5 @@ def binary(matrix: Sparse) -> Sparse:
 
 def one_thread() -> AbstractContextManager[object]:
     """BLAS adds in an order that depends on its number of threads, and results must not."""
-    limit: AbstractContextManager[object] = threadpool_limits(1, user_api="blas")
+    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
     return limit

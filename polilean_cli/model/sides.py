@@ -98,10 +98,10 @@ def _are_rings(links: Sparse, members: Integers, random: np.random.Generator) ->
 def find_groups(audience: Sparse, split: Split, anchors: Integers, seed: int) -> Integers:
     """Each source's group (1, 2, ... by size; 0 for none): the two sides, less the blocs that part from them."""
     random = np.random.default_rng(seed)
-    halves = [np.flatnonzero(split.side == side) for side in (-1, 1)] if split.two_sided else []
+    halves: list[Integers] = [np.flatnonzero(split.side == side) for side in (-1, 1)] if split.two_sided else []
     waiting = list(zip(halves, map(len, reversed(halves)), strict=True))
     rings = np.flatnonzero((split.side == 0) & (split.audience > 0))
-    groups = [rings] if halves and len(rings) >= _SMALLEST_BLOC else []
+    groups: list[Integers] = [rings] if halves and len(rings) >= _SMALLEST_BLOC else []
     while waiting:
         members, outside = waiting.pop(0)
         room = len(groups) + len(waiting) + 2 <= _MOST_GROUPS
