@@ -16,7 +16,7 @@ from polilean_cli.model.method import Fit, estimate
 from polilean_cli.model.problem import Options, Problem
 from polilean_cli.report import charts
 from polilean_cli.report.parts import Chart, Section
-from polilean_cli.report.words import count, listed, percent
+from polilean_cli.report.words import count, listed, number, percent
 from polilean_cli.stages.build.artifacts import floats, integers, save_matrix
 from polilean_cli.stages.build.matrices import count_matrix
 from polilean_cli.stages.context import StageContext
@@ -181,13 +181,23 @@ def _sensitivity(refits: Refits) -> Section:
     )
     numbers = _table(rows, {"setting": pa.string(), "value": pa.float64(), "as_run": pa.bool_()})
     section.charts.append(Chart("sensitivity", "Sensitivity", caption, numbers, charts.sensitivity, wide=True))
-    worst = min(row["same_side"] or 0 for row in rows)
-    settings = listed(dict.fromkeys(row["setting"].lower() for row in rows))
-    section.findings.append(
-        f"In each of {count(sum(not row['as_run'] for row in rows), 'refit')} with other values of {settings}, "
-        f"{'all' if worst == 1 else f'at least {percent(worst)}'} of the {refits.noun} keep their side."
-    )
+    section.findings.append(_sensitivity_finding(rows, refits.noun))
     return section
+
+
+def _sensitivity_finding(rows: list[dict[str, Any]], noun: str) -> str:
+    worst = min(rows, key=lambda row: row["same_side"] or 0)
+    kept = worst["same_side"] or 0
+    if kept < _SETTLED:
+        return (
+            f"The settings matter: with {worst['setting'].lower()} at {number(worst['value'])}, only {percent(kept)} "
+            f"of the {noun} keep their side."
+        )
+    settings = listed(dict.fromkeys(row["setting"].lower() for row in rows))
+    return (
+        f"In each of {count(sum(not row['as_run'] for row in rows), 'refit')} with other values of {settings}, "
+        f"{'all' if kept == 1 else f'at least {percent(kept)}'} of the {noun} keep their side."
+    )
 
 
 def _table(rows: list[dict[str, Any]], first: dict[str, pa.DataType]) -> pa.Table:
