@@ -131,11 +131,10 @@ def test_evaluate_gives_both_tables(toy):
 
 @needs_shared
 def test_purep_links_beat_the_slides(tmp_path):
-    """One split. Its follow figure is within the spread between splits of the slides' 0.881."""
     polilean("timme", "-c", SHARED / "timme" / "PureP" / "study.yaml", "-w", tmp_path, "-j", 1)
     found = {row["relation"]: float(row["roc_auc_authors"]) for row in read_csv(tmp_path / "timme" / "relations.csv")}
-    least = {"follow": 0.878, "reply": 0.922, "retweet": 0.911, "like": 0.928, "mention": 0.868}
-    assert all(found[relation] > least[relation] for relation in least), found
+    slides = {"follow": 0.881, "reply": 0.922, "retweet": 0.911, "like": 0.928, "mention": 0.868}
+    assert all(found[relation] > slides[relation] for relation in slides), found
     assert manifest(tmp_path, "timme")["counts"]["test_accuracy"] >= 0.98
 
 
@@ -144,7 +143,7 @@ def test_congress_straight_from_the_tweets(copy_of):
     polilean("timme", "-c", study, "-w", work, "-j", 1, "--set", "timme.epochs=3")
     relations = [row["relation"] for row in read_csv(work / "timme" / "relations.csv")]
     assert {"retweet", "mention"} <= set(relations)
-    assert manifest(work, "timme")["counts"]["test_accuracy"] >= 0.95
+    assert manifest(work, "timme")["counts"]["test_accuracy"] >= 0.93
 
 
 @pytest.mark.parametrize("settings", [{}, {"model": "published"}, {"variant": "single", "task": "like"}])

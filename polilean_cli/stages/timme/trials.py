@@ -2,7 +2,7 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import msgspec
 import pyarrow as pa
 
 from polilean_cli.errors import PolileanError
+from polilean_cli.evaluation.table import markdown_table
 from polilean_cli.pipeline.files import fingerprint, write_json
 from polilean_cli.pipeline.pieces import keep_only
 from polilean_cli.pipeline.progress import progress
@@ -113,23 +114,18 @@ def _summary(rows: Rows, keys: tuple[str, ...], names: Sequence[str]) -> pa.Tabl
     return pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in cells], schema)
 
 
-def _markdown(sides: Rows, links: Rows, splits: int) -> str:
-    def cell(figures: list[Figures] | None, *names: str) -> str:
-        pairs = [_mean_and_spread(figures, name) for name in names] if figures else []
-        return " / ".join(f"{mean:.3f}" + ("" if sd is None else f" ± {sd:.3f}") for mean, sd in pairs)
+def _cell(splits: list[Figures] | None, *names: str) -> str:
+    pairs = [_mean_and_spread(splits, name) for name in names] if splits else []
+    return " / ".join(f"{mean:.3f}" + ("" if spread is None else f" ± {spread:.3f}") for mean, spread in pairs)
 
-    rows = ([name, *(cell(figures, one) for one in _SIDE_FIGURES)] for (name,), figures in sides.items())
-    parts = [
-        f"## TIMME\n\nMean ± standard deviation over {splits} splits.\n",
-        _table(["Model", "Accuracy", "F1"], rows),
-    ]
+
+def _markdown(sides: Rows, links: Rows, splits: int) -> str:
+    rows = [[model, *(_cell(figures, name) for name in _SIDE_FIGURES)] for (model,), figures in sides.items()]
+    parts = ["## TIMME", f"Mean ± standard deviation over {splits} splits."]
+    parts.append(markdown_table([["model", "accuracy", "F1"], *rows]))
     models, relations = (list(dict.fromkeys(key[at] for key in links)) for at in (0, 1))
     for protocol, suffix in _PROTOCOLS.items() if links else ():
         names = f"roc_auc{suffix}", f"pr_auc{suffix}"
-        rows = ([model, *(cell(links.get((model, one)), *names) for one in relations)] for model in models)
-        parts += [f"Links, ROC-AUC / PR-AUC, with {protocol}:\n", _table(["Model", *relations], rows)]
-    return "\n".join(parts)
-
-
-def _table(header: list[str], rows: Iterable[list[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+        rows = [[model, *(_cell(links.get((model, one)), *names) for one in relations)] for model in models]
+        parts += [f"Links, ROC-AUC / PR-AUC, with {protocol}:", markdown_table([["model", *relations], *rows])]
+    return "\n\n".join(parts) + "\n"
