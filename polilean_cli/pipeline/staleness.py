@@ -26,6 +26,7 @@ class Inspector(Generic[S]):
         self._study = study
         self._settings = study.as_written()
         self._work = work
+        self._salt = work.salt()
         self._states: dict[Stage[S], State] = {}
 
     def needs(self, stage: Stage[S]) -> tuple[Stage[S], ...]:
@@ -53,7 +54,7 @@ class Inspector(Generic[S]):
 
     def inputs(self, stage: Stage[S]) -> dict[str, str]:
         found = {"the stage's version": str(stage.version)}
-        found |= {key: fingerprint(self._setting(key)) for key in stage.settings}
+        found |= {key: fingerprint([self._salt, self._setting(key)]) for key in stage.settings}
         for key in stage.files:
             written = self._setting(key)
             found[f"the {key} file"] = file_fingerprint(self._study.path(str(written))) if written else ""

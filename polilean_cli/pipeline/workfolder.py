@@ -1,12 +1,14 @@
 """The work folder: its layout, its lock, and how a stage's new folder replaces the old."""
 
 import os
+import secrets
 import shutil
 import socket
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import orjson
 
@@ -59,6 +61,8 @@ class WorkFolder:
             who = holder.read_text() if holder.exists() else "another process"
             raise BusyError(f"{self.root} is in use by {who}. Wait for it to end, or stop it.") from None
         try:
+            if not self._read_marker():
+                write_json({"format": FORMAT, "salt": secrets.token_hex(16)}, self._marker)
             self._tidy()
             holder.write_text(f"process {os.getpid()} on {socket.gethostname()}")
             self.scratch.mkdir(exist_ok=True)
@@ -67,29 +71,35 @@ class WorkFolder:
             self._tidy()
             lock.release()
 
-    def check_format(self) -> None:
-        with suppress(FileNotFoundError, orjson.JSONDecodeError):
-            if (found := orjson.loads(self._marker.read_bytes())["format"]) > FORMAT:
-                raise PolileanError(
-                    f"{self.root} has format {found}, and this release reads up to {FORMAT}. Upgrade polilean."
-                )
+    def salt(self) -> str:
+        """A secret for the settings' fingerprints: a manifest travels with a shared report, and settings name accounts."""
+        return str(self._read_marker().get("salt", ""))
+
+    def _read_marker(self) -> dict[str, Any]:
+        try:
+            marker: dict[str, Any] = orjson.loads(self._marker.read_bytes())
+        except (FileNotFoundError, NotADirectoryError, orjson.JSONDecodeError):
+            return {}
+        if marker["format"] > FORMAT:
+            raise PolileanError(
+                f"{self.root} has format {marker['format']}, and this release reads up to {FORMAT}. Upgrade polilean."
+            )
+        return marker
 
     def _create(self, our_names: list[str]) -> None:
-        if self._marker.exists():
-            self.check_format()
+        if self._read_marker():
             return
         if self.root.is_file():
             raise StudyError(f"{self.root} is a file. Name a folder with -w.")
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         taken = [name for name in our_names if (self.root / name).exists()]
-        if taken and not (self.root / ".lock").exists():
+        if taken and not (self._marker.exists() or (self.root / ".lock").exists()):
             raise StudyError(
                 f"{self.root} is not a work folder, and polilean would write over its {taken[0]}. "
                 "Name a new or empty folder with -w."
             )
         if not any(self.root.iterdir()) and self.root.stat().st_uid == os.getuid():
             self.root.chmod(0o700)
-        write_json({"format": FORMAT}, self._marker)
 
     def publish(self, name: str, finished: Path) -> None:
         """Put a finished folder in the place of the stage's last result."""

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from support import COMMAND, polilean, result_tables, stages_run
+from support import COMMAND, manifest, polilean, result_tables, stages_run
 
 
 def states(options, *more):
@@ -102,3 +102,9 @@ def test_the_crontab_line_is_silent_in_a_bare_environment_and_leaves_a_log(small
     (log,) = work.glob("logs/*.log")
     assert "solve: done" in log.read_text()
     assert result_tables(work) == result_tables(tmp_path / "undisturbed")
+
+
+def test_a_manifest_cannot_be_matched_against_guessed_anchors(small, tmp_path):
+    polilean("events", *small)
+    ours, theirs = (manifest(tmp_path / work, "events")["inputs"] for work in ("w", "undisturbed"))
+    assert ours["camps.left.anchors"] != theirs["camps.left.anchors"]

@@ -18,7 +18,6 @@ from polilean_cli.stages.registry import STAGES
 def status(options: Options, as_json: bool) -> None:
     """Show each stage: fresh, stale and why, or never run, with its counts and time."""
     study, work = options.study(complete=False), options.work
-    work.check_format()
     inspector = Inspector(study, work)
     stages = {stage.name: _describe(inspector.state(stage)) for stage in STAGES}
     gone = missing_files(study, work)
