@@ -72,7 +72,7 @@ class WorkFolder:
             lock.release()
 
     def salt(self) -> str:
-        """A secret for the settings' fingerprints: a manifest travels with a shared report, and settings name accounts."""
+        """A secret for the fingerprints of settings, which name accounts and travel with a copied report."""
         return str(self._read_marker().get("salt", ""))
 
     def _read_marker(self) -> dict[str, Any]:

@@ -60,8 +60,6 @@ Keyword = Annotated[str, Meta(extra={"clean": _keyword})]
 Language = Annotated[str, Meta(extra={"clean": _language})]
 Moment = Annotated[str, Meta(extra={"clean": _moment})]
 Positive = Annotated[float, Meta(gt=0)]
-# Not tuple[float, float]: msgspec 0.23 crashes when a tuple of fixed length shares a union with a bounded number.
-PositivePair = Annotated[tuple[Positive, ...], Meta(min_length=2, max_length=2)]
 Relation = Annotated[str, Meta(extra={"clean": str.lower})]
 Zone = Annotated[str, Meta(extra={"clean": _zone})]
 # Relative to the study file. A File must exist; a Pattern may be a glob, or name what has gone from disk.
