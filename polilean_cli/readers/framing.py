@@ -28,7 +28,8 @@ _OPENING = re.compile(rb'\{\s*"')
 _AFTER_A_RECORD = re.compile(rb"\s*(?:,?\s*\{|[,\]]?\s*$)")
 _AFTER_A_KEY = re.compile(rb'(?:[{,]\s*"(\w+)|)"\s*:\s*$')
 _EMBEDDING = re.compile(rb"\w*(?:status|[tT]weet|user)|object|result|data|legacy|author")
-_INCLUDES, _REFERENCES = b'"includes"', b'"referenced_'
+_INCLUDES = b'"includes"'
+_LIST_KEYS = (_INCLUDES, b'"referenced_')
 _END = re.compile(r"trailing characters \(byte (\d+)\)")
 _MOST_CANDIDATES = 20_000
 _skip_value = msgspec.json.Decoder(msgspec.Raw).decode
@@ -160,7 +161,6 @@ def _value_end(data: bytes, start: int) -> int | None:
 
 def _next_record(data: bytes, damaged: int, is_record: Callable[[bytes], bool]) -> int | None:
     """The start of the first whole record after a damaged one. A tweet embedded in that one does not count."""
-    listed_from = {key: data.find(key, damaged, damaged + MAX_RECORD_BYTES) for key in (_INCLUDES, _REFERENCES)}
     for opening in itertools.islice(_OPENING.finditer(data, damaged + 1), _MOST_CANDIDATES):
         start = opening.start()
         key = _AFTER_A_KEY.search(data[max(damaged, start - 200) : start])
@@ -169,7 +169,7 @@ def _next_record(data: bytes, damaged: int, is_record: Callable[[bytes], bool]) 
         end = _value_end(data, start)
         if end is None or not _AFTER_A_RECORD.match(data, end) or not is_record(data[start:end]):
             continue
-        if not any(0 <= at < start and _is_listed(data[start:end], key) for key, at in listed_from.items()):
+        if not any(data.find(key, damaged, start) >= 0 and _is_listed(data[start:end], key) for key in _LIST_KEYS):
             return start
     return None
 

@@ -1,7 +1,13 @@
 """Deleted posts stay out of the study, and only a prune takes anything out of the work folder."""
 
+import tempfile
+from itertools import starmap
+from pathlib import Path
+
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from ingest_support import deletion, facts, ingest, lines, numbered, post, read, retweeted
 from support import tweet, write_jsonl, write_study
 
@@ -100,3 +106,32 @@ def test_a_handle_that_changed_hands_erases_only_its_last_holder(tmp_path):
     write_study(tmp_path, inputs=["a.jsonl"], filter={"exclude_accounts": ["shy"]})
     assert ingest(tmp_path, "--prune", "--yes").ids == [1]
     assert ingest(tmp_path, "--prune", "--yes").ids == [1]
+
+
+@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(
+        st.lists(st.tuples(st.sampled_from(["cut", "whole", "retweet", "delete"]), st.integers(5, 25)), max_size=12),
+        min_size=2,
+        max_size=4,
+    )
+)
+def test_any_history_of_runs_gives_the_table_of_a_plain_loop(tmp_path, files):
+    def record(kind, id):
+        if kind == "retweet":
+            return tweet(100 + id, 6, retweet_of=tweet(id, 5, "whole"))
+        return deletion(id) if kind == "delete" else tweet(id, 5, kind, truncated=kind == "cut")
+
+    folder = Path(tempfile.mkdtemp(dir=tmp_path))
+    for number, script in enumerate(files):
+        done = ingest(folder, write_jsonl(folder / f"{number}.jsonl", [tweet(1, 5, "whole"), *starmap(record, script)]))
+    seen = {entry for script in files for entry in script}
+    expected = {"1": "whole"}
+    for kind, id in seen:
+        if kind == "retweet":
+            expected[str(100 + id)] = None if ("delete", id) in seen else "whole"
+        elif ("delete", id) not in seen:
+            expected[str(id)] = "whole" if ("whole", id) in seen else "cut"
+    assert {id: row["text"] for id, row in done.rows.items()} == expected
+    at_once = ingest(folder / "at once", *sorted(folder.glob("*.jsonl"), reverse=True))
+    assert (at_once.parts, at_once.counts) == (done.parts, done.counts)

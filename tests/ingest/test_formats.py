@@ -167,6 +167,11 @@ def test_a_personal_archive_as_a_zip_and_as_a_folder(tmp_path):
     )
 
 
+def test_records_that_only_look_like_a_personal_archives_do_not_fail_the_file(tmp_path):
+    done = read(tmp_path, [{"tweet": tweet(1, 5)}, {"id_str": "2", "full_text": "by nobody"}])
+    assert (done.rows["1"]["user_id"], done.counts["unreadable"]) == ("5", 1)
+
+
 def test_tweets_of_congress(tmp_path):
     def record(id, text, linked):
         link = f"https://www.twitter.com/x/statuses/{linked}"

@@ -93,10 +93,19 @@ def _take_long_text(row: Row, notes: dict[int, str]) -> None:
             return
 
 
-def _add(tweet: Tweet, sink: Sink) -> None:
-    if not (owner := _owner(sink.companion("account"))):
+def _add_item(item: Item, sink: Sink) -> None:
+    if item.tweet.user == v1.User() and not _owner(sink.companion("account")):
         sink.tally.failed[sink.member] = "a personal archive names its author only in account.js. Put that beside it"
-        raise UnreadableError("its author is unknown")
+    _add(item.tweet, sink)
+
+
+def _add(tweet: Tweet, sink: Sink) -> None:
+    if tweet.user != v1.User():
+        # Some collectors wrap whole API tweets in the same way.
+        sink.tweet(v1.to_row(tweet))
+        return
+    if not (owner := _owner(sink.companion("account"))):
+        raise UnreadableError("it has no user, and there is no account.js beside the file")
     tweet.user = owner
     row = v1.to_row(tweet)
     if row.is_manual_retweet:
@@ -114,8 +123,6 @@ def _is_bare(keys: Keys) -> bool:
 
 NAME = "personal archive"
 FORMATS = (
-    Format(
-        NAME, lambda keys: len(keys) == 1 and is_object(keys.get("tweet")), Item, lambda it, sink: _add(it.tweet, sink)
-    ),
+    Format(NAME, lambda keys: len(keys) == 1 and is_object(keys.get("tweet")), Item, _add_item),
     Format(NAME, _is_bare, Tweet, _add, exclusive=False),
 )

@@ -8,7 +8,7 @@ from polilean_cli.pipeline.manifest import Manifest
 from polilean_cli.pipeline.stage import Stage
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.stages.ingest.inputs import Inputs, name_files
-from polilean_cli.stages.ingest.store import Store
+from polilean_cli.stages.ingest.store import READER_VERSION, Store
 from polilean_cli.study.schema import Study
 
 __all__ = ["INGEST", "missing_files", "name_files"]
@@ -24,7 +24,7 @@ def missing_files(study: Study, work: WorkFolder) -> list[str]:
 def _files_now(study: Study, work: WorkFolder) -> dict[str, Any]:
     inputs = Inputs(study, work)
     found = [[file.path, file.relation, file.size, file.modified_ns] for file in inputs.on_disk.values()]
-    return {"the input files": [found, inputs.named]}
+    return {"the input files": [found, inputs.named], "the readers' version": READER_VERSION}
 
 
 def _check_age(study: Study, manifest: Manifest) -> None:

@@ -4,9 +4,11 @@ import glob
 import os
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 
 
+@lru_cache(maxsize=2**16)
 def absolute(folder: Path, written: str) -> Path:
     """Links are not followed, since a file may be gone, or be a link to cold storage."""
     return Path(os.path.normpath(folder / Path(written).expanduser()))

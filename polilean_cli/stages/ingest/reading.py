@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
 
@@ -19,12 +19,11 @@ from polilean_cli.stages.ingest.changes import has_same_ends, sample_of, starts_
 from polilean_cli.stages.ingest.inputs import Input, Inputs, Key
 from polilean_cli.stages.ingest.rewritten import remainder
 from polilean_cli.stages.ingest.shares import shares_of
-from polilean_cli.stages.ingest.store import Chunk, Piece, Record, Store
+from polilean_cli.stages.ingest.store import READER_VERSION, Chunk, Piece, Record, Store
 from polilean_cli.stages.ingest.tasks import Outcome, Task, run_task
 
-# Raise it when the same bytes would give other rows. Files still on disk are then read again.
-READER_VERSION = 1
 _LARGE_BYTES = 2**23
+_WORKER_BYTES = 200 * 10**6
 
 
 @dataclass
@@ -45,6 +44,8 @@ class _Job:
 class Reading:
     def __init__(self, context: StageContext, store: Store, inputs: Inputs, thorough: bool) -> None:
         self._context, self._store, self._inputs, self._thorough = context, store, inputs, thorough
+        jobs = max(min(context.workers.jobs, context.memory_bytes // _WORKER_BYTES), 1)
+        self._workers = replace(context.workers, jobs=jobs)
         self._journal = context.cache / "reading"
         self.records: dict[Key, Record] = {}
         # Two recorded paths may lead to one place once a project has moved. The second only keeps its tweets.
@@ -63,9 +64,7 @@ class Reading:
             self._clear_journal()
         jobs = self._plan()
         todo = sorted((task for job in jobs.values() for task in job.tasks), key=lambda task: -task.weight)
-        done = self._context.workers.map(
-            run_task, todo, "ingest", weight=lambda task: task.weight, unit="B", remote=True
-        )
+        done = self._workers.map(run_task, todo, "ingest", weight=lambda task: task.weight, unit="B", remote=True)
         for task, outcome in done:
             if todo[0].weight > _LARGE_BYTES:
                 # The merge is likely to need it, and loading it now overlaps with the workers' time.
@@ -128,7 +127,7 @@ class Reading:
         source, start = job.source, job.kept[-1].end if job.kept else 0
         columns = dict(self._context.study.ingest.columns)
         name = fingerprint([source.path, source.relation, source.size, source.modified_ns, job.reader, columns, start])
-        workers = self._context.workers
+        workers = self._workers
         cores = round(share * max(workers.jobs, 8 if workers.scheduler else 1))
         checked_from = job.old.size if job.old and job.kept else 0
         reader = DumpReader(columns, self._context.scratch)
@@ -170,7 +169,7 @@ class Reading:
         names = {piece.name for piece in record.pieces()}
         former = [piece for chunk in old.chunks for piece in chunk.pieces if piece.name not in names]
         record.earlier = old.earlier
-        if not (job.extends and record.tally().tweets >= old.tally().tweets and has_same_ends(job.source, old)):
+        if not (job.extends and record.tally.tweets >= old.tally.tweets and has_same_ends(job.source, old)):
             earlier = {piece.name: piece for piece in old.earlier + former if piece.table != "rejects"}
             present = [piece for chunk in record.chunks for piece in chunk.pieces]
             record.earlier = remainder(self._context, self._store, list(earlier.values()), present)

@@ -41,7 +41,7 @@ def run(context: StageContext) -> None:
     _tell_of_missing_retweets(context, inputs, held, reading)
     _fail_on_faults(context, store, inputs, held, reading)
     if not context.counts["tweets"] and not context.counts["links"]:
-        reason = next(filter(None, (record.tally().first_reason for record in held)), "")
+        reason = next(filter(None, (record.tally.first_reason for record in held)), "")
         remedy = f"The first record in ingest/rejects.csv was refused thus: {reason}." if reason else "Check them."
         raise PolileanError(f"The inputs hold no tweets and no links ({format_counts(context.counts)}). {remedy}")
 

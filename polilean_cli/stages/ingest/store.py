@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,8 @@ from polilean_cli.pipeline.files import file_fingerprint, fingerprint, replacing
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.readers.tally import STORE_FORMAT, Tally, total
 
+# Raise it when the same bytes would give other rows. Files still on disk are then read again.
+READER_VERSION = 1
 Value = TypeVar("Value")
 
 
@@ -48,7 +51,7 @@ class Chunk(Struct, omit_defaults=True):
     end: int = 0
 
 
-class Record(Struct, omit_defaults=True):
+class Record(Struct, omit_defaults=True, dict=True):
     path: str
     relation: str
     size: int
@@ -64,6 +67,7 @@ class Record(Struct, omit_defaults=True):
     # From what the path held before it was rewritten or rotated.
     earlier: list[Piece] = field(default_factory=list)
 
+    @cached_property
     def tally(self) -> Tally:
         return total(chunk.tally for chunk in self.chunks)
 

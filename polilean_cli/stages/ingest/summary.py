@@ -29,7 +29,7 @@ def _tweets_in(pieces: list[Piece]) -> int:
 
 def describe(record: Record) -> dict[str, Any]:
     """Its entry in files.json. Repeats are counted for the whole study only."""
-    tally = record.tally()
+    tally = record.tally
     counts = {
         "records": tally.records,
         "tweets": tally.tweets,
@@ -82,7 +82,7 @@ def _rejects(store: Store, records: list[Record]) -> Iterator[pa.Table]:
 def count(records: list[Record], pieces: list[Piece], parts: Parts) -> Counts:
     """`records_read` is the sum of tweets, repeated, superseded, erased, non_tweets, edges and unreadable."""
     read = [record for record in records if not is_skipped(record)]
-    tally = total(record.tally() for record in read)
+    tally = total(record.tally for record in read)
     tweets, retweets, newest = _survey(parts.folder / "tweets")
     pruned = sum(piece.erased for piece in pieces if piece.table == "tweets")
     counts: Counts = {
@@ -120,10 +120,10 @@ def tell(context: StageContext, records: list[Record], is_new: Callable[[Record]
     read = [record for record in records if not is_skipped(record)]
     matters: dict[str, Callable[[Record], object]] = {
         "Unreadable records were skipped in {}. They are listed in ingest/rejects.csv.": lambda record: (
-            record.tally().unreadable
+            record.tally.unreadable
         ),
-        "Cut short, and read up to the last whole line: {}.": lambda record: record.is_cut or record.tally().cut,
-        "Rounded ids of authors or referenced tweets were left empty in {}.": lambda record: record.tally().rounded_ids,
+        "Cut short, and read up to the last whole line: {}.": lambda record: record.is_cut or record.tally.cut,
+        "Rounded ids of authors or referenced tweets were left empty in {}.": lambda record: record.tally.rounded_ids,
         "Rewritten since first read: {}. The tweets that went missing from it stay in the study.": lambda record: (
             record.earlier
         ),
@@ -132,14 +132,14 @@ def tell(context: StageContext, records: list[Record], is_new: Callable[[Record]
         if files := [record for record in read if applies(record)]:
             say = context.warn if any(map(is_new, files)) else context.note
             say(sentence.format(listing(record.path for record in files)))
-    if spoilt := next((record for record in read if is_new(record) and record.tally().unreadable), None):
+    if spoilt := next((record for record in read if is_new(record) and record.tally.unreadable), None):
         # Logged and not noted, since a reason may quote a cell.
-        log.warning("The first reason in %s: %s.", spoilt.path, spoilt.tally().first_reason.removesuffix("."))
+        log.warning("The first reason in %s: %s.", spoilt.path, spoilt.tally.first_reason.removesuffix("."))
     if empty := [record.path for record in read if not record.has_data()]:
         context.note(f"No tweets in {listing(empty)}.")
     if skipped := [record.path for record in records if is_skipped(record)]:
         context.note(f"Skipped, as not data: {listing(skipped)}.")
-    if kinds := total(record.tally() for record in read).non_tweets:
+    if kinds := total(record.tally for record in read).non_tweets:
         context.note(
             f"Records that are not tweets: {', '.join(f'{kind} {number:,}' for kind, number in kinds.items())}."
         )

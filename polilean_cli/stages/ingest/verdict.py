@@ -16,13 +16,13 @@ _NAMES_SHOWN = 5
 
 
 def is_skipped(record: Record) -> bool:
-    tally = record.tally()
+    tally = record.tally
     return "" in tally.skipped or (may_skip(record.path) and not tally.formats and not tally.failed)
 
 
 def fault_of(record: Record) -> str | None:
     """Why the file fails the run, unless it is accepted."""
-    tally = record.tally()
+    tally = record.tally
     if is_skipped(record):
         return None
     if record.error:
@@ -31,7 +31,9 @@ def fault_of(record: Record) -> str | None:
         return "it is a spreadsheet. Save it as CSV, with the ids as text"
     is_first_line_unfinished = [(chunk.lines, chunk.end) for chunk in record.chunks] == [(1, 0)]
     if tally.unreadable and not (tally.formats or tally.failed):
-        return None if is_first_line_unfinished and tally.first_reason == BAD_JSON else UNKNOWN
+        return (
+            None if is_first_line_unfinished and tally.first_reason == BAD_JSON else f"{UNKNOWN} ({tally.first_reason})"
+        )
     if tally.failed:
         member, reason = next(iter(tally.failed.items()))
         others = f" (and {len(tally.failed) - 1:,} more of its files failed)" if len(tally.failed) > 1 else ""
