@@ -10,7 +10,7 @@ from polilean_cli.model.center import CAMP_MIDDLE, camp_middles, move_zero, with
 from polilean_cli.model.problem import Problem
 
 # How far onto its side a known account is held, so that its sign tells the side.
-_KNOWN_MARGIN = 0.01
+KNOWN_MARGIN = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Refinement:
         """Anchors at -1 and 1, and known accounts on their sides."""
         refined = self.audience or self.center
         scores = within_anchors(scores) if self.audience else scores
-        return hold_sides(scores, self.problem.anchors, self.problem.known, _KNOWN_MARGIN if refined else 0.0)
+        return hold_sides(scores, self.problem.anchors, self.problem.known, KNOWN_MARGIN if refined else 0.0)
 
     def _audience_means(self, x: Floats, users: Floats | float, own: Floats | float) -> Floats:
         """The mean Eq. 11 score of a source's retweeters, with its own counted once for each source it retweets.
@@ -69,6 +69,6 @@ class Refinement:
         return counts, binary(audience).T, counts @ self.free
 
 
-def hold_sides(scores: Floats, anchors: Integers, known: Integers, margin: float = _KNOWN_MARGIN) -> Floats:
+def hold_sides(scores: Floats, anchors: Integers, known: Integers, margin: float = KNOWN_MARGIN) -> Floats:
     held = np.where(known != 0, known * np.maximum(known * scores, margin), scores)
     return np.where(anchors != 0, anchors, held)

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from polilean_cli.errors import PolileanError
-from polilean_cli.model.arrays import Floats, one_thread
+from polilean_cli.model.arrays import Floats, Integers, one_thread
 from polilean_cli.model.events import pulls
 from polilean_cli.model.method import Fit
+from polilean_cli.model.refine import KNOWN_MARGIN
 from polilean_cli.stages.build.artifacts import load_matrix, read_json, read_parquet
 from polilean_cli.stages.build.matrices import rows_of
 from polilean_cli.stages.context import StageContext
@@ -22,12 +24,15 @@ from polilean_cli.tables.sql import parquet
 
 Row = dict[str, Any]
 _LISTED = 10
+_LARGE_SHARE = 0.05
 
 
 def explain_account(context: StageContext, name: str) -> str:
     folder = context.folder("solve") / "model"
     with Corpus.load(context).open(context) as db:
         (account,) = Corpus.resolve(db, [name])
+        if account is None and context.study.report.pseudonymize:
+            account = _behind_pseudonym(context, name)
         if account is None:
             raise PolileanError(f"{name} is not in the studied data.{nearest_handles(db, name)}")
         source, user = (
@@ -41,6 +46,14 @@ def explain_account(context: StageContext, name: str) -> str:
     result = _Result(context, shown, read_json(folder / "fit.json"))
     sections = [*(result.of_source(name, row) for row in source), *(result.of_user(name, row) for row in user)]
     return "\n\n".join("\n".join(section) for section in sections)
+
+
+def _behind_pseudonym(context: StageContext, name: str) -> int | None:
+    for file in ("sources.parquet", "users.parquet"):
+        hidden = pseudonymize(read_parquet(context.folder("solve") / "model" / file), context)
+        if found := hidden.filter(pc.field("handle") == name):
+            return int(found["account"][0].as_py())
+    return None
 
 
 @dataclass(frozen=True)
@@ -60,9 +73,13 @@ class _Result:
         with one_thread():
             fit = fit_as_scaled(self.context, load_problem(self.context), load_options(self.context))
             weights = fit.program.weights.row(row["source"])
-        weights[row["source"]] = 0
-        yield "\n  Most similar sources, with their weights in W"
-        yield from self._listing(weights, "weight", ".4f")
+        similarity = fit.program.weights.graph.S[[row["source"]]].toarray()[0]
+        weights[row["source"]] = similarity[row["source"]] = 0
+        # Scaling gives the anchors large weights, however little audience they share with it.
+        similar = _largest(similarity)
+        yield "\n  Most similar sources, then any other with much weight in W"
+        heavy = [at for at in _largest(weights) if at not in similar and weights[at] >= _LARGE_SHARE * weights.sum()]
+        yield from self._listing(weights, np.array([*similar, *heavy], int), "weight", ".4f", similarity)
         if not row["anchor"]:
             yield from self._pulls(fit, row["source"])
 
@@ -76,15 +93,16 @@ class _Result:
             counts = counts * self.sources["score"].is_valid().to_numpy().astype(float)
             yield f"  Data: {row['retweets']:,} retweets of {np.count_nonzero(counts):,} scored sources."
             yield "\n  Sources it retweets most"
-            yield from self._listing(counts, "retweets", ",.0f")
+            yield from self._listing(counts, _largest(counts), "retweets", ",.0f")
 
     def _verdict(self, row: Row) -> str:
         if row["score"] is None:
             return f"no score ({row['reason']})"
         camps, low, high = self.context.study.camps, row["score_low"], row["score_high"]
-        verdict = f"{row['score']:+.3f}, on the side of {(camps.left if row['score'] < 0 else camps.right).name}"
+        camp = camps.left if row["score"] < 0 else camps.right
+        verdict = f"{row['score']:+.3f}, on the side of {camp.name}" if row["score"] else "0, on neither side"
         if low is None or low == high:
-            return verdict if row["score"] else "0, on neither side"
+            return verdict
         doubt = ", so the side is not certain" if low <= 0 <= high else ""
         return f"{verdict} (95% interval {low:+.3f} to {high:+.3f}{doubt})"
 
@@ -95,18 +113,24 @@ class _Result:
             yield f"  Eq. 10 gives {row['qp_score']:+.3f}, before refinement ({', '.join(self.summary['refine'])})."
         if row["known"]:
             yield "  The study lists it as known, which holds it on its side."
+            if abs(row["score"]) <= KNOWN_MARGIN:
+                yield "  It lies at that bound: its audience would put it on the other side."
         if row["bloc"]:
             yield f"  It belongs to bloc {row['bloc']}, off the anchors' axis, which the score does not describe well."
 
-    def _listing(self, amounts: Floats, heading: str, style: str) -> Iterator[str]:
-        largest = np.argsort(-amounts, kind="stable")[: min(_LISTED, np.count_nonzero(amounts))]
-        yield f"  {heading:>8}  share   score  source"
-        for amount, row in zip(amounts[largest], self.sources.take(largest).to_pylist(), strict=True):
-            name = row["handle"] or row["user_id"]
-            yield f"  {amount:8{style}}  {amount / amounts.sum():5.0%}  {row['score']:+.3f}  {name}"
-        if rest := np.count_nonzero(amounts) - len(largest):
-            amount = amounts.sum() - amounts[largest].sum()
-            yield f"  {amount:8{style}}  {amount / amounts.sum():5.0%}          {rest:,} others"
+    def _listing(
+        self, amounts: Floats, listed: Integers, heading: str, style: str, similarity: Floats | None = None
+    ) -> Iterator[str]:
+        def line(first: str, amount: float, score: str, name: str) -> str:
+            start = "" if similarity is None else f"  {first:>10}"
+            return f"{start}  {amount:9{style}}  {amount / amounts.sum():5.0%}  {score:>6}  {name}"
+
+        yield f"{'' if similarity is None else '  similarity'}  {heading:>9}  share   score  source"
+        for at, row in zip(listed, self.sources.take(listed).to_pylist(), strict=True):
+            first = "" if similarity is None else f"{similarity[at]:.3f}"
+            yield line(first, amounts[at], f"{row['score']:+.3f}", row["handle"] or row["user_id"])
+        if rest := np.count_nonzero(amounts) - len(listed):
+            yield line("", amounts.sum() - amounts[listed].sum(), "", f"{rest:,} others")
 
     def _pulls(self, fit: Fit, source: int) -> Iterator[str]:
         if fit.program.events is None:
@@ -117,4 +141,11 @@ class _Result:
         for event in read_parquet(self.context.folder("solve") / "model" / "events.parquet").to_pylist():
             pull = by_event.get(event["event"])
             yield f"  {pull:+8.4f}  {event['name']}" if pull is not None else f"  left out  {event['name']}"
-        yield f"  Together they move its score by {fit.scores[source] - fit.graph_scores[source]:+.4f}."
+        total = f"  Together they move it by {sum(by_event.values()):+.4f}"
+        if fit.refinement.audience or fit.refinement.center:
+            total += f" in Eq. 10, and by {fit.scores[source] - fit.graph_scores[source]:+.4f} once refined"
+        yield f"{total}."
+
+
+def _largest(amounts: Floats) -> Integers:
+    return np.argsort(-amounts, kind="stable")[: min(_LISTED, np.count_nonzero(amounts))]

@@ -18,6 +18,9 @@ def test_a_source(copy_of):
     assert f"+0.471, on the side of Right (95% interval {float(rows[at]['score_low']):+.3f}" in text
     assert "12 retweets by 10 retweeters" in text
     assert re.search(r"0\.3039 +41% +\+1\.000  source_01", text)
+    S = sparse.load_npz(work / "build" / "S.npz").toarray()
+    similarities = [float(found) for found in re.findall(r"^ +(0\.\d{3}) +\d\.\d{4} ", text, re.MULTILINE)]
+    assert similarities[:3] == pytest.approx(np.sort(np.delete(S[at], at))[::-1][:3], abs=5e-4)
 
     W = sparse.load_npz(work / "scale" / "W.npz").toarray()
     L = np.diag(W.sum(axis=1)) - W
@@ -25,7 +28,12 @@ def test_a_source(copy_of):
     pulls = [float(pull) for pull in re.findall(r"([+-]\d\.\d{4})  (?:One|Two|Three)", text)]
     assert len(pulls) == 3
     assert sum(pulls) == pytest.approx(float(rows[at]["score"]) - graph_alone, abs=2e-4)
-    assert "source_01" not in explain(study, work, "source_09", "--pseudonymize").stdout
+    assert float(re.search(r"move it by (\S+)\.", text)[1]) == pytest.approx(sum(pulls), abs=2e-4)
+
+    hidden = explain(study, work, "source_09", "--pseudonymize").stdout
+    assert "source_01" not in hidden
+    pseudonym = re.search(r"\+1\.000  (anon_\w+)", hidden)[1]
+    assert f"{pseudonym} as a source: +1.000" in explain(study, work, pseudonym, "--pseudonymize").stdout
 
 
 def test_users_and_mistakes(copy_of):

@@ -109,6 +109,8 @@ def test_a_known_account_stays_on_its_side(study, network, refine, least):
     sources = made.table("sources")
     assert (float(sources[wrong]["qp_score"]), float(sources[wrong]["score"])) == (0, least)
     assert float(sources[right]["score"]) > 0.3
+    told = [made.run("explain", name, "--set", f"model.refine={refine}").stdout for name in (wrong, right)]
+    assert ["would put it on the other side" in text for text in told] == [True, False]
 
 
 def test_fixed_scores_serve_a_night_too_small_to_fit(study, network):
