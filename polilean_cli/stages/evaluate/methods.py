@@ -12,6 +12,7 @@ from polilean_cli.evaluation import baselines
 from polilean_cli.evaluation.baselines import Unavailable
 from polilean_cli.evaluation.metrics import Floats
 from polilean_cli.model.arrays import Integers, Sparse
+from polilean_cli.model.events import FEWEST_TO_CALIBRATE
 from polilean_cli.model.method import estimate
 from polilean_cli.model.problem import Options, Problem
 from polilean_cli.model.similarity import Measure
@@ -29,8 +30,9 @@ LABEL_PROPAGATION = "Label propagation + modularity"
 
 _MEASURES: dict[Measure, str] = {"cosine": "cosine", "jaccard": "Jaccard"}
 _NO_SIGNAL = (
-    "Where y does not follow the retweets, `model.lambda: auto` drops the event term, so some rows with it equal those "
-    "without. Give model.lambda a number to force it in."
+    f"With fewer than {FEWEST_TO_CALIBRATE} usable events, or where y does not follow the retweets, "
+    "`model.lambda: auto` drops the event term, so some rows with it equal those without. "
+    "Give model.lambda a number to force it in."
 )
 _AXES = 5
 # The paper's size for the retweet network. The other bounds keep a large archive within memory.
