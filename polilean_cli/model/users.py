@@ -3,7 +3,12 @@
 import numpy as np
 
 from polilean_cli.model.arrays import Floats, Integers, Sparse, ratio, with_entries
+from polilean_cli.model.center import has_gap
 from polilean_cli.model.intervals import half_width
+
+_FEWEST_TO_PART = 50
+# Zero is simpler to state, so it stays unless this share of the users would change sides.
+_WORTH_MOVING = 0.005
 
 
 def user_scores(counts: Sparse, scores: Floats) -> tuple[Floats, Integers]:
@@ -18,3 +23,25 @@ def user_half_widths(counts: Sparse, scores: Floats, source_half_widths: Floats)
     squares = np.maximum(counts @ np.nan_to_num(scores**2) - retweets * means**2, 0)
     inherited = with_entries(counts, counts.data.astype(float) ** 2) @ np.nan_to_num(source_half_widths**2)
     return np.asarray(np.sqrt(half_width(squares, retweets) ** 2 + inherited / retweets.astype(float) ** 2))
+
+
+def parting_point(scores: Floats) -> float:
+    """The score at which users fall into two sides: midway between those sides' means, sought from zero.
+
+    Everyone passes on some of the larger side's many sources, which draws the smaller side's moderates across zero.
+    It is zero unless there is a gap between the sides, and their means lie on either side of zero.
+    """
+    if len(scores) < _FEWEST_TO_PART or not scores.min() < 0 < scores.max():
+        return 0.0
+    ordered = np.sort(scores)
+    below = np.arange(1, len(ordered))
+    totals = np.cumsum(ordered)
+    left, right = totals[:-1] / below, (totals[-1] - totals[:-1]) / below[::-1]
+    at_zero = last = int(np.searchsorted(ordered, 0)) - 1
+    tried = set()
+    while last not in tried:
+        tried.add(last)
+        point = (left[last] + right[last]) / 2
+        last = int(np.searchsorted(ordered, point)) - 1
+    is_clear = left[last] < 0 < right[last] and has_gap(ordered, np.where(ordered < point, -1, 1))
+    return round(float(point), 2) if is_clear and abs(last - at_zero) >= _WORTH_MOVING * len(ordered) else 0.0

@@ -30,6 +30,8 @@ _CHARGES = """
 """
 # About VADER's entry for "liar" or "idiot".
 _CHARGE = -2.2
+# After a camp's name it makes a slogan.
+YEAR = r"^20\d\d$"
 
 
 def neutral_lexicon() -> dict[str, float]:

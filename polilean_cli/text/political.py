@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from polilean_cli.text.camps import Camps
 from polilean_cli.text.cleaning import are_handles, read_words, spell_out_hashtags
-from polilean_cli.text.lexicon import is_listed
+from polilean_cli.text.lexicon import YEAR, is_listed
 from polilean_cli.text.vader import Vader
 from polilean_cli.text.words import Flags, Floats, Indices, Words
 
@@ -69,7 +69,7 @@ class Political:
         backing = one_of(*_BACKING) & (before_name | for_name)
         doubting = one_of(*_DOUBTING)
         doubted = words.shifted(doubting, -1) | words.shifted(doubting, -2) | words.shifted(doubting, -3)
-        year = after_name & words.each(pc.match_substring_regex(plain, r"^20\d\d$"))
+        year = after_name & words.each(pc.match_substring_regex(plain, YEAR))
         opposing = (before_name & one_of(*_OPPOSING)) | (after_name & one_of("out"))
         valences = np.zeros(len(name))
         valences[backing | year] = _BACKED

@@ -11,7 +11,7 @@ from polilean_cli.model.anchors import find_faults
 from polilean_cli.model.method import estimate
 from polilean_cli.model.problem import Options
 from polilean_cli.model.sides import blocs_of, find_groups, split_sources
-from polilean_cli.model.users import user_half_widths, user_scores
+from polilean_cli.model.users import parting_point, user_half_widths, user_scores
 from polilean_cli.simulate.plan import Plan
 from polilean_cli.simulate.posts import draw_retweets, make_world
 from polilean_cli.stages.solve.problem import load_problem
@@ -46,9 +46,22 @@ def test_an_uneven_population_keeps_its_shares(network, shares, refine):
     assert np.mean(user_scores(made.counts, scores)[0] < 0) == pytest.approx(shares[0], abs=0.015)
 
 
-def test_ninety_ten_with_moderates():
-    scores = estimate(robustness.sampled_problem(Plan(left_share=0.9)), Options()).scores
-    assert np.mean(scores < 0) == pytest.approx(0.9, abs=0.025)
+@pytest.mark.parametrize("share", [0.9, 0.2])
+def test_uneven_sides_with_moderates(share):
+    problem = robustness.sampled_problem(plan := Plan(left_share=share))
+    scores = estimate(problem, Options()).scores
+    assert np.mean(scores < 0) == pytest.approx(share, abs=0.025)
+    users, retweets = user_scores(problem.audience, scores)
+    users, truth = users[retweets >= 10], make_world(plan).population.leaning[retweets >= 10]
+    at_parting, at_zero = (abs(np.mean(users < point) - np.mean(truth < 0)) for point in (parting_point(users), 0))
+    assert at_parting < 0.02 < at_zero
+
+
+def test_users_part_midway_between_two_groups_and_one_crowd_is_not_cut():
+    crowd = np.random.default_rng(0).normal(0, 0.1, 1000)
+    assert parting_point(np.append(crowd[:900] - 0.7, crowd[900:] + 0.1)) == pytest.approx(-0.3, abs=0.02)
+    assert parting_point(np.append(crowd[:900] - 0.7, crowd[900:] + 0.5)) == 0
+    assert parting_point(3 * crowd - 0.2) == parting_point(crowd - 0.2) == parting_point(crowd - 0.9) == 0
 
 
 def test_center_undoes_a_weak_anchor(network):

@@ -52,7 +52,7 @@ def report(tmp_path_factory):
         users={"min_retweets": 1},
         report={"hashtag_sources": 2},
     )
-    polilean("report", "-c", study, "-w", folder / "work")
+    polilean("report", "-c", study, "-w", folder / "work", "-j", 1)
     return folder / "work" / "report"
 
 
@@ -81,6 +81,10 @@ def test_a_hashtag_takes_the_mean_of_the_sources_that_used_it(report):
         row["hashtag"]: (int(row["sources"]), float(row["score"])) for row in read_csv(report / "tables/hashtags.csv")
     }
     assert found == {"#Tax": (3, pytest.approx((-1 - 0.5 + 1) / 3)), "#Wall": (2, (1 + 0.5) / 2)}
+
+
+def test_an_event_of_two_users_does_not_show_what_they_retweeted(report):
+    assert figures(report / "tables/events.csv", "population", "Ax") == [[2, None]]
 
 
 def test_only_groups_of_five_are_shown(report):

@@ -10,7 +10,7 @@ UNCHECKED = {"check_anchors": False, "refine": []}
 
 def report_of(folder, **settings):
     study = write_study(folder, camps=CAMPS, model=UNCHECKED, **settings)
-    polilean("report", "-c", study, "-w", folder / "work")
+    polilean("report", "-c", study, "-w", folder / "work", "-j", 1)
     return folder / "work" / "report"
 
 

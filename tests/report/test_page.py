@@ -68,6 +68,12 @@ def test_the_weekends_of_congress_are_no_outages(finished):
     assert sum(int(day["volume"]) for day in days) == 97_504
 
 
+def test_a_year_among_the_words_is_shown_as_the_slogan_that_it_is(finished):
+    page = (finished("congress-2020", "report")[1] / "report/index.html").read_text(encoding="utf-8")
+    assert page.count("#Name2020") > 1
+    assert "#Name2020 is the word 2020 after a camp’s name" in page
+
+
 def test_six_silent_hours_in_real_data_are_an_outage(finished):
     days = read_csv(finished("conover-2010", "report")[1] / "report/figures/volume.csv")
     assert [day["start"] for day in days if day["status"] == "failed"] == ["2010-10-21"]

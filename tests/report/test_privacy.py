@@ -25,7 +25,7 @@ def named(town):
 
 @pytest.fixture(scope="module")
 def hidden(town):
-    return run(town, "hidden", "--pseudonymize")
+    return run(town, "hidden", "--pseudonymize", "--jobs", "1")
 
 
 def everything_in(report):

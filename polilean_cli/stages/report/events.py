@@ -12,7 +12,7 @@ from polilean_cli.report.parts import Chart, Listing, Section
 from polilean_cli.report.words import count, date_range, signed
 from polilean_cli.stages.build.artifacts import floats
 from polilean_cli.stages.report.redaction import Words
-from polilean_cli.stages.report.results import Results
+from polilean_cli.stages.report.results import SMALLEST_GROUP, Results
 from polilean_cli.stages.report.timeline import on_the_clock
 
 
@@ -27,12 +27,12 @@ def events_section(results: Results) -> Section:
     if results.fit["events_used"]:
         section.findings.append(_influence(results.fit))
     else:
-        section.findings.append("What people wrote during the events played no part in the scores.")
+        section.findings.append("The mood of the events (y) played no part in the scores.")
         section.missing.append(f"The events did not enter the fit: {results.fit['events_reason']}.")
     section.paragraphs.append(
         "The method expects people to write as they retweet. For each event, y is the mean leaning of what its "
-        "population wrote, and Ax the mean score of the sources that they retweeted. Both are negative for "
-        f"{results.sides.left} and positive for {results.sides.right}."
+        "population wrote, unless the study gives it, and Ax the mean score of the sources that they retweeted. Both "
+        f"are negative for {results.sides.left} and positive for {results.sides.right}."
     )
     rows: list[list[object]] = [
         [f"{row['event']}\u00a0{row['name']}", _dates(row), row["population"], _shown(row["y"]), _shown(row["Ax"])]
@@ -43,7 +43,8 @@ def events_section(results: Results) -> Section:
     y, Ax = floats(numbers["y"]), floats(numbers["Ax"])
     if not np.isfinite(y + Ax).any():
         section.missing.append(
-            "y against Ax needs an event with users and a y: from tweets that hold the camps’ `keywords`, or given."
+            f"y against Ax needs an event with {SMALLEST_GROUP} users and a y: from tweets that hold the camps’ "
+            "`keywords`, or given."
         )
         return section
     r = pearson_r(y, Ax)
@@ -62,6 +63,7 @@ def _numbers(results: Results) -> pa.Table:
         event
         | {"event": event["event"] + 1, "reason": reason or None}
         | {end: on_the_clock(event[end], zone) for end in ("start", "stop")}
+        | ({} if event["population"] >= SMALLEST_GROUP else dict.fromkeys(("y", "y_fitted", "Ax")))
         for event, reason in zip(results.events, reasons, strict=True)
     ]
     schema = {
@@ -79,7 +81,7 @@ def _numbers(results: Results) -> pa.Table:
 def _influence(fit: dict[str, Any]) -> str:
     moved = fit["events_moved"]
     return (
-        f"What people wrote in {count(fit['events_used'], 'event')} moved the sources’ scores by "
+        f"The mood (y) of {count(fit['events_used'], 'event')} moved the sources’ scores by "
         f"{moved['mean']:.2g} on average and {moved['max']:.2g} at most, and changed the side of "
         f"{count(moved['changed_side'], 'source') if moved['changed_side'] else 'none'}."
     )
@@ -87,6 +89,8 @@ def _influence(fit: dict[str, Any]) -> str:
 
 def _left_out(results: Results, numbers: pa.Table) -> str:
     sentences = ["Users are those who both wrote a tweet and retweeted a source in the event."]
+    if any(0 < users < SMALLEST_GROUP for users in numbers["population"].to_pylist()):
+        sentences.append(f"No figure is given for fewer than {SMALLEST_GROUP} users.")
     own_reasons = [row for row in numbers.to_pylist() if row["reason"] not in (None, results.fit["events_reason"])]
     for reason in dict.fromkeys(row["reason"] for row in own_reasons):
         events = ", ".join(str(row["event"]) for row in own_reasons if row["reason"] == reason)

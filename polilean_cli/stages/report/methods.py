@@ -3,7 +3,7 @@
 from typing import Any
 
 from polilean_cli.report.parts import Section
-from polilean_cli.report.words import count, listed, number
+from polilean_cli.report.words import count, listed, number, signed
 from polilean_cli.stages.report.record import versions
 from polilean_cli.stages.report.results import SMALLEST_GROUP, Results
 from polilean_cli.study.schema import Event
@@ -75,6 +75,13 @@ def _departures(results: Results) -> list[str]:
     if any(event["y"] is not None and written.y is None for event, written in _with_settings(results)):
         scorer = _SCORERS[results.context.study.sentiment.chosen_scorer]
         sentences.insert(0, f"Tweets were scored by {scorer}, in place of SentiStrength.")
+    if results.fit["blocs"]:
+        sentences.append(f"Users with most of their {results.link}s in a third bloc were left out of users’ figures.")
+    if results.parting:
+        sentences.append(
+            f"Users’ shares were counted from {signed(results.parting)}, midway between the means of the two groups "
+            "into which their scores fall."
+        )
     return [*sentences, f"No figure is given for a group of fewer than {SMALLEST_GROUP} accounts."]
 
 

@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from polilean_cli.model.users import parting_point
 from polilean_cli.report.parts import Sides
-from polilean_cli.stages.build.artifacts import read_json
+from polilean_cli.stages.build.artifacts import floats, read_json
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.labels import account_labels
@@ -20,7 +21,7 @@ SMALLEST_GROUP = 5
 
 @dataclass(frozen=True)
 class Results:
-    """Besides the corpus's views, `db` holds `shown_sources`, `all_users` and `scored_users` (by Eq. 11)."""
+    """Besides the corpus's views, `db` holds `shown_sources`, `all_users`, `scored_users` and `users_on_axis`."""
 
     context: StageContext
     corpus: Corpus
@@ -32,6 +33,8 @@ class Results:
     events: list[dict[str, Any]]
     labels: pa.Table
     fit: dict[str, Any]
+    # The score from which users' sides are counted.
+    parting: float
 
     @classmethod
     def load(cls, context: StageContext, corpus: Corpus, db: Connection) -> Self:
@@ -48,7 +51,9 @@ class Results:
             FROM names JOIN {parquet([model / "sources.parquet"])} AS solved USING (source)
             LEFT JOIN labels ON labels.account = names.account;
             CREATE VIEW all_users AS FROM {parquet([model / "users.parquet"])};
-            CREATE TEMP TABLE scored_users AS SELECT account, score FROM all_users WHERE basis = 'retweets'""")
+            CREATE VIEW scored_users AS SELECT account, score, retweets FROM all_users WHERE basis = 'retweets'""")
+        fit = read_json(model / "fit.json")
+        parting = _place_users(db, fit)
         redactor = Redactor.prepare(db, context.study)
         events = db.sql(f"""
             SELECT solved.*, start, stop, population FROM {parquet([model / "events.parquet"])} AS solved
@@ -64,7 +69,8 @@ class Results:
             db.sql("FROM shown_sources ORDER BY source").to_arrow_table(),
             [event | {"name": name} for event, name in zip(events.to_pylist(), names, strict=True)],
             labels,
-            read_json(model / "fit.json"),
+            fit,
+            parting,
         )
 
     def query(self, sql: str) -> pa.Table:
@@ -74,6 +80,22 @@ class Results:
     def link(self) -> str:
         """What the study counts, as a noun."""
         return "retweet" if self.context.study.sources.relations == ("retweet",) else "link"
+
+
+def _place_users(db: Connection, fit: dict[str, Any]) -> float:
+    """Make `users_on_axis`: those scored by Eq. 11, less the third blocs' audiences, each with a `side`."""
+    db.execute(f"""
+        CREATE TEMP TABLE users_of_camps AS
+        SELECT account, score FROM scored_users LEFT JOIN (
+            SELECT account, sum(count) AS of_blocs
+            FROM source_links SEMI JOIN (FROM shown_sources WHERE bloc IS NOT NULL AND score IS NOT NULL) USING (source)
+            WHERE {bool(fit["blocs"])} GROUP BY account) USING (account)
+        WHERE 2 * coalesce(of_blocs, 0) <= retweets""")
+    # The paper's method and a fixed scale both count from zero.
+    may_move = "center" in fit["refine"]
+    parting = parting_point(floats(db.sql("FROM users_of_camps").to_arrow_table()["score"])) if may_move else 0.0
+    db.execute(f"CREATE VIEW users_on_axis AS SELECT *, sign(score - {parting}::DOUBLE) AS side FROM users_of_camps")
+    return parting
 
 
 def exact_mean(values: str, where: str = "true") -> str:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from polilean_cli.evaluation import metrics
-from polilean_cli.model.arrays import Floats, Integers
+from polilean_cli.model.arrays import Floats, Integers, Mask
 from polilean_cli.model.method import Fit, estimate
 from polilean_cli.model.problem import Options, Problem
 from polilean_cli.report import charts
@@ -43,6 +43,8 @@ class Refits:
     kept: Integers
     label_side: Floats
     label_score: Floats
+    # A third bloc's sources have no side to keep.
+    on_axis: Mask
 
     @functools.cached_property
     def problem(self) -> Problem:
@@ -69,11 +71,12 @@ class Refits:
 
     @property
     def noun(self) -> str:
-        return f"{_MOST_SOURCES:,} leading sources" if len(self.kept) >= _MOST_SOURCES else "sources"
+        noun = f"{_MOST_SOURCES:,} leading sources" if len(self.kept) >= _MOST_SOURCES else "sources"
+        return noun if self.on_axis.all() else f"{noun} outside third blocs"
 
     def compare(self, scores: Floats) -> dict[str, float | None]:
         """A source that the refit cannot score counts as not keeping its side, and as missing its label."""
-        free = np.isfinite(self.reference.scores) & (self.problem.anchors == 0)
+        free = np.isfinite(self.reference.scores) & (self.problem.anchors == 0) & self.on_axis
         before, after, side = self.reference.scores[free], scores[free], self.label_side[free]
         scored, labelled = np.isfinite(after), np.isfinite(side)
         if not scored.any():
@@ -96,7 +99,8 @@ def robustness_tasks(results: Results) -> list[Callable[[], Section]]:
         return [functools.partial(Section, SLUG, TITLE, missing=[line])]
     sources = results.sources
     kept = np.flatnonzero((np.arange(len(sources)) < _MOST_SOURCES) | (integers(sources["anchor"]) != 0))
-    refits = Refits(results.context, kept, floats(sources["label_side"])[kept], floats(sources["label_score"])[kept])
+    side, score, bloc = (floats(sources[name])[kept] for name in ("label_side", "label_score", "bloc"))
+    refits = Refits(results.context, kept, side, score, np.isnan(bloc))
     in_time = [event["event"] for event in sorted(results.events, key=lambda event: event["start"])]
     if len(in_time) < 2:
         line = "Stability as events are added needs at least two `events`."
@@ -147,7 +151,7 @@ def _stability(refits: Refits, steps: list[Integers], audiences: Path) -> Sectio
     data = "the first event" if row["events"] == 1 else f"the first {row['events']} events"
     section.findings.append(
         f"The data of {'the events' if row is rows[-1] else data} alone puts {percent(row['same_side'])} of the "
-        f"{refits.noun} on the same side"
+        f"{refits.noun} on the same side as all the data does"
         + (f"; {percent(1 - row['scored'])} get no score." if row["scored"] < 1 else ".")
     )
     return section

@@ -56,8 +56,8 @@ def _sides_findings(results: Results, scored: pa.Table) -> list[str]:
     if len(labels) >= SMALLEST_GROUP:
         share, least, most = (percent(value, fine=True) for value in metrics.accuracy(labels, scores))
         findings.append(
-            f"The scores put {share} of {count(len(labels), 'labelled source')} on the side of "
-            f"their label (95% interval {least} to {most}), anchors aside. "
+            f"The scores agree with {share} of the {count(len(labels), 'source')} labelled with a side "
+            f"(95% interval {least} to {most}), anchors and neutral labels aside. "
             "The labels played no part in the scores."
         )
     return findings

@@ -1,5 +1,6 @@
 """Tables 3 and 4 of the paper, the most partisan hashtags of each event, and the words that drove its y."""
 
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -7,8 +8,9 @@ import pyarrow as pa
 
 from polilean_cli.report.parts import Listing, Section
 from polilean_cli.report.words import count, signed
-from polilean_cli.stages.report.results import Results, exact_mean
+from polilean_cli.stages.report.results import SMALLEST_GROUP, Results, exact_mean
 from polilean_cli.tables.sql import parquet
+from polilean_cli.text.lexicon import YEAR
 
 _SHOWN_A_SIDE = 5
 _SAVED_A_SIDE = 25
@@ -35,7 +37,12 @@ def terms_section(results: Results) -> Section:
             "What each word added to y, through the camp that its tweets named. A word that carries no opinion in "
             f"this debate belongs in `sentiment.ignore_words`.{withheld}"
         )
-        rows = _rows(results, words, "word", "contribution", digits=3)
+        shown = words["word"].to_pylist()
+        is_political = results.context.study.sentiment.chosen_scorer == "political"
+        if is_political and (year := next((word for word in shown if re.match(YEAR, word)), None)):
+            shown = [f"#Name{word}" if re.match(YEAR, word) else word for word in shown]
+            caption += f" #Name{year} is the word {year} after a camp’s name: a slogan, which counts as support."
+        rows = _rows(results, words.set_column(1, "word", pa.array(shown)), "word", "contribution", digits=3)
         section.listings.append(_listing(results, "The words that drove y", rows, caption, "words", words))
     else:
         section.missing.append(
@@ -75,6 +82,7 @@ def _hashtags(results: Results, least: int) -> pa.Table:
 def _words(results: Results) -> pa.Table:
     words = parquet([results.context.folder("sentiment") / "words.parquet"])
     rounded = f"SELECT event, word, tweets, round(contribution, 8) AS contribution FROM {words}"
+    rounded += f" SEMI JOIN (FROM events WHERE population >= {SMALLEST_GROUP}) USING (event)"
     return _extremes(results, rounded, "word", "contribution")
 
 

@@ -106,8 +106,8 @@ def _series(results: Results) -> Series | None:
     table = results.query(f"""
         WITH volumes AS (SELECT clock // {step} AS period, sum(volume)::BIGINT AS volume FROM minutes GROUP BY ALL),
         active AS (
-            SELECT DISTINCT clock // {step} AS period, account, score
-            FROM {rows} JOIN scored_users USING (account) JOIN minutes ON minute = epoch_ms(created_at) // 60000
+            SELECT DISTINCT clock // {step} AS period, account, score, side
+            FROM {rows} JOIN users_on_axis USING (account) JOIN minutes ON minute = epoch_ms(created_at) // 60000
         ), skew AS (SELECT period, {SKEW} FROM active GROUP BY period)
         SELECT start, status, coalesce(volume, 0) AS volume, skew.* EXCLUDE (period)
         FROM periods LEFT JOIN volumes USING (period)
@@ -153,10 +153,12 @@ def _findings(results: Results, series: Series, windows: list[tuple[datetime, da
     known = np.isfinite(polarisation)
     if series.step < _DAY or known.sum() < 2:
         return []
+    shares, levels = (
+        " to ".join(dict.fromkeys(map(shown, (np.nanmin(values), np.nanmax(values)))))
+        for values, shown in ((share, percent), (polarisation, "{:.2f}".format))
+    )
     finding = (
-        f"From day to day, {percent(np.nanmin(share))} to {percent(np.nanmax(share))} of active users are closer to "
-        f"{results.sides.left}, and polarisation runs from {np.nanmin(polarisation):.2f} to "
-        f"{np.nanmax(polarisation):.2f}."
+        f"From day to day, {shares} of active users are closer to {results.sides.left}, and polarisation is {levels}."
     )
     days = series.table["start"].to_numpy()
     during = np.zeros(len(days), dtype=bool)

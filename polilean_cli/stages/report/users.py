@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from polilean_cli.report import charts
 from polilean_cli.report.parts import Chart, Section
-from polilean_cli.report.words import count, number, percent
+from polilean_cli.report.words import count, number, percent, signed
 from polilean_cli.stages.build.artifacts import floats
 from polilean_cli.stages.events.views import in_relations
 from polilean_cli.stages.report.results import SMALLEST_GROUP, Results, exact_mean
@@ -15,12 +15,12 @@ from polilean_cli.tables.sql import scalar
 _DECILES = 10
 _FEWEST_TO_COMPARE = 25
 _ENOUGH = f"count(*) >= {SMALLEST_GROUP}"
-_SIDED = "nullif(count(*) FILTER (score <> 0), 0)"
-# Over rows of users with a `score`. Eq. 12 has no value where a side is empty.
+_SIDED = "nullif(count(*) FILTER (side <> 0), 0)"
+# Over rows of users with a `score` and a `side`. Eq. 12 has no value where a side is empty.
 SKEW = f"""
     count(*) AS users,
-    if({_ENOUGH}, round(count(*) FILTER (score < 0) / {_SIDED}, 8), NULL) AS left_share,
-    if({_ENOUGH}, round(count(*) FILTER (score > 0) / {_SIDED}, 8), NULL) AS right_share,
+    if({_ENOUGH}, round(count(*) FILTER (side < 0) / {_SIDED}, 8), NULL) AS left_share,
+    if({_ENOUGH}, round(count(*) FILTER (side > 0) / {_SIDED}, 8), NULL) AS right_share,
     if({_ENOUGH}, round({exact_mean("score", "score > 0")} - {exact_mean("score", "score < 0")}, 8), NULL)
         AS polarisation"""
 
@@ -28,25 +28,33 @@ SKEW = f"""
 def users_section(results: Results) -> Section:
     section = Section("users", "Ordinary users")
     least, link = results.context.study.users.min_retweets, results.link
-    (whole,) = results.query(f"SELECT {SKEW} FROM scored_users").to_pylist()
+    (whole,) = results.query(f"SELECT {SKEW} FROM users_on_axis").to_pylist()
     if whole["left_share"] is None:
         section.missing.append(
             f"Users’ leanings and polarisation need {SMALLEST_GROUP} users with {count(least, link)} of sources each, "
             f"and there are {whole['users']}. Lower `users.min_retweets`."
         )
         return section
-    everyone = scalar(results.db, "SELECT count(*) FROM all_users")
+    everyone, scored = (scalar(results.db, f"SELECT count(*) FROM {view}") for view in ("all_users", "scored_users"))
+    opening = f"Of the {count(scored, 'user')} with at least {count(least, link)} of sources,"
+    if apart := scored - whole["users"]:
+        opening += f" {apart:,} give most of them to a third bloc and are left out. Of the rest,"
     section.findings.append(
-        f"Of the {count(whole['users'], 'user')} with at least {count(least, link)} of sources, "
-        f"{percent(whole['left_share'])} are closer to {results.sides.left} and {percent(whole['right_share'])} to "
-        f"{results.sides.right}."
-        + (" That counts the other blocs’ audiences with the nearer side." if results.fit["blocs"] else "")
+        f"{opening} {percent(whole['left_share'])} are closer to {results.sides.left} and "
+        f"{percent(whole['right_share'])} to {results.sides.right}."
     )
     section.paragraphs.append(
         f"A user’s score is the mean score of the sources behind their {link}s (Eq. 11). These users are "
         f"{percent(whole['users'] / everyone)} of the {everyone:,} in the data, chosen for being active: they stand "
         "neither for the platform nor for the public."
     )
+    if results.parting:
+        below_zero = scalar(results.db, "SELECT count(*) FILTER (score < 0) FROM users_on_axis") / whole["users"]
+        section.paragraphs.append(
+            f"Users’ sides are counted from {signed(results.parting)}, where their scores part into two groups. "
+            "Counting from zero would give one side some of the other’s moderates: "
+            f"{percent(below_zero)} of these users score below zero."
+        )
     if whole["polarisation"] is not None:
         section.paragraphs.append(
             f"Polarisation is the distance between the two sides’ mean scores (Eq. 12), here "
@@ -61,7 +69,7 @@ def users_section(results: Results) -> Section:
 def _distributions(results: Results) -> Chart:
     users, sources = (
         floats(results.query(f"SELECT score FROM {view} WHERE score IS NOT NULL")["score"])
-        for view in ("scored_users", "shown_sources")
+        for view in ("users_on_axis", "shown_sources")
     )
     edges = score_bins(users, sources, a_side=20 if len(users) >= 200 else 10)
     counts = {"users": np.histogram(users, edges)[0], "sources": np.histogram(sources, edges)[0]}
@@ -77,11 +85,11 @@ def _add_activity(section: Section, results: Results, groups: int) -> None:
     # Ties are dealt out by a hash: ids rise with an account's age, which may well go with its politics.
     numbers = results.query(f"""
         WITH made AS (
-            SELECT account, sum(count)::BIGINT AS made FROM links SEMI JOIN scored_users USING (account)
+            SELECT account, sum(count)::BIGINT AS made FROM links SEMI JOIN users_on_axis USING (account)
             WHERE {in_relations(results.corpus.layout)} GROUP BY account
         ), ranked AS (
-            SELECT ntile({groups}) OVER (ORDER BY made, md5_number(account::VARCHAR)) AS "group", made, score
-            FROM scored_users JOIN made USING (account))
+            SELECT ntile({groups}) OVER (ORDER BY made, md5_number(account::VARCHAR)) AS "group", made, score, side
+            FROM users_on_axis JOIN made USING (account))
         SELECT "group", round(sum(made) / count(*), 2) AS mean_retweets, {SKEW} FROM ranked GROUP BY ALL ORDER BY 1""")
     least, most = (numbers.slice(row, 1).to_pylist()[0] for row in (0, groups - 1))
     caption = (
@@ -90,8 +98,11 @@ def _add_activity(section: Section, results: Results, groups: int) -> None:
     )
     section.charts.append(Chart("activity", "Users by activity", caption, numbers, charts.by_activity))
     if most["users"] >= _FEWEST_TO_COMPARE and least["polarisation"] is not None and most["polarisation"] is not None:
+        gap, pooled = most["left_share"] - least["left_share"], (most["left_share"] + least["left_share"]) / 2
+        by_chance = 0 < abs(gap) < 1.96 * np.sqrt(2 * pooled * (1 - pooled) / most["users"])
         section.findings.append(
             f"In the least active tenth of users, {percent(least['left_share'])} are closer to {results.sides.left}; "
-            f"in the most active, {percent(most['left_share'])}. Polarisation, the distance between the sides, is "
-            f"{least['polarisation']:.2f} and {most['polarisation']:.2f}. Each tenth has about {most['users']:,} users."
+            f"in the most active, {percent(most['left_share'])}{', a gap that chance could give' if by_chance else ''}"
+            f". Polarisation, the distance between the sides, is {least['polarisation']:.2f} and "
+            f"{most['polarisation']:.2f}. Each tenth has about {most['users']:,} users."
         )
