@@ -9,5 +9,5 @@ def require_torch() -> None:
     except ImportError as error:
         raise PolileanError(
             f"TIMME needs PyTorch, which could not be imported ({error}). "
-            "Install it with: pip install 'polilean[timme]'"
+            "Install it in polilean's checkout with: pip install '.[timme]'"
         ) from None

@@ -21,7 +21,7 @@ def refusal(toy, monkeypatch):
 
 def test_without_torch_it_says_what_to_install(toy, refusal, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    assert "pip install 'polilean[timme]'" in refusal()
+    assert "pip install '.[timme]'" in refusal()
     toy.run(command="solve")
 
 
