@@ -35,7 +35,7 @@ def duckdb_ingest(db, files, out):
     db.execute(f"""
         SET preserve_insertion_order = false;
         CREATE OR REPLACE MACRO moment(text) AS strptime(text, '%a %b %d %H:%M:%S +0000 %Y');
-        COPY (
+        CREATE TABLE decoded AS (
             WITH lines AS (
                 SELECT *, o IS NOT NULL AS rt,
                     if(rt, coalesce(o.extended_tweet.full_text, o.full_text, o.text),
@@ -45,8 +45,8 @@ def duckdb_ingest(db, files, out):
                 FROM (SELECT * RENAME (retweeted_status AS o)
                       FROM read_ndjson({files!r}, columns = {columns!r}, ignore_errors = true))
                 WHERE id_str IS NOT NULL),
-            tweets AS MATERIALIZED (
-                SELECT row_number() OVER () AS line, id_str AS id, moment(created_at) AS created_at,
+            tweets AS (
+                SELECT id_str AS id, moment(created_at) AS created_at,
                     lines.user.id_str AS user_id, lines.user.screen_name AS handle,
                     replace(replace(replace(said, '&lt;', '<'), '&gt;', '>'), '&amp;', '&') AS text, lang,
                     rt AS is_retweet, o.id_str AS retweeted_id, o.user.id_str AS retweeted_user_id,
@@ -63,9 +63,10 @@ def duckdb_ingest(db, files, out):
                     coalesce(if(rt, o.truncated AND o.extended_tweet IS NULL,
                                 truncated AND extended_tweet IS NULL), false) AS is_truncated
                 FROM lines)
-            -- Quicker here than DISTINCT ON or QUALIFY, which move whole rows.
-            SELECT * EXCLUDE (line) FROM tweets WHERE line IN (SELECT min(line) FROM tweets GROUP BY id)
-        ) TO {out!r}""")
+            FROM tweets);
+        -- Quicker than DISTINCT ON, which moves whole rows, and than row_number(), which reads on one thread.
+        COPY (FROM decoded WHERE rowid IN (SELECT min(rowid) FROM decoded GROUP BY id)) TO {out!r};
+        DROP TABLE decoded""")
 
 
 def with_duckdb(files, out):

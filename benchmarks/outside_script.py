@@ -19,7 +19,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import yaml
-from ingest_rivals import with_duckdb
+from ingest_rivals import duckdb_ingest
 from scipy import sparse
 from scipy.sparse.linalg import cg
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
@@ -44,7 +44,7 @@ def load(db, files):
 
 
 def store_and_load(db, files, stored):
-    with_duckdb(files, stored)
+    duckdb_ingest(db, files, stored)
     db.execute(f"""
         CREATE TABLE tweets AS
         SELECT created_at AS at_time, user_id::BIGINT AS author, lang, if(is_retweet, NULL, text) AS own_text,
