@@ -97,6 +97,8 @@ def _local_pool(size: int) -> Iterator[Pool]:
     others = set(multiprocessing.active_children())
     executor = ProcessPoolExecutor(size, multiprocessing.get_context(method), _start_worker)
     try:
+        with _interrupts_put_off():
+            executor.submit(int)
         yield Pool(executor, size)
     except BaseException as error:
         for worker in set(multiprocessing.active_children()) - others:
@@ -110,6 +112,21 @@ def _local_pool(size: int) -> Iterator[Pool]:
             ) from None
         raise
     executor.shutdown()
+
+
+@contextmanager
+def _interrupts_put_off() -> Iterator[None]:
+    """While the first task forks the workers: Python discards a KeyboardInterrupt raised in a hook around a fork."""
+    caught: list[int] = []
+    stops = (signal.SIGINT, signal.SIGTERM)
+    handlers = [signal.signal(stop, lambda number, _: caught.append(number)) for stop in stops]
+    try:
+        yield
+    finally:
+        for stop, handler in zip(stops, handlers, strict=True):
+            signal.signal(stop, handler)
+        for number in caught:
+            signal.raise_signal(number)
 
 
 def _start_worker() -> None:

@@ -157,7 +157,7 @@ def test_paths_and_keywords_stay_text_in_sql(tmp_path):
 
 
 def matches(keyword, text):
-    return duckdb.execute("SELECT regexp_matches(?, ?)", [text, keyword_pattern([keyword])]).fetchone()[0]
+    return duckdb.execute("SELECT regexp_matches(?, ?)", [text, keyword_pattern([keyword])]).fetchall()[0][0]
 
 
 @pytest.mark.parametrize(

@@ -127,6 +127,17 @@ def test_fixed_scores_serve_a_night_too_small_to_fit(study, network):
     assert "taken unchanged" in night.run("explain", "s4").stdout
 
 
+def test_fixed_scores_keep_their_third_bloc(study, tmp_path):
+    (tmp_path / "earlier.csv").write_text("user_id,handle,score,bloc\n,s0,-1,\n,s1,1,\n,regional,-0.2,1\n")
+    night = study([("owl", "regional", 12)], sources={"fixed": str(tmp_path / "earlier.csv")})
+    night.run("solve")
+    assert {handle: row["bloc"] for handle, row in night.table("sources").items()} == {
+        "regional": "1",
+        "s0": "",
+        "s1": "",
+    }
+
+
 def test_anchors_from_one_side_are_refused_with_better_ones(study, network):
     crowds = network()
     also_left = f"s{np.flatnonzero(crowds.crowd == 0)[1]}"

@@ -140,3 +140,14 @@ def test_a_full_disk(small_done, tmp_path, stage):
     assert result_tables(tmp_path / "w") == result_tables(tmp_path / "undisturbed")
     polilean("solve", *small_done)
     assert result_tables(tmp_path / "w") == result_tables(tmp_path / "undisturbed")
+
+
+def test_ctrl_c_at_the_moment_of_a_fork_is_not_lost(small):
+    script = """
+import os, signal
+from polilean_cli.cli.main import main
+os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT))
+main()
+"""
+    result = subprocess.run([sys.executable, "-c", script, "ingest", "-j2", *small], capture_output=True, text=True)
+    assert (result.returncode, "Traceback" in result.stderr) == (130, False), result.stderr

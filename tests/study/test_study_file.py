@@ -67,7 +67,7 @@ def test_ordinary_ways_of_saving_give_the_same_study(tmp_path, saved):
     ("content", "message"),
     [
         (CLEAN.replace("lambda", "lamda"), "model.lamda is not a setting. Did you mean lambda?"),
-        (CLEAN.replace("0.001", "-1"), "model.lambda is '-1', but it must be a number (such as 0.5) above 0, or auto"),
+        (CLEAN.replace("0.001", "-1"), "model.lambda is '-1', but it must be a number (such as 0.5) at least 1e-06"),
         (CLEAN.replace("0.001", "nan"), "model.lambda is 'nan'"),
         (CLEAN.replace("2020-10-17", "01/10/2020"), "events[1].start: '01/10/2020' is ambiguous"),
         (CLEAN.replace("2020-10-17", "October 17"), "lacks a day, month or year"),

@@ -9,7 +9,7 @@ links         relation, account, target, count, created_at, target_created_at: f
               without links to oneself. Name the relations in WHERE, so that the others are not read.
 accounts      account, user_id, handle
 sources       source (0, 1, ... by rank), account, user_id, handle, retweets, retweeters, anchor and known
-              (-1 left, 1 right, 0 neither), fixed_score
+              (-1 left, 1 right, 0 neither), fixed_score, fixed_bloc
 events        event (0, 1, ... in the study's order), name, start, stop (exclusive), y (if given), population
 source_links  account, source, count, created_at: links to sources, in the relations of `sources.relations`
 event_links   event, account, source, count: those that belong to an event (footnote 11)

@@ -17,21 +17,22 @@ def read_fixed(db: Connection, file: Path) -> None:
     table = read_table(file, ("user_id", "handle", "score"))
     if not {"user_id", "handle", "score"} <= set(table.column_names):
         raise StudyError(f"sources.fixed: {file} lacks user_id, handle or score. Name an earlier run's sources.csv.")
-    rows = [row for row in table.select(["user_id", "handle", "score"]).to_pylist() if row["score"]]
+    rows = [row for row in table.to_pylist() if row["score"]]
     user_ids = [_user_id(row["user_id"], file) for row in rows]
     handles = [row["handle"] or None for row in rows]
     columns = {
         "account": pa.array(match_accounts(db, user_ids, handles), pa.int64()),
         "user_id": pa.array(user_ids, pa.string()),
         "handle": pa.array(handles, pa.string()),
-        "fixed_score": pa.array([_score(row["score"], file) for row in rows], pa.float64()),
+        "fixed_score": pa.array([_number(row["score"], file) for row in rows], pa.float64()),
+        "fixed_bloc": pa.array([round(_number(row.get("bloc") or "0", file)) for row in rows], pa.int32()),
     }
     register(db, "given", pa.table(columns))
     db.execute("""
         CREATE TEMP TABLE fixed AS
         SELECT coalesce(given.account, account_key(given.user_id, given.handle)) AS account,
             coalesce(known.user_id, given.user_id) AS user_id, coalesce(known.handle, given.handle) AS handle,
-            fixed_score
+            fixed_score, fixed_bloc
         FROM given LEFT JOIN accounts AS known USING (account)
         WHERE (given.account IS NULL OR known.account IS NOT NULL) AND coalesce(given.user_id, given.handle) IS NOT NULL
         QUALIFY row_number() OVER (
@@ -46,11 +47,11 @@ def _user_id(text: str | None, file: Path) -> str | None:
         raise PolileanError(f"{file}: {error}. Use sources.csv as polilean wrote it.") from None
 
 
-def _score(text: str, file: Path) -> float:
+def _number(text: str, file: Path) -> float:
     try:
-        score = float(text.replace(",", "."))
+        number = float(text.replace(",", "."))
     except ValueError:
-        score = math.nan
-    if not math.isfinite(score):
-        raise PolileanError(f"{file}: the score {text!r} is not a number. Use sources.csv as polilean wrote it.")
-    return score
+        number = math.nan
+    if not math.isfinite(number):
+        raise PolileanError(f"{file}: {text!r} is not a number. Use sources.csv as polilean wrote it.")
+    return number

@@ -28,7 +28,7 @@ def write_sources(context: StageContext, db: Connection, layout: Layout) -> None
         chosen = "SELECT * FROM fixed LEFT JOIN audiences USING (account)"
     else:
         chosen = f"""
-            SELECT *, NULL::DOUBLE AS fixed_score FROM (
+            SELECT *, NULL::DOUBLE AS fixed_score, NULL::INTEGER AS fixed_bloc FROM (
                 SELECT audiences.* FROM audiences LEFT JOIN placed USING (account)
                 WHERE retweeters >= {settings.min_retweeters} OR anchor <> 0
                 ORDER BY coalesce(anchor, 0) = 0, {_RANK} LIMIT {settings.top}
@@ -36,7 +36,7 @@ def write_sources(context: StageContext, db: Connection, layout: Layout) -> None
     query = f"""
         SELECT (row_number() OVER (ORDER BY {_RANK}) - 1)::INTEGER AS source, * FROM (
             SELECT account, user_id, handle, coalesce(retweets, 0) AS retweets, coalesce(retweeters, 0) AS retweeters,
-                coalesce(anchor, 0)::TINYINT AS anchor, coalesce(known, 0)::TINYINT AS known, fixed_score
+                coalesce(anchor, 0)::TINYINT AS anchor, coalesce(known, 0)::TINYINT AS known, fixed_score, fixed_bloc
             FROM ({chosen}) LEFT JOIN placed USING (account)
         ) ORDER BY source"""
     context.counts["retweeted_accounts"] = scalar(db, "SELECT count(*) FROM audiences")

@@ -28,7 +28,8 @@ def run(context: StageContext) -> None:
     sources, options, built = Sources.load(context), chosen_options(context), context.folder("build")
     split, groups = load_sides(context)
     if sources.are_fixed:
-        fit, scores, blocs = None, Scores.without_intervals(sources.fixed_scores), np.zeros_like(groups)
+        fit, scores = None, Scores.without_intervals(sources.fixed_scores)
+        blocs = sources.table["fixed_bloc"].to_numpy()
     else:
         (fit, scores), blocs = _fit(context, options, split), blocs_of(groups, sources.anchors)
 
