@@ -21,7 +21,9 @@ def cluster_pool(address: str) -> Iterator[Pool]:
     except ImportError:
         raise PolileanError("--scheduler needs Dask. In a checkout, run: pip install '.[cluster]'") from None
     try:
-        client: Any = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client: Any = distributed.Client(  # type: ignore[no-untyped-call]
+            address, timeout=_CONNECT_SECONDS, set_as_default=False
+        )
     except (OSError, ValueError) as error:
         raise PolileanError(f"No Dask scheduler answers at {address}. Start one, or check the address.") from error
     last_seen = time.monotonic()

@@ -63,3 +63,16 @@ DELETIONS = pa.schema([("id", pa.string())])
 REJECTS = pa.schema([("member", pa.string()), ("line", pa.int64()), ("reason", pa.string())])
 
 TABLES = {"tweets": TWEETS, "links": STORED_LINKS, "handles": HANDLES, "deletions": DELETIONS, "rejects": REJECTS}
+
+# In SQL, where each table gives an account's id and handle, and when. A retweet's mentions are as old as its original.
+SIGHTINGS = {
+    "tweets": (
+        "user_id, handle, created_at",
+        "retweeted_user_id, retweeted_handle, created_at",
+        "quoted_user_id, quoted_handle, created_at",
+        "reply_to_user_id, reply_to_handle, created_at",
+        "unnest(mention_ids), unnest(mention_handles), coalesce(retweeted_at, created_at)",
+    ),
+    "links": ("from_id, from_handle, created_at", "to_id, to_handle, created_at"),
+    "handles": ("user_id, handle, seen_at",),
+}

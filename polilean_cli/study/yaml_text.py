@@ -18,7 +18,7 @@ _PASTED_SPACES = str.maketrans("\u00a0\u202f", "  ", "\u200b")
 
 class _Loader(yaml.BaseLoader):
     def check_plain(self) -> bool:
-        return bool(self.peek() == "@" or super().check_plain())  # type: ignore[no-untyped-call]
+        return bool(self.peek() == "@" or super().check_plain())
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()

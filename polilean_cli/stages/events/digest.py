@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from polilean_cli.pipeline.files import replacing
+from polilean_cli.readers.schema import SIGHTINGS
 from polilean_cli.stages.events.keys import define_keys
 from polilean_cli.stages.events.selection import Selection
 from polilean_cli.tables.sql import connect, literal, parquet, save
@@ -11,19 +12,6 @@ from polilean_cli.tables.sql import connect, literal, parquet, save
 IS_OWN = "(NOT is_retweet AND NOT coalesce(is_manual_retweet, false))"
 # For the database of a worker that has one part at a time.
 PART_MEMORY = 2**30
-
-# Where each kind of part names an account, and when. A retweet's mentions are as old as its original.
-_SIGHTINGS = {
-    "tweets": (
-        "user_id, handle, created_at",
-        "retweeted_user_id, retweeted_handle, created_at",
-        "quoted_user_id, quoted_handle, created_at",
-        "reply_to_user_id, reply_to_handle, created_at",
-        "unnest(mention_ids), unnest(mention_handles), coalesce(retweeted_at, created_at)",
-    ),
-    "links": ("from_id, from_handle, created_at", "to_id, to_handle, created_at"),
-    "handles": ("user_id, handle, seen_at",),
-}
 
 
 @dataclass(frozen=True)
@@ -62,7 +50,7 @@ def piece_queries(kind: str, selection: Selection, timezone: str) -> dict[str, s
 
 
 def _names(kind: str) -> str:
-    sightings = " UNION ALL ".join(f"SELECT {columns} FROM part" for columns in _SIGHTINGS[kind])
+    sightings = " UNION ALL ".join(f"SELECT {columns} FROM part" for columns in SIGHTINGS[kind])
     return f"""
         SELECT account_key(id, handle) AS account, CASE WHEN account < 0 THEN id END AS text_id, handle,
             max(seen_at) AS seen_at

@@ -41,7 +41,7 @@ def _count_filtered(context: StageContext, db: Connection) -> None:
         FROM all_activity GROUP BY dropped
         UNION ALL SELECT 'links', dropped, count(*), 0, count_if(account = target), 0 FROM all_edges GROUP BY dropped
         ORDER BY 1 DESC, 2 NULLS FIRST""").fetchall()
-    counts = {}
+    counts: dict[str, int] = {}
     for kind, dropped, number, retweets, to_self, unattributed in rows:
         counts[f"{kind}_read"] = counts.get(f"{kind}_read", 0) + number
         counts[f"{kind}_dropped_{dropped}" if dropped else f"{kind}_kept"] = number

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from polilean_cli.pipeline.files import sync
 from polilean_cli.pipeline.manifest import MANIFEST
 from polilean_cli.pipeline.stage import Stage
+from polilean_cli.readers.schema import SIGHTINGS
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.ingest.deletions import find_deleted
 from polilean_cli.stages.ingest.erasure import Erased
@@ -19,19 +20,6 @@ from polilean_cli.stages.ingest.store import Piece, Record, Store
 from polilean_cli.study.schema import Study
 from polilean_cli.tables.accounts import is_id
 from polilean_cli.tables.sql import literal, parquet
-
-# Where a stored table pairs an account's id with a handle, and when that was so.
-_SIGHTINGS = {
-    "tweets": (
-        "user_id, handle, created_at",
-        "retweeted_user_id, retweeted_handle, created_at",
-        "quoted_user_id, quoted_handle, created_at",
-        "reply_to_user_id, reply_to_handle, created_at",
-        "unnest(mention_ids), unnest(mention_handles), created_at",
-    ),
-    "links": ("from_id, from_handle, created_at", "to_id, to_handle, created_at"),
-    "handles": ("user_id, handle, seen_at",),
-}
 
 
 @dataclass
@@ -102,7 +90,7 @@ def _last_holders(context: StageContext, store: Store, pieces: list[Piece], name
     """By handle, for these handles and for every handle of these ids."""
     seen = [
         f"SELECT {columns} FROM {parquet(files)}"
-        for table, sightings in _SIGHTINGS.items()
+        for table, sightings in SIGHTINGS.items()
         if (files := [store.file(piece) for piece in pieces if piece.table == table])
         for columns in sightings
     ]
