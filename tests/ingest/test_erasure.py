@@ -95,6 +95,30 @@ def test_prune_deletes_files_no_longer_held_but_none_that_is_merely_gone(tmp_pat
     assert "unwanted words" not in everything_in(done.work)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["--set", "inputs=['*.jsonl', bad.json]"], "no known format"),
+        (["bad.json"], "no known format"),
+        (["--set", "ingest.max_age_hours=1"], "hours old"),
+    ],
+)
+def test_a_fault_fails_the_run_only_after_the_prune(arguments, complaint, project, monkeypatch):
+    monkeypatch.chdir(project)
+    (project / "bad.json").write_text("not\ntweets\n")
+    done = ingest(project, *arguments, "--prune", "--yes", code=1)
+    assert complaint in done.output
+    assert done.ids == [2, 4, 5]
+    assert " words" not in everything_in(done.work)
+
+
+def test_inputs_mistyped_as_a_bad_file_prune_nothing(project):
+    ingest(project)
+    (project / "bad.json").write_text("not\ntweets\n")
+    done = ingest(project, "--set", "inputs=[bad.json]", "--prune", "--yes", code=1)
+    assert "kept" in everything_in(done.work / "store")
+
+
 def test_prune_without_its_study_file_is_refused(project):
     ingest(project)
     (project / "study.yaml").unlink()

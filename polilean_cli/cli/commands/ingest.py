@@ -5,7 +5,7 @@ import click
 from polilean_cli.cli.options import Options, study_options
 from polilean_cli.errors import PolileanError, StudyError
 from polilean_cli.pipeline.runner import Runner
-from polilean_cli.stages.ingest import name_files
+from polilean_cli.stages.ingest import PublishedWithFault, name_files
 from polilean_cli.stages.ingest.inputs import forget_files
 from polilean_cli.stages.ingest.store import Store
 from polilean_cli.stages.registry import INGEST, STAGES
@@ -32,17 +32,31 @@ def ingest(options: Options, files: tuple[str, ...], forget: bool, prune: bool, 
     with options.runner(study) as runner:
         if files:
             (forget_files if forget else name_files)(runner, files)
+        fault = None
         if prune:
+            fault = _read_new_deletions(options, runner)
             _prune(options, runner, yes)
         runner.update(INGEST, options.force)
+        # A wrong file among FILES is forgotten when first refused, so the second update does not meet it.
+        if fault:
+            raise fault
     options.say(options.work.stage(INGEST.name) / INGEST.product)
+
+
+def _read_new_deletions(options: Options, runner: Runner[Study]) -> PublishedWithFault | None:
+    """A bad file or a stalled collector must not hold up an erasure, so its error is kept for later."""
+    try:
+        # A runner judges a stage once, so this takes one of its own.
+        Runner(runner.study, runner.work, options.workers, options.memory).update(INGEST)
+    except PublishedWithFault as fault:
+        return fault
+    return None
 
 
 def _prune(options: Options, runner: Runner[Study], yes: bool) -> None:
     from polilean_cli.stages.ingest.prune import plan_prune, prune
 
-    # New files may hold deletions. A runner judges a stage once, so this takes one of its own.
-    context = Runner(runner.study, runner.work, options.workers, options.memory).after(INGEST)
+    context = runner.after()
     plan = plan_prune(context)
     if not (lines := plan.lines()):
         options.say("Nothing to prune.")

@@ -11,7 +11,11 @@ from polilean_cli.stages.ingest.inputs import Inputs, name_files
 from polilean_cli.stages.ingest.store import READER_VERSION, Store
 from polilean_cli.study.schema import Study
 
-__all__ = ["INGEST", "missing_files", "name_files"]
+__all__ = ["INGEST", "PublishedWithFault", "missing_files", "name_files"]
+
+
+class PublishedWithFault(PolileanError):
+    """The run fails, but everything readable is stored and published."""
 
 
 def missing_files(study: Study, work: WorkFolder) -> list[str]:
@@ -31,10 +35,10 @@ def _check_age(study: Study, manifest: Manifest) -> None:
     if (limit := study.ingest.max_age_hours) is None:
         return
     if not (newest := manifest.counts.get("newest_tweet")):
-        raise PolileanError("ingest.max_age_hours is set, but the inputs hold no dated tweet. Remove the setting.")
+        raise PublishedWithFault("ingest.max_age_hours is set, but the inputs hold no dated tweet. Remove the setting.")
     hours = (datetime.now(UTC) - datetime.fromisoformat(str(newest))).total_seconds() / 3600
     if hours > limit:
-        raise PolileanError(
+        raise PublishedWithFault(
             f"The newest tweet ({newest}) is {hours:,.1f} hours old, and ingest.max_age_hours is {limit:g}. "
             "Check that the collector is running."
         )

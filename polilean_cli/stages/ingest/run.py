@@ -5,7 +5,7 @@ from polilean_cli.pipeline.files import write_json
 from polilean_cli.pipeline.manifest import read_manifest
 from polilean_cli.pipeline.runner import format_counts
 from polilean_cli.stages.context import StageContext
-from polilean_cli.stages.ingest import summary
+from polilean_cli.stages.ingest import PublishedWithFault, summary
 from polilean_cli.stages.ingest.inputs import Inputs
 from polilean_cli.stages.ingest.parts import Parts
 from polilean_cli.stages.ingest.patterns import Pattern, absolute
@@ -105,4 +105,6 @@ def _fail_on_faults(context: StageContext, store: Store, inputs: Inputs, held: l
         if any(path in refused and path not in useful for path in inputs.named):
             store.save_named(path for path in inputs.named if path not in refused or path in useful)
         outcome = f"Everything readable is stored: {format_counts(context.counts) or 'nothing'}."
-        raise refusal(refused, context.study.ingest.accept, outcome)
+        error = refusal(refused, context.study.ingest.accept, outcome)
+        # Inputs that give nothing may be mistyped, and a prune that went on would delete the whole store.
+        raise PublishedWithFault(str(error)) if useful else error
