@@ -20,7 +20,7 @@ def measure_commands(data: Path, name: str, repeats: int) -> dict[str, Measureme
         "explain": ["explain", "MeadowParty", *on_study],
         "events --suggest": ["events", "--suggest", *on_study],
         "evaluate": ["evaluate", *on_study],
-        "timme": ["timme", *on_study],
+        "timme, on 5,000 accounts": ["timme", *on_study, "--set=timme.max_accounts=5000"],
         "run, from nothing": ["run", *on_study],
         "init": ["init", study.parent / "dumps", "-c", spare / "study.yaml"],
         "simulate": ["simulate", spare, *ARCHIVES[name].split()],
