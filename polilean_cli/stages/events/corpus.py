@@ -25,13 +25,11 @@ from typing import Self
 
 import msgspec
 
-from polilean_cli.pipeline.files import fingerprint
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.accounts import resolve_accounts
-from polilean_cli.stages.events.digest import PART_MEMORY
 from polilean_cli.stages.events.keys import define_keys
 from polilean_cli.stages.events.views import Layout, archive_views, define_views, study_views
-from polilean_cli.tables.sql import Connection, connect
+from polilean_cli.tables.sql import Connection
 
 LAYOUT = "corpus.json"
 
@@ -56,30 +54,14 @@ class Corpus:
         """A part's name changes whenever its content does."""
         return [self.stored / name for name in self.layout.parts]
 
-    @property
-    def tweet_rule(self) -> str:
-        """Changes whenever the filter or an event's issue might choose other rows of a part."""
-        return fingerprint(msgspec.to_builtins([self.layout.selection, self.layout.excluded, self.layout.reposted]))
-
     @contextmanager
     def open(self, context: StageContext) -> Iterator[Connection]:
         with context.database() as db:
             define_keys(db)
-            self.define_views(db, self.parts)
+            define_views(db, archive_views(self.layout, self.folder, self.parts))
+            if self.has_sources:
+                define_views(db, study_views(self.layout, self.folder))
             yield db
-
-    @contextmanager
-    def open_part(self, part: Path, scratch: Path) -> Iterator[Connection]:
-        """For a worker: the same views on one thread, with the tweets of one part only."""
-        with connect(1, PART_MEMORY, scratch / f"spill-{part.stem}") as db:
-            define_keys(db)
-            self.define_views(db, [part])
-            yield db
-
-    def define_views(self, db: Connection, parts: list[Path]) -> None:
-        define_views(db, archive_views(self.layout, self.folder, parts))
-        if self.has_sources:
-            define_views(db, study_views(self.layout, self.folder))
 
     @staticmethod
     def resolve(db: Connection, names: Sequence[str]) -> list[int | None]:

@@ -11,7 +11,7 @@ from polilean_cli.tables.sql import connect, literal, parquet, save
 
 IS_OWN = "(NOT is_retweet AND NOT coalesce(is_manual_retweet, false))"
 # For the database of a worker that has one part at a time.
-PART_MEMORY = 2**30
+_PART_MEMORY = 2**30
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Digest:
 
 
 def make_digests(digests: list[Digest]) -> None:
-    with connect(1, PART_MEMORY, digests[0].spill) as db:
+    with connect(1, _PART_MEMORY, digests[0].spill) as db:
         define_keys(db)
         if reposted := digests[0].reposted:
             db.execute(f"CREATE VIEW reposted AS FROM {parquet([reposted])}")

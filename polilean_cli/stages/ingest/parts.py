@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from polilean_cli.pipeline.files import sync
+from polilean_cli.pipeline.files import share, sync
 from polilean_cli.pipeline.manifest import read_manifest
 from polilean_cli.pipeline.pieces import is_whole
 from polilean_cli.readers.schema import TWEETS
@@ -24,7 +24,7 @@ from polilean_cli.stages.ingest.deletions import find_deleted
 from polilean_cli.stages.ingest.erasure import Erased
 from polilean_cli.stages.ingest.pieces import parquet_bytes, read_piece
 from polilean_cli.stages.ingest.rivals import find_losers
-from polilean_cli.stages.ingest.store import Piece, Store, link_or_copy
+from polilean_cli.stages.ingest.store import Piece, Store
 
 PUBLISHED = ("tweets", "links", "handles")
 _OURS = re.compile(r"([0-9a-f]+|empty)\.parquet")
@@ -72,14 +72,14 @@ class Parts:
             self.rows.update(stored=piece.rows, superseded=superseded, repeated=len(lost) - superseded)
         source = self._store.file(piece)
         if not len(lost) and not deleted:
-            link_or_copy(source, self.folder / piece.table / source.name)
+            share(source, self.folder / piece.table / source.name)
         elif len(lost) < piece.rows:
             losses = repr([piece.name, *(ids.to_pylist() for ids in vars(deleted).values())]).encode()
             digest = hashlib.sha256(losses + (lost["row"].to_numpy().tobytes() if len(lost) else b""))
             name = f"{piece.table}/{digest.hexdigest()[:32]}.parquet"
             if not self._is_intact(name):
                 return _Rewrite(piece.table, source, self.folder / name, losers, deleted)
-            link_or_copy(self._context.out / name, self.folder / name)
+            share(self._context.out / name, self.folder / name)
         return None
 
     def _is_intact(self, name: str) -> bool:

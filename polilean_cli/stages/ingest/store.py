@@ -1,7 +1,5 @@
 """store/: what was read from each file, kept even when the file is gone. docs/ingest.md gives the layout."""
 
-import os
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from polilean_cli.pipeline.files import file_fingerprint, fingerprint, replacing, sync
+from polilean_cli.pipeline.files import file_fingerprint, fingerprint, replacing, share, sync
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.readers.tally import STORE_FORMAT, Tally, total
 
@@ -152,7 +150,7 @@ class Store:
         twin = self.work.stage("ingest") / piece.table / self.file(piece).name
         if restorable := _is_like(twin, piece, thorough=True):
             with replacing(self.file(piece)) as aside:
-                link_or_copy(twin, aside)
+                share(twin, aside)
         return restorable
 
     def unlisted_files(self, records: Iterable[Record]) -> Iterator[Path]:
@@ -168,13 +166,6 @@ class _Copy(Struct):
 def _is_like(file: Path, piece: Piece, thorough: bool) -> bool:
     is_whole = file.is_file() and file.stat().st_size == piece.size
     return is_whole and (not thorough or file_fingerprint(file).startswith(piece.name))
-
-
-def link_or_copy(source: Path, target: Path) -> None:
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy2(source, target)
 
 
 def read_saved(file: Path, shape: type[Value]) -> Value | None:
