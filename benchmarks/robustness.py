@@ -30,13 +30,16 @@ from polilean_cli.pipeline.workers import Workers
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.simulate.plan import Plan
 from polilean_cli.simulate.posts import draw_retweets
-from polilean_cli.stages.build.artifacts import Sources, floats
+from polilean_cli.stages.build import BUILD
+from polilean_cli.stages.build.artifacts import Sources
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.labels import account_labels
-from polilean_cli.stages.registry import BUILD, SENTIMENT, STAGES
+from polilean_cli.stages.registry import STAGES
+from polilean_cli.stages.sentiment import SENTIMENT
 from polilean_cli.stages.solve.problem import load_problem
 from polilean_cli.study.load import load_study
+from polilean_cli.tables.arrow import floats
 
 LEADING = 30
 

@@ -15,7 +15,7 @@ from whole_job import PAPER
 from polilean_cli.model.alpha import search_alpha
 from polilean_cli.model.graph import Graph, scale
 from polilean_cli.model.qp import EventTerm, Program, solve
-from polilean_cli.stages.build.artifacts import floats, read_parquet
+from polilean_cli.tables.arrow import floats, read_parquet
 
 
 def median_seconds(work, repeats: int):

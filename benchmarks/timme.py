@@ -16,11 +16,12 @@ from timing import POLILEAN, measure, print_table
 from polilean_cli.pipeline.runner import Runner
 from polilean_cli.pipeline.workers import Workers
 from polilean_cli.pipeline.workfolder import WorkFolder
-from polilean_cli.stages.registry import EVENTS, STAGES
+from polilean_cli.stages.events import EVENTS
+from polilean_cli.stages.registry import STAGES
 from polilean_cli.stages.timme.inputs import load_inputs
 from polilean_cli.study.load import load_study
-from polilean_cli.timme.design import Design
-from polilean_cli.timme.machine import open_machine
+from polilean_cli.timme.config import ModelConfig
+from polilean_cli.timme.device import open_device
 from polilean_cli.timme.splits import split
 from polilean_cli.timme.training import Trainer
 
@@ -68,8 +69,8 @@ def epoch_seconds(file: Path, work: Path, model: str, epochs: int) -> float:
     with folder.hold(stage.name for stage in STAGES):
         graph = load_inputs(Runner(study, folder, Workers(JOBS), 2 * 10**9).after(EVENTS), lambda _: []).graph
     times = []
-    with open_machine(JOBS, use_gpu=False) as machine:
-        trainer = Trainer(split(graph, 0)[0], Design.of(study.timme, tuple(graph.links)), 0, machine)
+    with open_device(JOBS, use_gpu=False) as device:
+        trainer = Trainer(split(graph, 0)[0], ModelConfig.of(study.timme, tuple(graph.links)), 0, device)
         for _ in range(1 + epochs):
             started = time.perf_counter()
             trainer.epoch()

@@ -11,9 +11,8 @@ from pathlib import Path
 
 import click
 
+from polilean_cli.diagnostics import log, show_bars
 from polilean_cli.errors import PolileanError
-from polilean_cli.pipeline.progress import show_bars
-from polilean_cli.pipeline.stage import log
 
 _LOGS_KEPT = 1000
 

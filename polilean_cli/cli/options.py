@@ -19,7 +19,7 @@ from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.stages.pseudonyms import create_key
 from polilean_cli.stages.registry import STAGES
 from polilean_cli.study.load import load_study
-from polilean_cli.study.schema import Study
+from polilean_cli.study.settings import Study
 
 _DEFAULT_CONFIG = Path("study.yaml")
 _LEAST_MEMORY = 500 * 10**6

@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import scale
 from sklearn.svm import LinearSVC
 
-from polilean_cli.evaluation.metrics import Floats
+from polilean_cli.arrays import Floats
 
 _LARGEST_DENSE = 2000
 _FOLDS = 10

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from polilean_cli.arrays import Floats
 from polilean_cli.evaluation import metrics
-from polilean_cli.evaluation.metrics import Estimate, Floats
+from polilean_cli.evaluation.metrics import Estimate
 
 _SIDE_FIGURES = {"precision": "P", "recall": "R", "f1": "F1"}
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from polilean_cli.model.arrays import Integers
+from polilean_cli.arrays import Integers
 from polilean_cli.model.graph import Alpha, Graph, scale
 from polilean_cli.model.qp import Program, solve
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from polilean_cli.model.arrays import Integers
+from polilean_cli.arrays import Integers
 from polilean_cli.model.sides import Split
 
 # With fewer connected sources, a real divide may well not stand out from chance.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polilean_cli.model.arrays import Floats, Integers
+from polilean_cli.arrays import Floats, Integers
 
 # After the audience refinement each camp's middle lies here, which leaves room for its extremes short of the anchor.
 CAMP_MIDDLE = 0.6

@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from polilean_cli.model.arrays import Floats, Integers, Sparse, binary, ratio
+from polilean_cli.arrays import Floats, Integers, ratio
+from polilean_cli.matrices import Sparse, binary
 
 _FEWEST_SOURCES = 4
 # The search runs on a sample of this size; every source is then placed by all of its retweeters.

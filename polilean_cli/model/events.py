@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from polilean_cli.model.arrays import Floats, Integers, Mask, ratio
+from polilean_cli.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.model.center import by_camp
 from polilean_cli.model.problem import Options, Problem
 from polilean_cli.model.qp import EventTerm, Program, response

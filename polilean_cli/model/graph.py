@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from polilean_cli.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.errors import PolileanError
-from polilean_cli.model.arrays import Floats, Integers, Mask, Sparse, ratio, row_of_entries, with_entries
+from polilean_cli.matrices import Sparse, row_of_entries, with_entries
 
 Alpha = tuple[float, float]
 

@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from polilean_cli.model.arrays import Floats, Integers, Sparse, ratio
+from polilean_cli.arrays import Floats, Integers, ratio
+from polilean_cli.matrices import Sparse
 from polilean_cli.model.graph import scale
 from polilean_cli.model.method import Fit
 from polilean_cli.model.problem import Options, Problem

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from polilean_cli.arrays import Floats, Integers
+from polilean_cli.matrices import one_thread
 from polilean_cli.model.alpha import search_alpha
-from polilean_cli.model.arrays import Floats, Integers, one_thread
 from polilean_cli.model.events import calibrated_term, chosen_events, scored_shares
 from polilean_cli.model.graph import Alpha, Weights, scale, unscaled
 from polilean_cli.model.problem import Options, Problem

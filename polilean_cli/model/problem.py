@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from polilean_cli.model.arrays import Floats, Integers, Sparse
+from polilean_cli.arrays import Floats, Integers
+from polilean_cli.matrices import Sparse
 from polilean_cli.model.graph import Alpha, Graph
 from polilean_cli.model.qp import Solver
 from polilean_cli.model.similarity import Measure, Neighbors, neighbor_count, similarity

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
+from polilean_cli.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.errors import PolileanError
-from polilean_cli.model.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.model.graph import Weights
 
 Solver = Literal["auto", "osqp", "cg"]

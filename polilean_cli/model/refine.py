@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from polilean_cli.model.arrays import Floats, Integers, Sparse, binary, ratio, with_entries
+from polilean_cli.arrays import Floats, Integers, ratio
+from polilean_cli.matrices import Sparse, binary, with_entries
 from polilean_cli.model.center import CAMP_MIDDLE, camp_middles, move_zero, within_anchors
 from polilean_cli.model.problem import Problem
 

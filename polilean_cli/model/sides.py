@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polilean_cli.model.arrays import Floats, Integers, Sparse, binary, ratio
+from polilean_cli.arrays import Floats, Integers, ratio
+from polilean_cli.matrices import Sparse, binary
 from polilean_cli.model.divide import Divide, Ties, find_divide
 
 # A divide within a side sets a bloc apart if it is strong, and nearly as strong as the first divide.

@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from polilean_cli.model.arrays import Floats, Integers, Sparse, ratio, row_of_entries, with_entries
+from polilean_cli.arrays import Floats, Integers, ratio
+from polilean_cli.matrices import Sparse, row_of_entries, with_entries
 
 Measure = Literal["cosine", "jaccard"]
 Neighbors = int | Literal["auto", "all"]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from polilean_cli.model.arrays import Floats, Integers, Sparse, ratio, with_entries
+from polilean_cli.arrays import Floats, Integers, ratio
+from polilean_cli.matrices import Sparse, with_entries
 from polilean_cli.model.center import has_gap
 from polilean_cli.model.intervals import half_width
 

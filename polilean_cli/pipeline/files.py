@@ -1,19 +1,21 @@
-"""Fingerprints of files and values, and writes that either happen whole or not at all."""
+"""Fingerprints, atomic writes, hard links and cache shards."""
 
 import hashlib
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import orjson
 
+_PARQUET_MAGIC = b"PAR1"
+
 
 def fingerprint(value: Any) -> str:
-    """Of anything that JSON can hold."""
+    """A SHA-256 digest, cut to 32 digits, of any value that can be written as JSON."""
     return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()[:32]
 
 
@@ -50,9 +52,31 @@ def write_json(value: Any, file: Path) -> None:
         aside.write_bytes(orjson.dumps(value, option=options))
 
 
-def share(file: Path, second_name: Path) -> None:
+def hard_link(file: Path, second_name: Path) -> None:
     """Give a file a second name, or a copy on a file system without hard links."""
     try:
         second_name.hardlink_to(file)
     except OSError:
         shutil.copy2(file, second_name)
+
+
+def read_json(file: Path) -> Any:
+    return orjson.loads(file.read_bytes())
+
+
+def is_whole(shard: Path) -> bool:
+    """Whether a Parquet file exists and has not been cut short."""
+    try:
+        with shard.open("rb") as stream:
+            stream.seek(-len(_PARQUET_MAGIC), 2)
+            return stream.tell() > 0 and stream.read() == _PARQUET_MAGIC
+    except OSError:
+        return False
+
+
+def keep_only(shards: Iterable[Path], folder: Path) -> None:
+    """Delete every other file in the folder."""
+    wanted = set(shards)
+    for file in folder.iterdir():
+        if file not in wanted and file.is_file():
+            file.unlink()

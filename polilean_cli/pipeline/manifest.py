@@ -4,10 +4,10 @@ from pathlib import Path
 
 import msgspec
 
+from polilean_cli.diagnostics import Counts
 from polilean_cli.pipeline.files import file_fingerprint, fingerprint, sync, write_json
 
 MANIFEST = ".manifest.json"
-Counts = dict[str, int | float | str]
 
 
 class Artifact(msgspec.Struct):

@@ -1,20 +1,18 @@
 """What a stage declares, and what it is given when it runs."""
 
-import logging
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 
-from polilean_cli.pipeline.manifest import Counts, Manifest
+from polilean_cli.diagnostics import Counts, log
+from polilean_cli.pipeline.manifest import Manifest
 from polilean_cli.pipeline.workers import Workers
 from polilean_cli.pipeline.workfolder import WorkFolder
 
 if TYPE_CHECKING:
     from polilean_cli.tables.sql import Connection
-
-log = logging.getLogger("polilean")
 
 
 class Settings(Protocol):

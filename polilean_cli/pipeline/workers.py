@@ -12,8 +12,8 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
+from polilean_cli.diagnostics import progress
 from polilean_cli.errors import PolileanError
-from polilean_cli.pipeline.progress import progress
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

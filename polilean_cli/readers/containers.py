@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from polilean_cli.readers.files import companions, is_hidden
 from polilean_cli.readers.framing import MAX_RECORD_BYTES
-from polilean_cli.readers.names import companions, is_hidden
 from polilean_cli.readers.streams import Damage, Range, buffered, unpacked, until_damage
 
 Opener = Callable[[], io.BufferedReader]

@@ -13,13 +13,12 @@ import pyarrow.parquet as pq
 
 from polilean_cli.errors import PolileanError
 from polilean_cli.readers.containers import Member, members_of
+from polilean_cli.readers.files import STORE_FORMAT, UNKNOWN, is_office_file, may_skip
 from polilean_cli.readers.framing import BLOCK_BYTES, SCRIPT, Layout, TooLongError, layout_of, read_lines, split_values
-from polilean_cli.readers.names import is_office_file, may_skip
 from polilean_cli.readers.records import RecordReader, is_record
 from polilean_cli.readers.schema import TWEETS
 from polilean_cli.readers.sink import Sink
 from polilean_cli.readers.streams import as_utf8
-from polilean_cli.readers.tally import STORE_FORMAT, UNKNOWN
 
 MAX_ARCHIVE_DEPTH = 3
 _TWEET_SCRIPTS = (b"tweet", b"tweets")
@@ -55,7 +54,7 @@ class DumpReader:
             sink.tally.skipped.append(label)
         elif layout and _starts_as_data(member, head):
             before = (sum(sink.tally.formats.values()), sink.tally.unreadable)
-            read_json(member, text, layout, sink)
+            read_json_records(member, text, layout, sink)
             if sum(sink.tally.formats.values()) == before[0] and sink.tally.unreadable > before[1]:
                 _give_up(member, sink)
         elif not self._read_table(member, stream, head, sink):
@@ -103,7 +102,7 @@ def _starts_as_data(member: Member, head: bytes) -> bool:
     return not may_skip(member.path) or start.startswith((b"{", b"[", b"window.YTD"))
 
 
-def read_json(
+def read_json_records(
     member: Member, stream: io.BufferedReader, layout: Layout, sink: Sink, size: int = 2**62
 ) -> tuple[int, bool]:
     """Return what `read_lines` does: a document has no lines at which reading could resume."""

@@ -1,18 +1,48 @@
-"""Edge lists: one link a row, from an account to an account, with a count or a time if known."""
+"""Edge lists: one link a row, from an account to an account, with a count or a time if known.
 
-from collections.abc import Iterator
+Columns are found by their names where those are known, and otherwise by their order.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polilean_cli.readers.edge_columns import EdgeColumns, find_columns
+from polilean_cli.errors import PolileanError
 from polilean_cli.readers.schema import LINKS, TIME
 from polilean_cli.tables.cells import account_problem, read_accounts, read_counts, without
-from polilean_cli.tables.faults import Faults
+from polilean_cli.tables.layout import DELIMITERS, TITLE_LINES, Layout, column_key, find_header, head_lines, split_line
 from polilean_cli.tables.read import TOTALS
-from polilean_cli.tables.rows import Reject, Rows, read_rows
+from polilean_cli.tables.rows import Faults, Reject, Rows, read_rows
 from polilean_cli.tables.times import TimeReader
+
+# In order of preference. `source` is the tail of an arrow to Gephi, but the one retweeted beside `user`.
+_ORIGINS = ("from", "retweeter", "follower", "liker", "replier", "mentioner", "sender", "src", "ego", "user", "source")
+_TARGETS = (
+    *("to", "target", "retweeted", "retweet", "followee", "followed", "following", "friend", "liked", "mentioned"),
+    *("mention", "reply_to", "in_reply_to", "replied", "quoted", "receiver", "dst", "destination", "alter", "source"),
+)
+_COUNTS = ("count", "counts", "weight", "n", "freq", "frequency", "retweets", "times", "value")
+_TIMES = ("time", "timestamp", "created_at", "datetime", "date_time", "date", "timestamp_utc", "day")
+_ACCOUNT_SUFFIX = re.compile(r"(?<=.)(_?user)?(_?id(_str)?|_?handle|_?(screen_?)?name|_account)?$")
+_ACCOUNT = re.compile(r"""(?:https?://\S+/|['@]+|=")?\w[\w.:+,-]*["/]?""")
+_NUMERIC = re.compile(r"\d[\d.,eE+]*")
+_COUNT = re.compile(r"\d{1,8}([.,]\d+)?")
+_SEPARATORS = DELIMITERS + " "
+
+
+@dataclass(frozen=True)
+class EdgeColumns:
+    """Places in a row. An end may have two, for id and handle; count and time have one or none."""
+
+    layout: Layout
+    origin: tuple[int, ...]
+    target: tuple[int, ...]
+    count: tuple[int, ...]
+    time: tuple[int, ...]
 
 
 def read_edges(file: Path, relation: str, reject: Reject) -> Iterator[pa.RecordBatch]:
@@ -52,3 +82,89 @@ def _end(rows: Rows, places: tuple[int, ...], faults: Faults) -> tuple[pa.Array,
     faults.absent(written, "an account is missing")
     faults.unread(written, pc.coalesce(ids, handles), account_problem)
     return ids, handles
+
+
+def find_columns(file: Path) -> EdgeColumns:
+    layout = find_header(file, _named_share, _SEPARATORS)
+    if layout is None:
+        return _by_order(file)
+    names = layout.names
+    return EdgeColumns(layout, *_ends(names), _places(names, _COUNTS)[:1], _places(names, _TIMES)[:1])
+
+
+def _places(names: Sequence[str], known: Sequence[str]) -> tuple[int, ...]:
+    best = next((name for name in known if name in names), None)
+    return tuple(place for place, name in enumerate(names) if name == best)
+
+
+def _ends(names: Sequence[str]) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    # The id of a retweet is no account.
+    stems = ["" if name in ("retweet_id", "retweeted_id") and len(names) > 3 else name for name in names]
+    stems = [_ACCOUNT_SUFFIX.sub("", stem[:40], count=1) for stem in stems]
+    target = _places(stems, _TARGETS[:-1])
+    if target and "source" in stems and not _places(stems, _ORIGINS[:-2]):
+        return _places(stems, ["source"]), target
+    return _places(stems, _ORIGINS[:-1]), _places(stems, _TARGETS)
+
+
+def _named_share(names: list[str]) -> int:
+    """In per cent, so that a title such as `Retweets from users to politicians` loses to the header below it."""
+    origin, target = _ends(names)
+    known = len(origin + target + _places(names, _COUNTS) + _places(names, _TIMES))
+    return 100 * known // len(names) + 1 if origin and target else 0
+
+
+def _by_order(file: Path) -> EdgeColumns:
+    lines = head_lines(file)
+    delimiter = max(_SEPARATORS, key=lambda mark: sum(_is_link(split_line(line, mark)) for line in lines))
+    rows = [split_line(line, delimiter) for line in lines]
+    links = [number for number, row in enumerate(rows) if _is_link(row)]
+    if not links or links[0] >= TITLE_LINES:
+        raise PolileanError(f"{file} is not an edge list. Give it the columns from and to, with an account in each.")
+    typical = rows[links[len(links) // 2]]
+    first = next(number for number in links if len(rows[number]) >= len(typical))
+    if _is_header(rows[first], typical, [rows[number] for number in links if number > first]):
+        return _under_unknown_names(Layout(file, delimiter, first + 1, rows[first]))
+    extras = [place for place in range(2, len(typical)) if typical[place][:1].isdigit() or ":" in typical[place]]
+    count = tuple(place for place in extras if _COUNT.fullmatch(typical[place]))
+    time = tuple(place for place in extras if place not in count and not re.fullmatch(r"\d{14,}", typical[place]))
+    if len(count) > 1 or len(time) > 1:
+        raise PolileanError(f"{file} has no header and {len(typical)} columns. Name them: from, to, count, time.")
+    # A faulty first row is to be rejected, not passed over as a title.
+    while first and len(rows[first - 1]) == len(typical) and any(map(_NUMERIC.fullmatch, rows[first - 1])):
+        first -= 1
+    return EdgeColumns(Layout(file, delimiter, first, ("",) * len(typical)), (0,), (1,), count, time)
+
+
+def _is_link(row: Sequence[str]) -> bool:
+    return len(row) > 1 and all(_ACCOUNT.fullmatch(cell) for cell in row[:2]) and "," not in row[0][-1] + row[1][-1]
+
+
+def _is_header(row: Sequence[str], typical: Sequence[str], later: Sequence[Sequence[str]]) -> bool:
+    """Whether the row has a known name, or a word in a column that otherwise holds numbers."""
+    names = [column_key(cell) for cell in row]
+    if any(_ends(names)) or _places(names[2:], _COUNTS + _TIMES):
+        return True
+    return (
+        bool(later)
+        and not any(map(_NUMERIC.fullmatch, row[:2]))
+        and any(
+            row[place][:1].isalpha() and all(_NUMERIC.fullmatch("".join(other[place : place + 1])) for other in later)
+            for place in range(len(typical))
+        )
+    )
+
+
+def _under_unknown_names(layout: Layout) -> EdgeColumns:
+    names = layout.names
+    count, time = _places(names, _COUNTS)[:1], _places(names, _TIMES)[:1]
+    ends = [place for place, name in enumerate(names) if name and place not in count + time]
+    origin, target = _ends(names)
+    if len(ends) != 2:
+        raise PolileanError(
+            f"{layout.file}, line {layout.skip}: cannot tell the ends of a link among {', '.join(layout.header)}. "
+            "Name the columns from, to, and count or time."
+        )
+    if ends[1] in origin or (ends[0] in target and names[ends[0]] != "source"):
+        ends.reverse()
+    return EdgeColumns(layout, (ends[0],), (ends[1],), count, time)

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
+from polilean_cli.readers.files import BAD_JSON
 from polilean_cli.readers.row import UnreadableError
-from polilean_cli.readers.tally import BAD_JSON
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # msgspec ends a ValidationError with the place of the fault, such as " - at `$.data[3].entities`".

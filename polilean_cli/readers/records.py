@@ -8,13 +8,13 @@ from typing import Any
 
 import msgspec
 
+from polilean_cli.readers.files import BAD_JSON
 from polilean_cli.readers.formats import recognise, v1, v1_bulk
 from polilean_cli.readers.formats.base import Format, Keys
 from polilean_cli.readers.framing import MAX_RECORD_BYTES, TOO_LONG, Buffer, split_values
 from polilean_cli.readers.lenient import decode_leniently, parse_leniently
 from polilean_cli.readers.row import UnreadableError
 from polilean_cli.readers.sink import Sink
-from polilean_cli.readers.tally import BAD_JSON
 
 _PACK_BYTES = 4 * 2**20
 _REFUSALS = (ValueError, msgspec.DecodeError, RecursionError)

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import pyarrow as pa
 from msgspec.structs import astuple
 
+from polilean_cli.readers.files import Tally
 from polilean_cli.readers.finish import ROUNDED, finish
 from polilean_cli.readers.row import Row, UnreadableError
 from polilean_cli.readers.schema import TABLES
-from polilean_cli.readers.tally import Tally
 
 TABLE_ROWS = 200_000
 _TABLE_BYTES = 48 * 2**20

@@ -21,15 +21,12 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, MaxNLocator
-from numpy.typing import NDArray
 
+from polilean_cli.arrays import Floats
 from polilean_cli.report.font import FAMILIES, installed
-from polilean_cli.report.palette import FAINT, INK, LEFT, MUTED, RIGHT
-from polilean_cli.report.parts import Chart, Sides
+from polilean_cli.report.parts import FAINT, INK, LEFT, MUTED, RIGHT, Chart, Sides
 from polilean_cli.report.words import printable
-from polilean_cli.tables.write import write_csv
-
-Floats = NDArray[np.float64]
+from polilean_cli.tables.arrow import write_csv
 
 # One and two columns of a journal's page. At one column, the text is also readable on a phone.
 _NARROW, _WIDE = 3.5, 7.2
@@ -183,7 +180,7 @@ def fitted(text: str, inches: float) -> str:
     return text
 
 
-def floats(table: pa.Table, column: str) -> Floats:
+def values_of(table: pa.Table, column: str) -> Floats:
     """With NaN for an empty cell."""
     return np.array(table[column].to_pylist(), dtype=np.float64)
 

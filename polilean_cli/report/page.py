@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from scipy import sparse
 
-from polilean_cli.report import palette
+from polilean_cli.report import parts
 from polilean_cli.report.parts import Section, Sides
 from polilean_cli.report.words import number, printable
 
@@ -34,13 +34,13 @@ def write_page(page: Page, file: Path) -> None:
     columns = {name: page.sources[name].to_pylist() for name in page.sources.column_names}
     for name in ("score", "score_low", "score_high"):
         columns[name] = [None if score is None else round(score, 5) for score in columns[name]]
-    _render("page.html", file, page=page, sources=columns, palette=palette)
+    _render("page.html", file, page=page, sources=columns, palette=parts)
 
 
 def write_graph(sources: pa.Table, similarity: sparse.coo_array, file: Path) -> None:
     """GEXF. `similarity` holds each pair once."""
     edges = zip(similarity.row.tolist(), similarity.col.tolist(), np.round(similarity.data, 6).tolist(), strict=True)
-    _render("sources.gexf", file, sources=sources.to_pylist(), edges=edges, side_colour=palette.side_colour)
+    _render("sources.gexf", file, sources=sources.to_pylist(), edges=edges, side_colour=parts.side_colour)
 
 
 def _render(template: str, file: Path, **values: object) -> None:

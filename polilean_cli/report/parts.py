@@ -1,4 +1,4 @@
-"""What a report is made of."""
+"""What a report is made of, and its colours."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,6 +8,15 @@ import pyarrow as pa
 
 if TYPE_CHECKING:
     from polilean_cli.report.canvas import Canvas
+
+# Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
+LEFT = "#0072b2"
+RIGHT = "#d55e00"
+BLOC = "#009e73"
+EVENT = "#f9f1c7"
+INK = "#1f2328"
+MUTED = "#6a717a"
+FAINT = "#e3e6ea"
 
 
 class Sides(NamedTuple):
@@ -63,3 +72,7 @@ class Section:
     @property
     def is_empty(self) -> bool:
         return not (self.paragraphs or self.charts or self.listings)
+
+
+def side_colour(score: float | None) -> str:
+    return MUTED if not score else LEFT if score < 0 else RIGHT

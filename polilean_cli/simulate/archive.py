@@ -13,14 +13,13 @@ from xopen import xopen
 from polilean_cli.errors import StudyError
 from polilean_cli.pipeline.workers import Workers
 from polilean_cli.simulate import vocabulary
-from polilean_cli.simulate.campaign import date_of
 from polilean_cli.simulate.plan import Plan
-from polilean_cli.simulate.population import region_of, type_of
+from polilean_cli.simulate.population import date_of, region_of, type_of
 from polilean_cli.simulate.posts import World, make_world
 from polilean_cli.simulate.profiles import handles, user_ids
 from polilean_cli.simulate.records import stream_lines
 from polilean_cli.simulate.strings import either
-from polilean_cli.tables.write import write_csv
+from polilean_cli.tables.arrow import write_csv
 
 _TWEETS_AT_ONCE = 8000
 _OUTPUTS = ("dumps", "truth.csv", "labels.csv", "study.yaml")

@@ -1,12 +1,18 @@
-"""The accounts: their true leanings, how much they post and whom they retweet. The sources come first."""
+"""The made-up country: its accounts with their true leanings, and the calendar of its campaign.
 
+The sources come first among the accounts.
+"""
+
+import zlib
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 import numpy as np
+from numpy.typing import NDArray
 
-from polilean_cli.simulate.chance import Flags, Floats, Ints
+from polilean_cli.arrays import Floats, Integers, Mask
 from polilean_cli.simulate.plan import Plan
-from polilean_cli.simulate.vocabulary import REGIONS, SOURCE_TYPES
+from polilean_cli.simulate.vocabulary import EVENTS, REGIONS, SOURCE_TYPES
 
 # The typical distance from zero, and its spread, for each of SOURCE_TYPES.
 _STRENGTH = np.array([(0.75, 0.17), (0.25, 0.22), (0.6, 0.25), (0.7, 0.2), (0.35, 0.28)])
@@ -16,6 +22,42 @@ _TOLERANCE = 0.45
 _CROSS_PARTY = 0.035
 # How far a source's audience may lie from its true leaning: people also retweet for news, or for a laugh.
 _AUDIENCE_GAP = 0.13
+FIRST_DAY = date(2021, 9, 1)
+HOUR = 3_600_000
+START = (FIRST_DAY - date(1970, 1, 1)).days * 24 * HOUR
+_DAYS_AN_EVENT = 4.2
+_DAYS_FOR_AN_OUTAGE = 10
+
+
+class KeyedRandom:
+    """A counter-based random generator: one draw for each key, which depends only on the seed, the key and a name.
+
+    A tweet then looks the same wherever it is embedded, and any stretch of the archive can be made alone.
+    """
+
+    def __init__(self, seed: int, keys: Integers) -> None:
+        self._keys = _mix(_mix(np.array([seed + 1], np.uint64)) + keys.astype(np.uint64))
+
+    def uniform(self, name: str) -> Floats:
+        bits = _mix(self._keys + np.uint64(zlib.crc32(name.encode()) * 0x9E3779B1))
+        return ((bits >> np.uint64(12)).astype(np.float64) + 0.5) / 2**52
+
+    def happens(self, name: str, probability: float | Floats) -> Mask:
+        return self.uniform(name) < probability
+
+    def below(self, name: str, limit: int | Integers) -> Integers:
+        return (self.uniform(name) * limit).astype(np.int64)
+
+    def logistic(self, name: str) -> Floats:
+        uniform = self.uniform(name)
+        return np.log(uniform / (1 - uniform))
+
+
+def _mix(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The finaliser of SplitMix64."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
 
 
 @dataclass(frozen=True)
@@ -27,16 +69,16 @@ class Population:
     activity: Floats
     # For each step of user leaning, the running total of the sources' appeal, region by region.
     appeal: Floats
-    by_region: Ints
-    region_starts: Ints
+    by_region: Integers
+    region_starts: Integers
     # Sources post in this order, over and over; `turns` lists source * len(rota) + place, sorted.
-    rota: Ints
-    turns: Ints
+    rota: Integers
+    turns: Integers
 
-    def active_account(self, draws: Floats) -> Ints:
+    def active_account(self, draws: Floats) -> Integers:
         return np.searchsorted(self.activity, draws)
 
-    def chosen_source(self, users: Ints, local: Flags, draws: Floats) -> Ints:
+    def chosen_source(self, users: Integers, local: Mask, draws: Floats) -> Integers:
         """A source near each user's leaning; from the user's own region where `local`."""
         count = len(self.by_region)
         row = np.rint((self.leaning[users] + 1) / 2 * (_LEANING_STEPS - 1)).astype(np.int64) * count
@@ -45,7 +87,7 @@ class Population:
         high = self.appeal[row + np.where(local, self.region_starts[region + 1], count)]
         return self.by_region[(np.searchsorted(self.appeal, low + draws * (high - low)) - 1) % count]
 
-    def last_turn(self, sources: Ints, turn: Ints) -> Ints:
+    def last_turn(self, sources: Integers, turn: Integers) -> Integers:
         """The latest turn of each source, up to `turn`."""
         length = len(self.rota)
         rounds, place = np.divmod(turn, length)
@@ -55,11 +97,11 @@ class Population:
         return np.asarray(rounds * length + np.where(this_round, latest % length, final % length - length))
 
 
-def region_of(accounts: Ints) -> Ints:
+def region_of(accounts: Integers) -> Integers:
     return accounts % len(REGIONS)
 
 
-def type_of(sources: Ints) -> Ints:
+def type_of(sources: Integers) -> Integers:
     return np.where(sources < 2, 0, sources % len(SOURCE_TYPES))
 
 
@@ -85,7 +127,7 @@ def make_population(plan: Plan) -> Population:
     )
 
 
-def _sides(count: int, left_share: float, random: np.random.Generator) -> Ints:
+def _sides(count: int, left_share: float, random: np.random.Generator) -> Integers:
     return random.permutation(np.where(np.arange(count) < round(count * left_share), -1, 1))
 
 
@@ -113,3 +155,74 @@ def _appeal(leaning: Floats, popularity: Floats) -> Floats:
     distance = np.linspace(-1, 1, _LEANING_STEPS)[:, None] - leaning
     weights = popularity * (np.exp(-0.5 * (distance / _TOLERANCE) ** 2) + _CROSS_PARTY)
     return np.concatenate([[0], weights.cumsum()])
+
+
+@dataclass(frozen=True)
+class Event:
+    name: str
+    first_day: int
+    last_day: int
+    # Below zero it goes well for the left, above zero for the right.
+    favour: float
+
+
+@dataclass(frozen=True)
+class Campaign:
+    events: tuple[Event, ...]
+    failed_day: int | None
+    # The position of the first tweet of each hour, and then the number of tweets.
+    hour_starts: Floats
+
+    @property
+    def day_starts(self) -> Integers:
+        return np.ceil(self.hour_starts[::24]).astype(np.int64)
+
+    @property
+    def tweets_an_hour(self) -> float:
+        return float(self.hour_starts[-1] / (len(self.hour_starts) - 1))
+
+    def time_at(self, positions: Floats) -> Integers:
+        """Milliseconds since 1970. Positions below zero are tweets from before the collection began."""
+        hours = np.interp(positions, self.hour_starts, np.arange(len(self.hour_starts)))
+        return START + np.floor((hours + np.minimum(positions, 0) / self.tweets_an_hour) * HOUR).astype(np.int64)
+
+    def event_at(self, times: Integers) -> Integers:
+        """-1 between events."""
+        days = (times - START) // (24 * HOUR)
+        events = np.full(len(times), -1)
+        for number, event in enumerate(self.events):
+            events[(days >= event.first_day) & (days <= event.last_day)] = number
+        return events
+
+    def favour_of(self, events: Integers) -> Floats:
+        return np.array([*(event.favour for event in self.events), 0.0])[events]
+
+
+def date_of(day: int) -> date:
+    return FIRST_DAY + timedelta(days=day)
+
+
+def make_campaign(plan: Plan) -> Campaign:
+    random = np.random.default_rng([plan.population_seed, 1])
+    events = _events(plan.days, random)
+    daily = np.linspace(0.9, 1.2, plan.days) * random.lognormal(0, 0.06, plan.days)
+    for event in events:
+        burst = random.uniform(1.4, 2.6) * 0.45 ** np.arange(event.last_day - event.first_day + 1)
+        daily[event.first_day : event.last_day + 1] *= 1 + burst
+    hourly = np.outer(daily, 1 - 0.7 * np.cos((np.arange(24) - 5) * np.pi / 12))
+    failed_day = events[len(events) // 2 - 1].last_day + 1 if plan.days >= _DAYS_FOR_AN_OUTAGE else None
+    if failed_day is not None:
+        hourly[failed_day, 2:] = 1e-9
+    starts = np.concatenate([[0], hourly.cumsum()])
+    return Campaign(events, failed_day, starts / starts[-1] * plan.tweets)
+
+
+def _events(days: int, random: np.random.Generator) -> tuple[Event, ...]:
+    count = int(np.clip(days / _DAYS_AN_EVENT, 1, len(EVENTS)))
+    sides = random.permutation(np.resize([-1, 1], count))
+    favours = sides * random.uniform(0.3, 1.0, count)
+    firsts = [int((number + 0.5) * days / count) for number in range(count)]
+    return tuple(
+        Event(name, first, min(first + 1, days - 1), float(favour))
+        for name, first, favour in zip(EVENTS, firsts, favours, strict=False)
+    )

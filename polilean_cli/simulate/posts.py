@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polilean_cli.simulate.campaign import Campaign, make_campaign
-from polilean_cli.simulate.chance import Chance, Flags, Floats, Ints
+from polilean_cli.arrays import Floats, Integers, Mask
 from polilean_cli.simulate.plan import Plan
-from polilean_cli.simulate.population import Population, make_population
+from polilean_cli.simulate.population import Campaign, KeyedRandom, Population, make_campaign, make_population
 
 OWN, RETWEET, REPLY, QUOTE = range(4)
 _KIND_SHARES = np.cumsum([0.10, 0.78, 0.08])
@@ -29,21 +28,21 @@ class World:
 
 @dataclass(frozen=True)
 class Posts:
-    position: Ints
+    position: Integers
     # Milliseconds since 1970.
-    time: Ints
+    time: Integers
     # An index into the campaign's events, or -1.
-    event: Ints
-    author: Ints
-    kind: Ints
+    event: Integers
+    author: Integers
+    kind: Integers
 
 
 @dataclass(frozen=True)
 class Retweets:
-    user: Ints
-    source: Ints
+    user: Integers
+    source: Integers
     # -1 unless the retweet and its original both fall in one event.
-    event: Ints
+    event: Integers
 
 
 @functools.lru_cache(maxsize=1)
@@ -51,21 +50,21 @@ def make_world(plan: Plan) -> World:
     return World(plan, make_campaign(plan), make_population(plan))
 
 
-def draw_posts(world: World, positions: Ints) -> Posts:
-    chance = chance_at(world, positions)
-    times = world.campaign.time_at(positions + 0.98 * chance.uniform("moment"))
+def draw_posts(world: World, positions: Integers) -> Posts:
+    rng = rng_at(world, positions)
+    times = world.campaign.time_at(positions + 0.98 * rng.uniform("moment"))
     events = world.campaign.event_at(times)
-    kinds = np.where(positions % _USER_POST == 0, OWN, np.searchsorted(_KIND_SHARES, chance.uniform("kind")))
-    return Posts(positions, times, events, _authors(world, positions, events, chance), kinds)
+    kinds = np.where(positions % _USER_POST == 0, OWN, np.searchsorted(_KIND_SHARES, rng.uniform("kind")))
+    return Posts(positions, times, events, _authors(world, positions, events, rng), kinds)
 
 
-def draw_originals(world: World, posts: Posts) -> Ints:
+def draw_originals(world: World, posts: Posts) -> Integers:
     """The position of the earlier tweet that each post passes on or answers, whatever its kind."""
-    chance = chance_at(world, posts.position)
-    hours = np.exp(np.minimum(0.6 * chance.logistic("delay") - 1, 3))
+    rng = rng_at(world, posts.position)
+    hours = np.exp(np.minimum(0.6 * rng.logistic("delay") - 1, 3))
     turn = (posts.position - 1 - (hours * world.campaign.tweets_an_hour).astype(np.int64)) // _CYCLE
-    originals = _CYCLE * world.population.last_turn(_sources(world, posts, chance), turn)
-    ordinary = chance.happens("ordinary", _OF_ORDINARY_USERS)
+    originals = _CYCLE * world.population.last_turn(_sources(world, posts, rng), turn)
+    ordinary = rng.happens("ordinary", _OF_ORDINARY_USERS)
     originals[ordinary] = _like_minded_post(world, posts.author[ordinary], turn[ordinary])
     return originals
 
@@ -80,42 +79,42 @@ def draw_retweets(plan: Plan) -> Retweets:
     return Retweets(posts.author[kept], originals.author[kept], events[kept])
 
 
-def chance_at(world: World, keys: Ints) -> Chance:
-    return Chance(world.plan.population_seed << 32 | world.plan.seed, keys)
+def rng_at(world: World, keys: Integers) -> KeyedRandom:
+    return KeyedRandom(world.plan.population_seed << 32 | world.plan.seed, keys)
 
 
-def _authors(world: World, positions: Ints, events: Ints, chance: Chance) -> Ints:
+def _authors(world: World, positions: Integers, events: Integers, rng: KeyedRandom) -> Integers:
     population = world.population
-    one, other = (population.active_account(chance.uniform(name)) for name in ("author", "other author"))
+    one, other = (population.active_account(rng.uniform(name)) for name in ("author", "other author"))
     leanings = population.leaning[one], population.leaning[other]
     # An event draws out the side that it favours, and moderates who otherwise keep quiet.
     pull = world.campaign.favour_of(events) * (leanings[1] - leanings[0])
     pull -= 2.0 * (events >= 0) * (np.abs(leanings[1]) - np.abs(leanings[0]))
-    authors = np.where(chance.logistic("turnout") < pull, other, one)
+    authors = np.where(rng.logistic("turnout") < pull, other, one)
     due, newcomers = _debuts(world.plan, positions)
     authors = np.where(due, newcomers, authors)
     return np.where(positions % _CYCLE == 0, population.rota[positions // _CYCLE % len(population.rota)], authors)
 
 
-def _debuts(plan: Plan, positions: Ints) -> tuple[Flags, Ints]:
+def _debuts(plan: Plan, positions: Integers) -> tuple[Mask, Integers]:
     """Evenly spread odd positions that go to each account in turn, so that none is absent from the archive."""
     slot, slots = positions // 2, plan.tweets // 2
     account = slot * plan.users // slots
     return (positions % 2 == 1) & ((slot + 1) * plan.users // slots > account), account
 
 
-def _sources(world: World, posts: Posts, chance: Chance) -> Ints:
+def _sources(world: World, posts: Posts, rng: KeyedRandom) -> Integers:
     population = world.population
     # Part of what users retweet comes from a few sources that they keep going back to.
-    habit = chance_at(world, posts.author * 4 + chance.below("which habit", 4)).uniform("favourite")
-    first: Floats = np.where(chance.happens("habit", _HABIT), habit, chance.uniform("source"))
-    local = chance.happens("local", _LOCAL)
-    one, other = (population.chosen_source(posts.author, local, draw) for draw in (first, chance.uniform("rival")))
+    habit = rng_at(world, posts.author * 4 + rng.below("which habit", 4)).uniform("favourite")
+    first: Floats = np.where(rng.happens("habit", _HABIT), habit, rng.uniform("source"))
+    local = rng.happens("local", _LOCAL)
+    one, other = (population.chosen_source(posts.author, local, draw) for draw in (first, rng.uniform("rival")))
     pull = world.campaign.favour_of(posts.event) * (population.leaning[other] - population.leaning[one])
-    return np.where(chance.logistic("mood") < 1.5 * pull - 1, other, one)
+    return np.where(rng.logistic("mood") < 1.5 * pull - 1, other, one)
 
 
-def _like_minded_post(world: World, users: Ints, turn: Ints) -> Ints:
+def _like_minded_post(world: World, users: Integers, turn: Integers) -> Integers:
     candidates = _CYCLE * (turn[:, None] - np.arange(1, 4)) + _USER_POST
     leaning = world.population.leaning
     distance = np.abs(leaning[draw_posts(world, candidates.ravel()).author].reshape(-1, 3) - leaning[users, None])

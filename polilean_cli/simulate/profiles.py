@@ -4,11 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from polilean_cli.arrays import Integers
 from polilean_cli.simulate import vocabulary
-from polilean_cli.simulate.campaign import HOUR, START
-from polilean_cli.simulate.chance import Chance, Ints
 from polilean_cli.simulate.plan import Plan
-from polilean_cli.simulate.population import region_of
+from polilean_cli.simulate.population import HOUR, START, KeyedRandom, region_of
 from polilean_cli.simulate.strings import Phrases, digits, either, fill, token
 
 _USER = (
@@ -42,46 +41,46 @@ _WEEKDAYS = pa.array(["Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed"])
 _MONTHS = pa.array(["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"])
 
 
-def user_ids(accounts: Ints) -> pa.Array:
+def user_ids(accounts: Integers) -> pa.Array:
     """Distinct, and a third of them too long for a float, as newer accounts' ids are."""
     scattered = (accounts + 1) * 2654435761 % 2**31 + 10**7
     return digits(np.where(accounts % 3 == 2, 7 * 10**17 + scattered * 300_000_007, scattered))
 
 
-def handles(plan: Plan, accounts: Ints) -> pa.Array:
+def handles(plan: Plan, accounts: Integers) -> pa.Array:
     named = either(accounts < plan.sources, _numbered(_SOURCE_NAMES, accounts), _numbered(_USER_NAMES, accounts))
     return either(accounts < 2, pa.array(vocabulary.PARTY_HANDLES).take(accounts % 2), named)
 
 
-def user_objects(plan: Plan, accounts: Ints) -> pa.Array:
+def user_objects(plan: Plan, accounts: Integers) -> pa.Array:
     accounts, rows = np.unique(accounts, return_inverse=True)
-    chance = Chance(plan.population_seed, accounts)
+    rng = KeyedRandom(plan.population_seed, accounts)
     is_source = accounts < plan.sources
-    followers = _heavy(chance, "followers", 250) + is_source * 4_000_000 // (accounts + 4)
-    site = fill(r'"https:\/\/$name.example"', name=token(chance, "site"))
+    followers = _heavy(rng, "followers", 250) + is_source * 4_000_000 // (accounts + 4)
+    site = fill(r'"https:\/\/$name.example"', name=token(rng, "site"))
     return fill(
         _USER,
         id=user_ids(accounts),
         handle=handles(plan, accounts),
-        place=_PLACES.draw(chance, "place").json,
+        place=_PLACES.draw(rng, "place").json,
         region=_REGIONS.take(region_of(accounts)),
-        site=either(chance.happens("has site", 0.4), site, "null"),
-        **{name: _INTERESTS.draw(chance, name).json for name in ("first", "second", "third")},
-        **{name: _heavy(chance, name, 900) for name in ("friends", "likes", "statuses")},
-        **{name: either(chance.happens(name, 0.4), "true", "false") for name in ("geo", "default")},
-        **{name: digits(chance.below(name, 900_000) + 100_000) for name in ("background", "colour")},
+        site=either(rng.happens("has site", 0.4), site, "null"),
+        **{name: _INTERESTS.draw(rng, name).json for name in ("first", "second", "third")},
+        **{name: _heavy(rng, name, 900) for name in ("friends", "likes", "statuses")},
+        **{name: either(rng.happens(name, 0.4), "true", "false") for name in ("geo", "default")},
+        **{name: digits(rng.below(name, 900_000) + 100_000) for name in ("background", "colour")},
         verified=either(is_source, "true", "false"),
         followers=followers,
         listed=followers // 90,
-        joined=api_times(START - (chance.uniform("joined") * 100_000 * HOUR).astype(np.int64) - 5000 * HOUR),
-        theme=chance.below("theme", 19) + 1,
-        album=chance.below("album", 2**50) * 997,
-        picture=token(chance, "picture"),
-        banner=chance.below("banner", 2 * 10**8) + 14 * 10**8,
+        joined=api_times(START - (rng.uniform("joined") * 100_000 * HOUR).astype(np.int64) - 5000 * HOUR),
+        theme=rng.below("theme", 19) + 1,
+        album=rng.below("album", 2**50) * 997,
+        picture=token(rng, "picture"),
+        banner=rng.below("banner", 2 * 10**8) + 14 * 10**8,
     ).take(rows)
 
 
-def api_times(milliseconds: Ints) -> pa.Array:
+def api_times(milliseconds: Integers) -> pa.Array:
     """As in `Wed Sep 01 19:13:37 +0000 2021`. Arrow's strftime takes longer than all the rest of a record."""
     seconds = (milliseconds // 1000).astype("datetime64[s]")
     iso = pa.array(seconds).cast(pa.string())
@@ -94,10 +93,10 @@ def api_times(milliseconds: Ints) -> pa.Array:
     )
 
 
-def _numbered(names: pa.Array, accounts: Ints) -> pa.Array:
+def _numbered(names: pa.Array, accounts: Integers) -> pa.Array:
     rounds, place = np.divmod(accounts, len(names))
     return fill("$name$number", name=names.take(place), number=either(rounds > 0, digits(rounds), ""))
 
 
-def _heavy(chance: Chance, name: str, typical: int) -> Ints:
-    return (typical * np.exp(0.8 * chance.logistic(name))).astype(np.int64)
+def _heavy(rng: KeyedRandom, name: str, typical: int) -> Integers:
+    return (typical * np.exp(0.8 * rng.logistic(name))).astype(np.int64)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from polilean_cli.arrays import Integers, Mask
 from polilean_cli.simulate import vocabulary
-from polilean_cli.simulate.chance import Flags, Ints
-from polilean_cli.simulate.posts import QUOTE, REPLY, RETWEET, Posts, World, chance_at, draw_originals, draw_posts
+from polilean_cli.simulate.posts import QUOTE, REPLY, RETWEET, Posts, World, draw_originals, draw_posts, rng_at
 from polilean_cli.simulate.profiles import api_times, handles, user_ids, user_objects
 from polilean_cli.simulate.strings import Phrases, digits, either, fill, spread, token
 from polilean_cli.simulate.texts import Writing, listed, mention, write_texts
@@ -53,7 +53,7 @@ class _Body:
     """The fields that hold the text."""
 
     text: pa.Array
-    truncated: Flags
+    truncated: Mask
     extended: pa.Array
     entities: pa.Array
     language: pa.Array
@@ -62,9 +62,9 @@ class _Body:
 def stream_lines(world: World, start: int, stop: int) -> pa.Array:
     """The tweets at these positions, with the repeats and notices that arrive among them."""
     positions = np.arange(start, stop)
-    chance = chance_at(world, positions)
-    again = np.flatnonzero(chance.happens("repeat", _REPEATED))
-    earlier = np.maximum(positions[again] - chance.below("rewind", 200)[again], 0)
+    rng = rng_at(world, positions)
+    again = np.flatnonzero(rng.happens("repeat", _REPEATED))
+    earlier = np.maximum(positions[again] - rng.below("rewind", 200)[again], 0)
     posts = draw_posts(world, np.insert(positions, again + 1, earlier))
     originals = draw_posts(world, draw_originals(world, posts))
     retweeting, quoting = posts.kind == RETWEET, posts.kind == QUOTE
@@ -92,11 +92,11 @@ def stream_lines(world: World, start: int, stop: int) -> pa.Array:
     )
 
 
-def _ids(posts: Posts) -> Ints:
+def _ids(posts: Posts) -> Integers:
     return (posts.time - _SNOWFLAKE_EPOCH) << 22 | posts.position % 2**21
 
 
-def _subset(posts: Posts, wanted: Flags) -> Posts:
+def _subset(posts: Posts, wanted: Mask) -> Posts:
     return Posts(*(column[wanted] for column in vars(posts).values()))
 
 
@@ -114,7 +114,7 @@ def _own_body(writing: Writing) -> _Body:
     )
 
 
-def _retweet_body(world: World, originals: Posts, writing: Writing, rows: Ints) -> _Body:
+def _retweet_body(world: World, originals: Posts, writing: Writing, rows: Integers) -> _Body:
     """Cut like a real retweet, with `truncated` false all the same."""
     prefix, entity = mention(world, originals.author, "RT @$handle: ", np.zeros_like(originals.author))
     long = prefix.length + writing.whole.length > _CLASSIC_LENGTH
@@ -128,7 +128,7 @@ def _retweet_body(world: World, originals: Posts, writing: Writing, rows: Ints) 
     )
 
 
-def _merge(first: Flags, these: _Body, those: _Body) -> _Body:
+def _merge(first: Mask, these: _Body, those: _Body) -> _Body:
     rows = np.where(first, first.cumsum(), first.sum() + (~first).cumsum()) - 1
     merged = {
         name: pa.concat_arrays([getattr(these, name), getattr(those, name)]).take(rows)
@@ -138,7 +138,7 @@ def _merge(first: Flags, these: _Body, those: _Body) -> _Body:
 
 
 def _embed(world: World, posts: Posts, writing: Writing) -> pa.Array:
-    likes = np.exp(3 + chance_at(world, posts.position).logistic("likes")).astype(np.int64)
+    likes = np.exp(3 + rng_at(world, posts.position).logistic("likes")).astype(np.int64)
     same = {"reply": _NO_REPLY, "link": "", "original": "", "ending": "},"}
     fields = {name: pa.repeat(text, len(likes)) for name, text in same.items()}
     return _statuses(world, posts, _own_body(writing), likes, **fields)
@@ -149,13 +149,13 @@ def _reply_fields(world: World, originals: Posts) -> pa.Array:
     return fill(_REPLY, id=_ids(originals), user=user_ids(authors), handle=handles(world.plan, authors))
 
 
-def _statuses(world: World, posts: Posts, body: _Body, likes: Ints, **fields: pa.Array) -> pa.Array:
+def _statuses(world: World, posts: Posts, body: _Body, likes: Integers, **fields: pa.Array) -> pa.Array:
     return fill(
         _STATUS,
         time=api_times(posts.time),
         id=digits(_ids(posts)),
         text=body.text,
-        client=_CLIENTS.draw(chance_at(world, posts.author), "client").json,
+        client=_CLIENTS.draw(rng_at(world, posts.author), "client").json,
         truncated=either(body.truncated, "true", "false"),
         user=user_objects(world.plan, posts.author),
         quoting=either(posts.kind == QUOTE, "true", "false"),
@@ -172,16 +172,16 @@ def _statuses(world: World, posts: Posts, body: _Body, likes: Ints, **fields: pa
 
 
 def _photos(world: World, posts: Posts) -> pa.Array:
-    wanted = chance_at(world, posts.position).happens("has photo", 0.3) & (posts.kind != RETWEET)
-    chance = chance_at(world, posts.position[wanted])
-    ids = _ids(posts)[wanted] - chance.below("upload", 2**36)
-    height = chance.below("height", 900) + 300
-    return spread(fill(_PHOTO, id=ids, name=token(chance, "photo"), code=token(chance, "code"), height=height), wanted)
+    wanted = rng_at(world, posts.position).happens("has photo", 0.3) & (posts.kind != RETWEET)
+    rng = rng_at(world, posts.position[wanted])
+    ids = _ids(posts)[wanted] - rng.below("upload", 2**36)
+    height = rng.below("height", 900) + 300
+    return spread(fill(_PHOTO, id=ids, name=token(rng, "photo"), code=token(rng, "code"), height=height), wanted)
 
 
 def _notices(world: World, posts: Posts) -> pa.Array:
     """Deletions name tweets that were not collected, so the archive holds exactly the tweets asked for."""
-    draws = chance_at(world, posts.position).uniform("notice")
+    draws = rng_at(world, posts.position).uniform("notice")
     wanted = draws < _LIMITS + _DELETIONS
     after = _subset(posts, wanted)
     limit = fill(_LIMIT, missed=after.position // 50 + 1, time=after.time)

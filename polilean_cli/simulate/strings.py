@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polilean_cli.simulate.chance import Chance, Flags, Ints
+from polilean_cli.arrays import Integers, Mask
+from polilean_cli.simulate.population import KeyedRandom
 
 _ALPHABET = np.frombuffer((string.ascii_letters + string.digits).encode(), np.uint8)
 _LETTERS_A_DRAW = 8
@@ -22,15 +23,15 @@ class Text:
     """Pieces of text escaped for JSON, with their lengths in characters before escaping."""
 
     json: pa.Array
-    length: Ints
+    length: Integers
 
     def __add__(self, other: "Text") -> "Text":
         return Text(fill("$one$other", one=self.json, other=other.json), self.length + other.length)
 
-    def take(self, rows: Ints) -> "Text":
+    def take(self, rows: Integers) -> "Text":
         return Text(self.json.take(rows), self.length[rows])
 
-    def only(self, wanted: Flags) -> "Text":
+    def only(self, wanted: Mask) -> "Text":
         return Text(either(wanted, self.json, ""), self.length * wanted)
 
 
@@ -44,18 +45,18 @@ class Phrases:
         self._sizes = np.array([len(group) for group in groups])
         self._starts = self._sizes.cumsum() - self._sizes
 
-    def draw(self, chance: Chance, name: str, group: Ints | int = 0) -> Text:
-        return self.all.take(self._starts[group] + chance.below(name, self._sizes[group]))
+    def draw(self, rng: KeyedRandom, name: str, group: Integers | int = 0) -> Text:
+        return self.all.take(self._starts[group] + rng.below(name, self._sizes[group]))
 
 
-def fill(template: str, **columns: pa.Array | Ints) -> pa.Array:
+def fill(template: str, **columns: pa.Array | Integers) -> pa.Array:
     """The template for each row, with each `$name` replaced. A null counts as empty."""
     texts = {name: digits(column) if isinstance(column, np.ndarray) else column for name, column in columns.items()}
     pieces = [texts[piece] if isinstance(piece, str) else piece for piece in _pieces(template)]
     return pc.binary_join_element_wise(*pieces, _scalar(""), null_handling="replace")
 
 
-def digits(numbers: Ints) -> pa.Array:
+def digits(numbers: Integers) -> pa.Array:
     return pa.array(numbers).cast(pa.string())
 
 
@@ -63,19 +64,19 @@ def plain(ascii_texts: pa.Array) -> Text:
     return Text(ascii_texts, pc.binary_length(ascii_texts).fill_null(0).to_numpy().astype(np.int64))
 
 
-def either(condition: Flags, then: pa.Array | str, otherwise: pa.Array | str) -> pa.Array:
+def either(condition: Mask, then: pa.Array | str, otherwise: pa.Array | str) -> pa.Array:
     return pc.if_else(condition, *(_scalar(text) if isinstance(text, str) else text for text in (then, otherwise)))
 
 
-def spread(texts: pa.Array, wanted: Flags) -> pa.Array:
+def spread(texts: pa.Array, wanted: Mask) -> pa.Array:
     """The texts on the wanted rows, in order, and null on the others."""
     return texts.take(pa.array(wanted.cumsum() - 1, mask=~wanted))
 
 
-def token(chance: Chance, name: str) -> pa.Array:
+def token(rng: KeyedRandom, name: str) -> pa.Array:
     """Letters and digits, as in a shortened link."""
     base = len(_ALPHABET)
-    letters = _ALPHABET[chance.below(name, base**_LETTERS_A_DRAW)[:, None] // base ** np.arange(_LETTERS_A_DRAW) % base]
+    letters = _ALPHABET[rng.below(name, base**_LETTERS_A_DRAW)[:, None] // base ** np.arange(_LETTERS_A_DRAW) % base]
     offsets = np.arange(len(letters) + 1, dtype=np.int32) * _LETTERS_A_DRAW
     return pa.StringArray.from_buffers(len(letters), pa.py_buffer(offsets), pa.py_buffer(letters))
 

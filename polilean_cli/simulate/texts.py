@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from polilean_cli.arrays import Floats, Integers
 from polilean_cli.simulate import vocabulary
-from polilean_cli.simulate.chance import Chance, Floats, Ints
-from polilean_cli.simulate.posts import Posts, World, chance_at
+from polilean_cli.simulate.population import KeyedRandom
+from polilean_cli.simulate.posts import Posts, World, rng_at
 from polilean_cli.simulate.profiles import handles, user_ids
 from polilean_cli.simulate.strings import Phrases, Text, either, fill, plain, token
 
@@ -46,23 +47,23 @@ class Writing:
     urls: pa.Array
 
 
-def write_texts(world: World, posts: Posts, addressees: Ints) -> Writing:
+def write_texts(world: World, posts: Posts, addressees: Integers) -> Writing:
     """`addressees` is the account that each post replies to, or -1."""
-    chance = chance_at(world, posts.position)
+    rng = rng_at(world, posts.position)
     leaning = world.population.leaning[posts.author]
-    language = chance.happens("foreign", _OTHER_LANGUAGE) * (1 + posts.author % len(vocabulary.FOREIGN))
+    language = rng.happens("foreign", _OTHER_LANGUAGE) * (1 + posts.author % len(vocabulary.FOREIGN))
     replying = addressees >= 0
     address, addressee = mention(world, np.maximum(addressees, 0), "@$handle ", np.zeros_like(addressees))
     mood = 2.5 * leaning + 1.5 * world.campaign.favour_of(posts.event)
-    opening = address.only(replying) + _sentence(chance, leaning, mood, language)
-    text = opening + _remarks(chance, leaning).only(language == 0)
-    text, mentions = _add_mention(world, posts, chance, text)
-    text, hashtags = _add_hashtags(posts, chance, leaning, text)
-    text, urls = _add_link(chance, text)
+    opening = address.only(replying) + _sentence(rng, leaning, mood, language)
+    text = opening + _remarks(rng, leaning).only(language == 0)
+    text, mentions = _add_mention(world, posts, rng, text)
+    text, hashtags = _add_hashtags(posts, rng, leaning, text)
+    text, urls = _add_link(rng, text)
     return Writing(opening, text, _LANGUAGES.take(language), either(replying, addressee, ""), mentions, hashtags, urls)
 
 
-def mention(world: World, accounts: Ints, frame: str, offset: Ints) -> tuple[Text, pa.Array]:
+def mention(world: World, accounts: Integers, frame: str, offset: Integers) -> tuple[Text, pa.Array]:
     """The words and the entity of a mention, for a frame that is set `offset` characters into a text."""
     names = plain(handles(world.plan, accounts))
     start = offset + frame.index("@")
@@ -76,59 +77,59 @@ def listed(one: pa.Array, other: pa.Array) -> pa.Array:
     return fill("$one$comma$other", one=one, comma=comma, other=other)
 
 
-def _dialect(chance: Chance, name: str, leaning: Floats) -> Ints:
+def _dialect(rng: KeyedRandom, name: str, leaning: Floats) -> Integers:
     """0 for the left's words, 1 for anyone's, 2 for the right's."""
-    return np.digitize(1.9 * leaning + chance.logistic(f"dialect of {name}"), (-1.3, 1.3))
+    return np.digitize(1.9 * leaning + rng.logistic(f"dialect of {name}"), (-1.3, 1.3))
 
 
-def _sentence(chance: Chance, leaning: Floats, mood: Floats, language: Ints) -> Text:
-    for_right = chance.logistic("stance") < mood
+def _sentence(rng: KeyedRandom, leaning: Floats, mood: Floats, language: Integers) -> Text:
+    for_right = rng.logistic("stance") < mood
     # People attack the other side more often than they praise their own.
-    attacks = chance.happens("attack", 0.6)
+    attacks = rng.happens("attack", 0.6)
     named = np.where(for_right == attacks, _NAMES_LEFT, _NAMES_RIGHT)
-    named = np.choose(np.digitize(chance.uniform("named"), (0.72, 0.82)), [named, _NAMES_BOTH, _NAMES_NEITHER])
-    sarcastic = chance.happens("sarcasm", 0.08)
-    verdict = np.where(chance.happens("no view", 0.2), 1, np.where(attacks != sarcastic, 0, 2))
+    named = np.choose(np.digitize(rng.uniform("named"), (0.72, 0.82)), [named, _NAMES_BOTH, _NAMES_NEITHER])
+    sarcastic = rng.happens("sarcasm", 0.08)
+    verdict = np.where(rng.happens("no view", 0.2), 1, np.where(attacks != sarcastic, 0, 2))
     english = language == 0
     return (
-        _OPENERS.draw(chance, "opener").only(english)
-        + _SUBJECTS.draw(chance, "subject", named)
-        + _VERDICTS.draw(chance, "verdict", np.where(english, verdict, 2 + language))
-        + _TOPICS.draw(chance, "topic", _dialect(chance, "topic", leaning)).only(english)
+        _OPENERS.draw(rng, "opener").only(english)
+        + _SUBJECTS.draw(rng, "subject", named)
+        + _VERDICTS.draw(rng, "verdict", np.where(english, verdict, 2 + language))
+        + _TOPICS.draw(rng, "topic", _dialect(rng, "topic", leaning)).only(english)
     )
 
 
-def _remarks(chance: Chance, leaning: Floats) -> Text:
-    first, second = (_REMARKS.draw(chance, name, _dialect(chance, name, leaning)) for name in ("remark", "aside"))
-    figure = plain(fill(" $number", number=chance.below("number", 900) + 2)) + _FIGURES.draw(chance, "figure")
-    return first + figure.only(chance.happens("has figure", 0.3)) + second.only(chance.happens("has aside", 0.4))
+def _remarks(rng: KeyedRandom, leaning: Floats) -> Text:
+    first, second = (_REMARKS.draw(rng, name, _dialect(rng, name, leaning)) for name in ("remark", "aside"))
+    figure = plain(fill(" $number", number=rng.below("number", 900) + 2)) + _FIGURES.draw(rng, "figure")
+    return first + figure.only(rng.happens("has figure", 0.3)) + second.only(rng.happens("has aside", 0.4))
 
 
-def _add_mention(world: World, posts: Posts, chance: Chance, text: Text) -> tuple[Text, pa.Array]:
-    wanted = chance.happens("has mention", 0.15)
-    sources = world.population.chosen_source(posts.author, np.zeros_like(wanted), chance.uniform("mentioned"))
+def _add_mention(world: World, posts: Posts, rng: KeyedRandom, text: Text) -> tuple[Text, pa.Array]:
+    wanted = rng.happens("has mention", 0.15)
+    sources = world.population.chosen_source(posts.author, np.zeros_like(wanted), rng.uniform("mentioned"))
     words, entity = mention(world, sources, " @$handle", text.length)
     return text + words.only(wanted), either(wanted, entity, "")
 
 
-def _add_hashtags(posts: Posts, chance: Chance, leaning: Floats, text: Text) -> tuple[Text, pa.Array]:
-    general = _dialect(chance, "hashtag", 1.4 * leaning), chance.happens("has hashtag", 0.45)
+def _add_hashtags(posts: Posts, rng: KeyedRandom, leaning: Floats, text: Text) -> tuple[Text, pa.Array]:
+    general = _dialect(rng, "hashtag", 1.4 * leaning), rng.happens("has hashtag", 0.45)
     of_event = (
-        3 * (posts.event + 1) + _dialect(chance, "event", leaning),
-        chance.happens("has event tag", 0.45) & (posts.event >= 0),
+        3 * (posts.event + 1) + _dialect(rng, "event", leaning),
+        rng.happens("has event tag", 0.45) & (posts.event >= 0),
     )
     entities = []
     for group, wanted in (general, of_event):
-        tag = _HASHTAGS.draw(chance, "hashtag", group)
+        tag = _HASHTAGS.draw(rng, "hashtag", group)
         entity = fill(_HASHTAG, tag=tag.json, start=text.length + 1, stop=text.length + 2 + tag.length)
         entities.append(either(wanted, entity, ""))
         text += plain(fill(" #$tag", tag=tag.json)).only(wanted)
     return text, listed(*entities)
 
 
-def _add_link(chance: Chance, text: Text) -> tuple[Text, pa.Array]:
-    wanted = chance.happens("has link", 0.4)
-    code, start = token(chance, "link"), text.length + 1
+def _add_link(rng: KeyedRandom, text: Text) -> tuple[Text, pa.Array]:
+    wanted = rng.happens("has link", 0.4)
+    code, start = token(rng, "link"), text.length + 1
     link = Text(fill(r" https:\/\/t.example\/$code", code=code), np.full(len(wanted), 1 + _URL_LENGTH))
-    entity = fill(_URL, code=code, page=token(chance, "page"), start=start, stop=start + _URL_LENGTH)
+    entity = fill(_URL, code=code, page=token(rng, "page"), start=start, stop=start + _URL_LENGTH)
     return text + link.only(wanted), either(wanted, entity, "")

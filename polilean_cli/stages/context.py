@@ -1,6 +1,6 @@
 """What the pipeline hands to polilean's stages."""
 
 from polilean_cli.pipeline.stage import Context
-from polilean_cli.study.schema import Study
+from polilean_cli.study.settings import Study
 
 StageContext = Context[Study]

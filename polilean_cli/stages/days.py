@@ -10,11 +10,9 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from polilean_cli.study.schema import Study
+from polilean_cli.arrays import Floats, Mask
+from polilean_cli.study.settings import Study
 from polilean_cli.tables.sql import Connection, literal
-
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 # A day with less than this share of the usual volume failed. Holidays keep about a third.
 _THIN = 0.15

@@ -8,18 +8,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from polilean_cli.arrays import Floats, Integers
 from polilean_cli.errors import PolileanError
-from polilean_cli.model.arrays import Floats, Integers, one_thread
+from polilean_cli.matrices import one_thread, rows_of
 from polilean_cli.model.events import pulls
 from polilean_cli.model.method import Fit
 from polilean_cli.model.refine import KNOWN_MARGIN
-from polilean_cli.stages.build.artifacts import load_matrix, read_json, read_parquet
-from polilean_cli.stages.build.matrices import rows_of
+from polilean_cli.pipeline.files import read_json
+from polilean_cli.stages.build.artifacts import load_matrix
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.accounts import nearest_handles
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.naming import pseudonymize
 from polilean_cli.stages.solve.problem import fit_as_scaled, load_options, load_problem
+from polilean_cli.tables.arrow import read_parquet
 from polilean_cli.tables.sql import parquet
 
 Row = dict[str, Any]

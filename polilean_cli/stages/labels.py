@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from polilean_cli.model.arrays import ratio
+from polilean_cli.arrays import ratio
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.accounts import match_accounts
 from polilean_cli.study.labels import Labels, read_labels

@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.pseudonyms import pseudonymizer
+from polilean_cli.tables.arrow import csv_writer
 from polilean_cli.tables.sql import Connection, register
-from polilean_cli.tables.write import csv_writer
 
 _ROWS_AT_ONCE = 100_000
 

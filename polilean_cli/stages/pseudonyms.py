@@ -8,7 +8,7 @@ from pathlib import Path
 from polilean_cli.errors import PolileanError
 from polilean_cli.pipeline.files import replacing
 from polilean_cli.pipeline.workfolder import WorkFolder
-from polilean_cli.study.schema import Study
+from polilean_cli.study.settings import Study
 
 _LEAST_KEY_BYTES = 16
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from polilean_cli.errors import PolileanError
-from polilean_cli.study.label_words import Sides, fold_word
+from polilean_cli.errors import PolileanError, suggest
 from polilean_cli.tables.cells import account_problem, is_rounded, only, read_accounts
 from polilean_cli.tables.read import MISSING, TOTALS, Sheet, read_sheet
 
@@ -25,6 +24,14 @@ _EXPECTED = ("handle", "user_id", "side", "score", *_ID_COLUMNS, *_HANDLE_COLUMN
 _CODER = "(?:coder|rater|judge|annotator)"
 _CODER_NAME = re.compile(f"{_CODER}(?:_?id|_name)?")
 _VOTES = re.compile(rf"side|(?:side|{_CODER})(?:\d+|_(?!id$|name$|notes?$|comments?$).+)|.+_side")
+_PLAIN = {"left": -1, "neutral": 0, "right": 1, "-1": -1, "0": 0, "1": 1}
+_USUAL = {
+    **dict.fromkeys(("liberal", "democrat", "democratic", "dem", "left wing"), -1),
+    **dict.fromkeys(("centre", "center", "centrist", "moderate", "independent", "neither"), 0),
+    **dict.fromkeys(("conservative", "republican", "rep", "gop", "right wing"), 1),
+}
+_UNLABELLED = MISSING | {"", "unknown", "unsure", "unclear"}
+_SHORTEST_PREFIX = 3
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,7 @@ def read_labels(file: Path, left_name: str, right_name: str) -> Labels:
     names = sheet.table.column_names
     voting = [name for name in names if _VOTES.fullmatch(name)]
     coders = [name for name in names if _CODER_NAME.fullmatch(name)]
-    sides = Sides({text for name in voting for text in sheet.texts(name) if text}, left_name, right_name)
+    sides = SideWords({text for name in voting for text in sheet.texts(name) if text}, left_name, right_name)
     votes = _votes(sheet, accounts, voting, coders, sides)
     table = accounts.table.append_column("side", _ratio(votes[:, 2] - votes[:, 0], votes.sum(axis=1)))
     table = table.append_column("score", _mean_score(sheet, accounts))
@@ -121,7 +128,9 @@ def _present(known: Sequence[str], names: Sequence[str]) -> list[str]:
     return [name for name in known if name in names][:1]
 
 
-def _votes(sheet: Sheet, accounts: _Accounts, voting: list[str], coders: list[str], sides: Sides) -> NDArray[np.int64]:
+def _votes(
+    sheet: Sheet, accounts: _Accounts, voting: list[str], coders: list[str], sides: "SideWords"
+) -> NDArray[np.int64]:
     meanings: dict[str, int | None] = {}
     said: dict[tuple[int, str, str | int], int] = {}
     named = sheet.texts(coders[0] if coders else "coder")
@@ -164,3 +173,69 @@ def _first(texts: Sequence[str | None], of_row: NDArray[np.int64], size: int) ->
     for account, text in zip(of_row.tolist(), texts, strict=True):
         firsts[account] = firsts[account] or text
     return pa.array(firsts, pa.string())
+
+
+class SideWords:
+    """What the words and letters in a labels file mean: -1 left, 0 neutral, 1 right.
+
+    A letter's meaning depends on the others in the file: C is conservative in L, N, C and centre in L, C, R.
+    """
+
+    def __init__(self, written: Iterable[str], left_name: str, right_name: str) -> None:
+        self._names = {left_name: -1, right_name: 1}
+        self._camps = {fold_word(name): side for name, side in self._names.items()}
+        self._used = {fold_word(text) for text in written}
+
+    def read(self, text: str) -> int | None:
+        """None where the cell says that there is no label. Raises ValueError rather than guess."""
+        word = fold_word(text)
+        if word == "0" and "1" in self._used and "-1" not in self._used:
+            raise ValueError("with 0 and 1 alone, 0 could be left or neutral. Write left, right or neutral")
+        if word in _PLAIN:
+            return _PLAIN[word]
+        if word in _UNLABELLED and word not in self._camps:
+            return None
+        meanings = self._of_letter(word) if len(word) == 1 else self._of_camp(word) or self._of_usual(word)
+        if len(meanings) == 1:
+            return meanings.pop()
+        choices = ["left", "right", "neutral", *(name for name in self._names if fold_word(name) not in _PLAIN)]
+        remedy = f"Write {', '.join(choices[:-1])} or {choices[-1]}"
+        if meanings:
+            readings = " or ".join(("left", "neutral", "right")[side + 1] for side in sorted(meanings))
+            raise ValueError(f"{text!r} is ambiguous here: it could mean {readings}. {remedy}")
+        raise ValueError(f"{text[:60]!r} is not a side.{suggest(text[:60], choices)} {remedy}, or leave it empty")
+
+    def _of_camp(self, word: str) -> set[int]:
+        if word in self._camps:
+            return {self._camps[word]}
+        stem = word.removesuffix("s")
+        if len(stem) < _SHORTEST_PREFIX:
+            return set()
+        return {side for name, side in self._camps.items() if name.removeprefix("the ").startswith(stem)}
+
+    def _of_usual(self, word: str) -> set[int]:
+        side = _USUAL.get(word.removesuffix("s"))
+        # Beside Labor on the left, Liberal is more likely the other party than a second word for the same side.
+        if word.startswith("liberal") and any(self._of_camp(used) == {-1} for used in self._used - _PLAIN.keys()):
+            return {-1, 1}
+        return set() if side is None else {side}
+
+    def _of_letter(self, letter: str) -> set[int]:
+        letters = {word for word in self._used if len(word) == 1 and word.isalpha()}
+        codings = [
+            [("n", 0), *((name[:1], side) for name, side in self._camps.items())],
+            [("l", -1), ("n", 0), ("r", 1)],
+            [("l", -1), ("n", 0), ("c", 1)],
+            [("d", -1), ("n", 0), ("i", 0), ("r", 1)],
+        ]
+        if self._used & {"r", "right"}:
+            codings.append([("l", -1), ("c", 0), ("r", 1)])
+        fitting = [coding for coding in codings if letters <= dict(coding).keys()]
+        return {side for coding in fitting or codings for known, side in coding if known == letter}
+
+
+def fold_word(text: str) -> str:
+    word = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("−", "-").split())
+    if number := re.fullmatch(r"['+]?(-?[01])([.,]0+)?", word):
+        return number[1]
+    return re.sub(r"(?<=\w)[-_](?=\w)", " ", word).rstrip(".")

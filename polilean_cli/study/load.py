@@ -1,20 +1,24 @@
 """Read a study file, apply `--set`, and refuse a wrong study before any work."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import yaml
 from msgspec import inspect, structs
 
 from polilean_cli.errors import StudyError
 from polilean_cli.study.convert import convert
-from polilean_cli.study.schema import Camps, Study
-from polilean_cli.study.sides import settle_sides
-from polilean_cli.study.yaml_text import parse_yaml
+from polilean_cli.study.settings import Camps, Study
 
 MAX_BYTES = 4 * 2**20
+UNDECIDED = "undecided"
+OPPOSITE = "opposite"
+_HASHTAG_IN_LIST = re.compile(r"""^(?:[^#"'\n]|"[^"\n]*"|'[^'\n]*')*(?:[\[,]|-\s)[ \t]*(#\w+)""", re.MULTILINE)
+_PASTED_SPACES = str.maketrans("\u00a0\u202f", "  ", "\u200b")
 
 
 def load_study(file: Path, overrides: Sequence[str] = (), complete: bool = True) -> Study:
@@ -111,3 +115,61 @@ def _check_complete(study: Study) -> None:
 def _common(these: Iterable[str], those: Iterable[str]) -> str | None:
     folded = {name.casefold() for name in those}
     return next((name for name in these if name.casefold() in folded), None)
+
+
+def settle_sides(given: dict[str, Any], complete: bool) -> None:
+    """Give the camp under `opposite` the side that the other one lacks, so that one word decides both."""
+    camps = next((section for key, section in given.items() if key.lower() == "camps"), None)
+    if not isinstance(camps, dict):
+        return
+    written = {key.lower(): key for key in camps}
+    if UNDECIDED in written:
+        if complete:
+            raise StudyError(
+                f"camps: nobody has said which audience is on the left. Change the word {UNDECIDED} to left "
+                "or right, whichever its anchors are."
+            )
+        camps.clear()
+    elif OPPOSITE in written:
+        free = [side for side in ("left", "right") if side not in written]
+        if len(free) != 1:
+            raise StudyError(
+                f"camps.{OPPOSITE} stands for the one side that is not listed. Write left or right for it."
+            )
+        camps[free[0]] = camps.pop(written[OPPOSITE])
+
+
+class _Loader(yaml.BaseLoader):
+    def check_plain(self) -> bool:
+        return bool(self.peek() == "@" or super().check_plain())
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if (name := str(key.value).lower()) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            seen.add(name)
+        return super().construct_mapping(node, deep)
+
+
+def parse_yaml(content: bytes, origin: str) -> Any:
+    """Nested dicts, lists and strings. Every scalar stays text until its setting's type is known.
+
+    YAML's own guesses would turn the language `no` into false, the id `0123` into 83 and the time `22:30` into 1350.
+    """
+    try:
+        text = _Loader(content).buffer.rstrip("\0").expandtabs(2).translate(_PASTED_SPACES)
+        if hashtag := _HASHTAG_IN_LIST.search(text):
+            line = text.count("\n", 0, hashtag.end()) + 1
+            raise StudyError(f'{origin}, line {line}: # starts a comment. Put it in quotes: "{hashtag[1]}".')
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise StudyError(
+            f"{origin}, line {line}: {error.problem}. Check the indentation and brackets, and put text that "
+            "holds a colon or a backslash, or starts with *, in single quotes."
+        ) from None
+    except yaml.reader.ReaderError as error:
+        raise StudyError(f"{origin} is not Unicode text (at byte {error.position}). Save it as UTF-8.") from None
+    except RecursionError:
+        raise StudyError(f"{origin} is nested far deeper than any setting. Check its brackets.") from None

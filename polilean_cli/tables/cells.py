@@ -9,7 +9,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polilean_cli.tables.accounts import ROUNDED_ID, clean_account, is_id
+from polilean_cli.tables.values import ROUNDED_ID, clean_account, is_id
 
 # A spreadsheet keeps 15 digits of a number.
 _KEPT_DIGITS = 15

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polilean_cli.tables.cells import each_distinct, matches, only
-from polilean_cli.tables.dates import as_datetime, parse_moment
+from polilean_cli.tables.values import as_datetime, parse_moment
 
 _TIME = pa.timestamp("ms", tz="UTC")
 # Seconds since 1970 have nine or ten digits; finer units add three each.

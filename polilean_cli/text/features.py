@@ -7,13 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from polilean_cli.text.words import Indices, Words, numbers
+from polilean_cli.arrays import Integers
+from polilean_cli.text.words import Words, numbers, read_words
 
 Hashes = NDArray[np.uint64]
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 # All but the marks of a hashtag and a handle.
 _PUNCTUATION = "!\"$%&'()*+,-./:;<=>?[\\]^_`{|}~"
+_SLOTS = 2**22
 
 
 def plain(words: Words) -> Words:
@@ -32,7 +35,7 @@ def mix(one: Hashes, other: Hashes) -> Hashes:
     return mixed ^ (mixed >> np.uint64(32))
 
 
-def letter_runs(vocabulary: pa.Array, shortest: int, longest: int) -> tuple[Indices, Hashes]:
+def letter_runs(vocabulary: pa.Array, shortest: int, longest: int) -> tuple[Integers, Hashes]:
     """The word and the hash of every run of letters, with a space counted at each end of a word."""
     text = "".join(f" {word} " for word in vocabulary.to_pylist())
     letters = runs = np.frombuffer(text.encode("utf-32-le"), np.uint32).astype(np.uint64)
@@ -45,3 +48,10 @@ def letter_runs(vocabulary: pa.Array, shortest: int, longest: int) -> tuple[Indi
             owners.append(word[: len(runs)][within])
             found.append(runs[within])
     return np.concatenate(owners), np.concatenate(found)
+
+
+def word_sets(texts: pa.Array, writer: Integers, writers: int) -> csr_array:
+    """Writers by hashed words. How often a word is used is left out: that mostly reflects what was in the news."""
+    words = plain(read_words(texts))
+    slot = (hashes(words.vocabulary) % _SLOTS).astype(np.int32)[words.code]
+    return csr_array((np.ones(len(slot), bool), (writer[words.text].astype(np.int32), slot)), (writers, _SLOTS))

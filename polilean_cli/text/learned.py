@@ -12,12 +12,12 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
-from polilean_cli.text import ridge
-from polilean_cli.text.cleaning import read_words, spell_out_hashtags
+from polilean_cli.arrays import Floats, Integers
 from polilean_cli.text.features import Hashes, hashes, letter_runs, mix, plain
+from polilean_cli.text.lexical import Political
 from polilean_cli.text.lexicon import is_listed
-from polilean_cli.text.political import Political
-from polilean_cli.text.words import Floats, Indices, Words
+from polilean_cli.text.ridge import fit_folds
+from polilean_cli.text.words import Words, read_words, spell_out_hashtags
 
 FOLDS = 5
 _SLOTS = 2**17
@@ -45,7 +45,7 @@ class Learned:
         words, features = _features(lexical, ignored, texts, by_text=True)
         # Copies of a text share a fold, even with other links, so that none vouches for another.
         folds = words.total(hashes(words.vocabulary)[words.code]).astype(np.int64) % FOLDS
-        held_out, coefficients = ridge.fit_folds(features, labels, np.ones(len(labels)), _PENALTY, folds)
+        held_out, coefficients = fit_folds(features, labels, np.ones(len(labels)), _PENALTY, folds)
         return cls(lexical, ignored, coefficients), held_out.clip(-1, 1)
 
     def weigh(self, texts: pa.Array) -> tuple[Floats, Words, Floats]:
@@ -77,7 +77,7 @@ def _features(
     return words, aslinearoperator(uses) @ aslinearoperator(_spelling(words.vocabulary)) + aslinearoperator(others)
 
 
-def _pairs(words: Words) -> tuple[Indices, Indices]:
+def _pairs(words: Words) -> tuple[Integers, Integers]:
     """The place of each word that follows another, and the pair's slot."""
     hashed = hashes(words.vocabulary)[words.code]
     second = np.flatnonzero(np.diff(words.text) == 0) + 1
@@ -94,10 +94,10 @@ def _spelling(vocabulary: pa.Array) -> csr_array:
     return _matrix([by_letters, whole, *signed], 2 * distinct, _COLUMNS)
 
 
-def _slots(hashed: Hashes) -> Indices:
+def _slots(hashed: Hashes) -> Integers:
     return (hashed % _SLOTS).astype(np.int64)
 
 
-def _matrix(entries: list[tuple[Indices, Indices, Floats]], rows: int, columns: int) -> csr_array:
+def _matrix(entries: list[tuple[Integers, Integers, Floats]], rows: int, columns: int) -> csr_array:
     row, column, value = map(np.concatenate, zip(*entries, strict=True))
     return csr_array((value, (row, column)), (rows, columns))

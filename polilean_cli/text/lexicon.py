@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polilean_cli.text.cleaning import clean_terms
 from polilean_cli.text.vader import stock_lexicon
+from polilean_cli.text.words import clean_terms
 
 # VADER scores these, but in politics they name an institution, an issue or a procedure, and take no side.
 _TERMS_OF_POLITICS = """

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polilean_cli.text.words import Floats, Words, numbers
+from polilean_cli.arrays import Floats
+from polilean_cli.text.words import Words, numbers
 
 SCORES = pa.schema(
     [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from polilean_cli.text.words import Flags, Floats
+from polilean_cli.arrays import Floats, Mask
 
 # Evidence counts half at this many retweets, and at this many tweets.
 _HALF_RETWEETS, _HALF_TWEETS = 3, 10
@@ -32,7 +32,7 @@ def retweet_weight(retweets: Floats) -> Floats:
     return retweets / (retweets + _HALF_RETWEETS)
 
 
-def sharpen(scores: Floats, movable: Flags, own: Conduct, users: Conduct, counts: csr_array) -> Floats:
+def sharpen(scores: Floats, movable: Mask, own: Conduct, users: Conduct, counts: csr_array) -> Floats:
     """The same scores, dealt out again within each side. `counts` is users by sources."""
     audience = csr_array((np.ones(counts.nnz), counts.indices, counts.indptr), counts.shape).T
     heard = audience @ users.weight

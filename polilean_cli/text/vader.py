@@ -15,7 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from vaderSentiment import vaderSentiment as library
 
-from polilean_cli.text.words import Flags, Floats, Indices, Words, numbers
+from polilean_cli.arrays import Floats, Integers, Mask
+from polilean_cli.text.words import Words, numbers
 
 _BEFORE, _AFTER = 3, 2
 _MOST_MARKS = 4
@@ -70,7 +71,7 @@ class Vader(library.SentimentIntensityAnalyzer):  # type: ignore[misc]
         self._weigh_contrast(words, words.each(_among(lower, {"but"})), valences)
         return valences
 
-    def _in_context(self, windows: list[tuple[str, ...]], mixed_case: Flags) -> list[float]:
+    def _in_context(self, windows: list[tuple[str, ...]], mixed_case: Mask) -> list[float]:
         cases = list(zip(windows, mixed_case.tolist(), strict=True))
         valences = {case: self._valence(*case) for case in set(cases)}
         return [valences[case] for case in cases]
@@ -82,7 +83,7 @@ class Vader(library.SentimentIntensityAnalyzer):  # type: ignore[misc]
         text = SimpleNamespace(words_and_emoticons=list(filter(None, window)), is_cap_diff=mixed_case)
         return float(self.sentiment_valence(0, text, word, _BEFORE - window[:_BEFORE].count(""), [])[0])
 
-    def _weigh_contrast(self, words: Words, is_but: Flags, valences: Floats) -> None:
+    def _weigh_contrast(self, words: Words, is_but: Mask, valences: Floats) -> None:
         places = np.flatnonzero((is_but | (valences != 0)) & words.any(is_but)[words.text])
         marks, weighed = np.where(is_but[places], "but", "").tolist(), valences[places].tolist()
         starts = np.flatnonzero(np.diff(words.text[places], prepend=-1, append=-1)).tolist()
@@ -104,11 +105,11 @@ def _among(vocabulary: pa.Array, wanted: set[str]) -> pa.Array:
     return pc.is_in(vocabulary, pa.array(list(wanted)))
 
 
-def _count(words: Words, mark: str) -> Indices:
+def _count(words: Words, mark: str) -> Integers:
     return words.total(words.each(pc.count_substring(words.vocabulary, mark))).clip(max=_MOST_MARKS).astype(int)
 
 
-def _windows(words: Words, spelled: pa.Array, named: Flags, places: Indices) -> list[tuple[str, ...]]:
+def _windows(words: Words, spelled: pa.Array, named: Mask, places: Integers) -> list[tuple[str, ...]]:
     """The words around each place: "" beyond the text's ends, and "-" for a word that no rule knows."""
     around = places[:, None] + np.arange(-_BEFORE, _AFTER + 1)
     within = around.clip(0, len(words.code) - 1)

@@ -1,6 +1,7 @@
-"""Many texts as one array of words, so that work on a word is done once however often it occurs."""
+"""Many texts as one array of cleaned words, so that work on a word is done once however often it occurs."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -8,9 +9,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.integer[Any]]
-Flags = NDArray[np.bool_]
+from polilean_cli.arrays import Floats, Integers, Mask
+
+# The longest post that X allows. Beyond it a text is a fault of the dump, and could take minutes.
+_LONGEST = 25_000
+_REPAIRS = (
+    (r"(?:https?://|\bwww\.|pic\.twitter\.com/).*|[\p{Cf}\x{FE0F}]", ""),
+    ("[‘’ʼ`]", "'"),
+    ("[“”„«»]", '"'),
+    ("[–—―]|--", " "),
+    # Chinese and Japanese put no space between words, so a character has to serve as one.
+    (r"\p{So}|\p{Han}|[\p{Katakana}ー]+", r" \0 "),
+    # Words joined by punctuation alone: "lies...again", "win/lose", "#one#two". Initials stay whole.
+    (r"(\pL\pL(?:[.,;:!?/]+))(\pL)", r"\1 \2"),
+    (r"([\pL\pN.,!?])([#@(]\pL)", r"\1 \2"),
+)
 
 
 @dataclass(frozen=True)
@@ -18,8 +31,8 @@ class Words:
     # The distinct words.
     vocabulary: pa.Array
     # For each word in reading order: its place in the vocabulary, and which text it is in.
-    code: Indices
-    text: Indices
+    code: Integers
+    text: Integers
     text_count: int
 
     @classmethod
@@ -34,10 +47,10 @@ class Words:
         """Spread a value of each distinct word over its occurrences."""
         return numbers(of_vocabulary)[self.code]
 
-    def matching(self, pattern: str) -> Flags:
+    def matching(self, pattern: str) -> Mask:
         return self.each(pc.match_substring_regex(self.vocabulary, pattern))
 
-    def only(self, kept: Flags) -> Self:
+    def only(self, kept: Mask) -> Self:
         return type(self)(self.vocabulary, self.code[kept], self.text[kept], self.text_count)
 
     def respelled(self, spellings: pa.Array) -> Self:
@@ -49,7 +62,7 @@ class Words:
         code = inner.code[np.repeat(shift, repeats) + np.arange(repeats.sum())]
         return type(self)(inner.vocabulary, code, np.repeat(self.text, repeats), self.text_count)
 
-    def shifted(self, flags: Flags, by: int) -> Flags:
+    def shifted(self, flags: Mask, by: int) -> Mask:
         """For each word, the flag of the word `by` places later in the same text."""
         found = np.zeros(len(flags), dtype=bool)
         targets = np.flatnonzero(flags)
@@ -57,7 +70,7 @@ class Words:
         found[targets - by] = self.text[targets - by] == self.text[targets]
         return found
 
-    def any(self, flags: Flags) -> Flags:
+    def any(self, flags: Mask) -> Mask:
         """For each text, whether any of its words is flagged."""
         return np.bincount(self.text[flags], minlength=self.text_count) > 0
 
@@ -69,3 +82,38 @@ class Words:
 def numbers(array: pa.Array) -> NDArray[Any]:
     values: NDArray[Any] = array.to_numpy(zero_copy_only=False)
     return values
+
+
+def clean(texts: pa.Array) -> pa.Array:
+    """Without links, with plain quotes, and with space around each emoji."""
+    texts = pc.utf8_normalize(texts, "NFKC")
+    for pattern, replacement in _REPAIRS:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
+
+
+@cache
+def clean_terms(*terms: str) -> tuple[str, ...]:
+    """Keywords and lexicon entries, spelled as they will be in a clean text."""
+    return tuple(clean(pa.array(terms, pa.string())).to_pylist())
+
+
+def read_words(texts: pa.Array) -> Words:
+    words = Words.split(pc.utf8_slice_codeunits(texts, 0, _LONGEST))
+    odd = pc.invert(pc.ascii_is_alnum(words.vocabulary))
+    return words.respelled(pc.replace_with_mask(words.vocabulary, odd, clean(words.vocabulary.filter(odd))))
+
+
+def spell_out_hashtags(words: Words) -> Words:
+    """Follow "#VoteThemOut" with "Vote Them Out", and "#Smith2024" with "Smith 2024"."""
+    compound = pc.match_substring_regex(words.vocabulary, r"^#.*(?:\p{Ll}\p{Lu}|\p{Lu}\p{Lu}\p{Ll}|\pL\pN|_)")
+    tags = parts = words.vocabulary.filter(compound)
+    for joint in (r"(\p{Ll})(\p{Lu})", r"(\p{Lu})(\p{Lu}\p{Ll})", r"(\pL)(\pN)", r"(\pN)(\pL)", "()[#_]()"):
+        parts = pc.replace_substring_regex(parts, joint, r"\1 \2")
+    return words.respelled(
+        pc.replace_with_mask(words.vocabulary, compound, pc.binary_join_element_wise(tags, parts, " "))
+    )
+
+
+def are_handles(words: Words) -> Mask:
+    return words.matching(r"^\W*@\w")

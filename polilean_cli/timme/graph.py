@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-Floats = NDArray[np.float32]
-Indices = NDArray[np.int64]
-Mask = NDArray[np.bool_]
+from polilean_cli.arrays import Integers, Mask
+
+Floats32 = NDArray[np.float32]
 # -1 left, 1 right, 0 unlabelled.
 Sides = NDArray[np.int8]
 
@@ -21,7 +21,7 @@ class Graph:
     links: dict[str, csr_array]
     sides: Sides
     # One row an account, all zeros where it has none. None stands for one-hot inputs.
-    features: Floats | None = None
+    features: Floats32 | None = None
 
     @property
     def size(self) -> int:
@@ -32,20 +32,15 @@ class Graph:
         return [*self.links.values(), *(links.T.tocsr() for links in self.links.values())]
 
 
-def holding(matrix: csr_array, values: NDArray[Any]) -> csr_array:
-    """The matrix with other values at the same places."""
-    return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
-
-
-def pair_keys(links: csr_array) -> Indices:
+def pair_keys(links: csr_array) -> Integers:
     """Each link (s, o) as the one number s * accounts + o, in rising order."""
     size = links.shape[0]
-    keys: Indices = np.repeat(np.arange(size) * size, np.diff(links.indptr))
+    keys: Integers = np.repeat(np.arange(size) * size, np.diff(links.indptr))
     keys += links.indices
     return keys
 
 
-def from_keys(keys: Indices, values: NDArray[Any], shape: tuple[int, int]) -> csr_array:
+def from_keys(keys: Integers, values: NDArray[Any], shape: tuple[int, int]) -> csr_array:
     """The matrix with `values` at the rising `keys`, each of which is row * columns + column."""
     starts = np.searchsorted(keys, np.arange(shape[0] + 1) * shape[1])
     return csr_array((values, (keys % shape[1]).astype(np.int32), starts.astype(np.int32)), shape=shape)

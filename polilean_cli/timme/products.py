@@ -10,8 +10,8 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from polilean_cli.timme.graph import holding
-from polilean_cli.timme.machine import Machine
+from polilean_cli.matrices import with_entries
+from polilean_cli.timme.device import Device
 
 _ROWS_AT_ONCE = 1024
 
@@ -23,14 +23,14 @@ class Rows:
     starts: Tensor
     columns: Tensor
     values: Tensor
-    machine: Machine
+    device: Device
 
     @classmethod
-    def of(cls, matrix: csr_array, machine: Machine) -> Self:
-        starts, columns = (machine.tensor(part).int() for part in (matrix.indptr, matrix.indices))
-        return cls(starts, columns, machine.tensor(matrix.data), machine)
+    def of(cls, matrix: csr_array, device: Device) -> Self:
+        starts, columns = (device.tensor(part).int() for part in (matrix.indptr, matrix.indices))
+        return cls(starts, columns, device.tensor(matrix.data), device)
 
-    def holding(self, values: Tensor) -> Self:
+    def with_values(self, values: Tensor) -> Self:
         return replace(self, values=values.detach())
 
     def times(self, dense: Tensor) -> Tensor:
@@ -68,12 +68,12 @@ class Rows:
 
     def _by_rows(self, multiply: Callable[[slice], Tensor]) -> Tensor:
         numbers = 4 * len(self.columns)
-        threads, rows = self.machine.threads(numbers), len(self.starts) - 1
+        threads, rows = self.device.threads(numbers), len(self.starts) - 1
         if threads == 1:
             return multiply(slice(0, rows))
         equal_work = torch.searchsorted(self.starts, torch.arange(1, threads) * len(self.columns) // threads)
         parts = [slice(*ends) for ends in pairwise(sorted({0, *equal_work.tolist(), rows}))]
-        return torch.cat(self.machine.map(multiply, parts, numbers=numbers))
+        return torch.cat(self.device.map(multiply, parts, numbers=numbers))
 
 
 @dataclass(frozen=True)
@@ -85,18 +85,18 @@ class Sparse:
     order: Tensor
 
     @classmethod
-    def of(cls, matrix: csr_array, machine: Machine) -> Self:
-        numbered = holding(matrix, np.arange(matrix.nnz, dtype=np.int32))
-        rows, transpose = Rows.of(matrix, machine), Rows.of(numbered.T.tocsr(), machine)
-        return cls(rows, transpose, transpose.values).holding(rows.values)
+    def of(cls, matrix: csr_array, device: Device) -> Self:
+        numbered = with_entries(matrix, np.arange(matrix.nnz, dtype=np.int32))
+        rows, transpose = Rows.of(matrix, device), Rows.of(numbered.T.tocsr(), device)
+        return cls(rows, transpose, transpose.values).with_values(rows.values)
 
-    def holding(self, values: Tensor) -> Self:
+    def with_values(self, values: Tensor) -> Self:
         transposed = values.detach().index_select(0, self.order)
-        return replace(self, rows=self.rows.holding(values), transpose=self.transpose.holding(transposed))
+        return replace(self, rows=self.rows.with_values(values), transpose=self.transpose.with_values(transposed))
 
     def times(self, dense: Tensor, values: Tensor | None = None) -> Tensor:
         """The product, with `values`, which may be learned, in place of the matrix's own."""
-        matrix = self if values is None else self.holding(values)
+        matrix = self if values is None else self.with_values(values)
         result: Tensor = _Product.apply(dense, values, matrix)  # type: ignore[no-untyped-call]
         return result
 
@@ -106,9 +106,9 @@ class Sparse:
         return result
 
 
-def project(rows: Tensor, weights: Tensor, machine: Machine) -> Tensor:
+def project(rows: Tensor, weights: Tensor, device: Device) -> Tensor:
     """The stack of rows @ weights[k]."""
-    result: Tensor = _Projection.apply(rows, weights, machine)  # type: ignore[no-untyped-call]
+    result: Tensor = _Projection.apply(rows, weights, device)  # type: ignore[no-untyped-call]
     return result
 
 
@@ -120,9 +120,9 @@ class _Product(torch.autograd.Function):
         return matrix.rows.times(dense)
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, Tensor | None, None]:
-        (dense,), slope = ctx.saved_tensors, slope.contiguous()
-        return ctx.matrix.transpose.times(slope), None if dense is None else ctx.matrix.rows.dots(slope, dense), None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor | None, None]:
+        (dense,), grad = ctx.saved_tensors, grad.contiguous()
+        return ctx.matrix.transpose.times(grad), None if dense is None else ctx.matrix.rows.dots(grad, dense), None
 
 
 class _Dots(torch.autograd.Function):
@@ -133,10 +133,10 @@ class _Dots(torch.autograd.Function):
         return pairs.rows.dots(left, right)
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
         left, right = ctx.saved_tensors
-        slopes = ctx.pairs.holding(slope.contiguous())
-        return slopes.rows.times(right), slopes.transpose.times(left), None
+        grads = ctx.pairs.with_values(grad.contiguous())
+        return grads.rows.times(right), grads.transpose.times(left), None
 
 
 def _cut(rows: Tensor) -> tuple[Tensor, ...]:
@@ -145,8 +145,8 @@ def _cut(rows: Tensor) -> tuple[Tensor, ...]:
 
 class _Projection(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, weights: Tensor, machine: Machine) -> Tensor:
-        ctx.machine = machine
+    def forward(ctx: Any, rows: Tensor, weights: Tensor, device: Device) -> Tensor:
+        ctx.device = device
         ctx.save_for_backward(rows, weights)
         stack = rows.new_empty(len(weights), len(rows), weights.shape[2])
         parts = _cut(rows), _cut(stack)
@@ -155,19 +155,19 @@ class _Projection(torch.autograd.Function):
             for weight, out in zip(weights, outs, strict=True):
                 torch.mm(part, weight, out=out)
 
-        machine.map(multiply, *parts, numbers=stack.numel())
+        device.map(multiply, *parts, numbers=stack.numel())
         return stack
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, Tensor, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor, None]:
         rows, weights = ctx.saved_tensors
         by_rows = torch.empty_like(rows)
 
-        def multiply(part: Tensor, slopes: Tensor, out: Tensor) -> Tensor:
+        def multiply(part: Tensor, grads: Tensor, out: Tensor) -> Tensor:
             if ctx.needs_input_grad[0]:
-                out.addbmm_(slopes, weights.mT, beta=0)
-            return torch.bmm(part.T.expand(len(slopes), -1, -1), slopes)
+                out.addbmm_(grads, weights.mT, beta=0)
+            return torch.bmm(part.T.expand(len(grads), -1, -1), grads)
 
-        parts = _cut(rows), _cut(slope), _cut(by_rows)
-        first, *others = ctx.machine.map(multiply, *parts, numbers=slope.numel())
+        parts = _cut(rows), _cut(grad), _cut(by_rows)
+        first, *others = ctx.device.map(multiply, *parts, numbers=grad.numel())
         return by_rows if ctx.needs_input_grad[0] else None, sum(others, first), None

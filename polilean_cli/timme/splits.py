@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from polilean_cli.timme.graph import Graph, Indices, Mask, Sides, from_keys, pair_keys
+from polilean_cli.arrays import Integers, Mask
+from polilean_cli.timme.graph import Graph, Sides, from_keys, pair_keys
 
 FOLDS = 10
 # With fewer labels on a side, none can be spared.
@@ -21,7 +22,7 @@ _TRAIN_LINKS, _VALIDATION_LINKS = 0.85, 0.05
 @dataclass(frozen=True)
 class HeldOut:
     # By relation, as pair keys.
-    links: dict[str, Indices]
+    links: dict[str, Integers]
     sides: Sides
 
 
@@ -61,14 +62,14 @@ def _split_sides(sides: Sides, seed: int, repeat: int, always_train: Mask | bool
     return sides * (fold > 1), sides * (fold == 1), sides * (fold == 0)
 
 
-def _split_links(links: csr_array, seed: tuple[int, ...]) -> tuple[csr_array, Indices, Indices]:
+def _split_links(links: csr_array, seed: tuple[int, ...]) -> tuple[csr_array, Integers, Integers]:
     keys = pair_keys(links)
     draw = _uniform_hash(keys, seed)
     train, test = draw < _TRAIN_LINKS, draw >= _TRAIN_LINKS + _VALIDATION_LINKS
     return from_keys(keys[train], links.data[train], links.shape), keys[~train & ~test], keys[test]
 
 
-def _uniform_hash(keys: Indices, seed: tuple[int, ...]) -> NDArray[np.float64]:
+def _uniform_hash(keys: Integers, seed: tuple[int, ...]) -> NDArray[np.float64]:
     """The SplitMix64 generator's output at the position of each key, scaled to [0, 1)."""
     mixed = keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     mixed += np.random.SeedSequence(seed).generate_state(1, np.uint64)

@@ -1,6 +1,9 @@
-"""Train a network with Adam until its loss on the validation data stops falling."""
+"""Train a network with Adam until its validation loss stops falling, with checkpoints to resume from."""
 
+import hashlib
 import math
+import pickle
+import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,30 +13,68 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from polilean_cli.arrays import Integers
 from polilean_cli.errors import PolileanError
-from polilean_cli.timme.checkpoint import Checkpoint, data_key
-from polilean_cli.timme.design import Design
-from polilean_cli.timme.graph import Indices, pair_keys
-from polilean_cli.timme.heads import Batch
-from polilean_cli.timme.machine import Machine
-from polilean_cli.timme.network import Network
-from polilean_cli.timme.pairs import Ties
-from polilean_cli.timme.splits import Known
-from polilean_cli.timme.wiring import Wiring
+from polilean_cli.pipeline.files import replacing
+from polilean_cli.timme.config import ModelConfig
+from polilean_cli.timme.device import Device
+from polilean_cli.timme.encoder import Adjacency
+from polilean_cli.timme.graph import Graph, pair_keys
+from polilean_cli.timme.network import Batch, Network
+from polilean_cli.timme.pairs import PairFeatures
+from polilean_cli.timme.splits import HeldOut, Known
 
+# Raise it when the same data and configuration would train to other weights.
+_VERSION = 1
+# Saving takes at most one part in so many of the time.
+_WAIT = 30
 STEPS = 10
 # A smaller fall of the validation loss, as a share of it, does not count as progress.
 _PROGRESS = 0.001
 
 
+def data_key(train: Graph, *held_out: HeldOut) -> str:
+    """A fingerprint of the data, and of the code that trains on it."""
+    digest = hashlib.sha256(repr((_VERSION, torch.__version__, list(train.links))).encode())
+    arrays = [part for links in train.links.values() for part in (links.indptr, links.indices, links.data)]
+    arrays += [train.sides, *(values for part in held_out for values in (part.sides, *part.links.values()))]
+    for values in arrays if train.features is None else [*arrays, train.features]:
+        digest.update(repr(values.shape).encode())
+        digest.update(np.ascontiguousarray(values).data)
+    return digest.hexdigest()
+
+
+class Checkpoint:
+    def __init__(self, file: Path, key: str) -> None:
+        self._file, self._key = file, key
+        self._due = 0.0
+
+    def load(self) -> dict[str, Any] | None:
+        """None if there is none, or it is damaged, or it belongs to another training."""
+        try:
+            saved = torch.load(self._file, map_location="cpu", weights_only=True)
+        except (OSError, EOFError, RuntimeError, pickle.UnpicklingError):
+            return None
+        return saved["state"] if saved["key"] == self._key else None
+
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due
+
+    def save(self, state: dict[str, Any]) -> None:
+        started = time.monotonic()
+        with replacing(self._file) as aside, aside.open("wb") as stream:
+            torch.save({"key": self._key, "state": state}, stream)
+        self._due = started + _WAIT * (time.monotonic() - started)
+
+
 class Trainer:
     """It is given no test data. Each epoch draws from a generator of its own, so it can start from any epoch."""
 
-    def __init__(self, known: Known, design: Design, seed: int, machine: Machine) -> None:
-        self._known, self._design, self._seed, self._machine = known, design, seed, machine
-        self.ties = Ties(known.train)
-        self.wiring = Wiring(known.train, design, machine)
-        self.network = Network(known.train, design, seed, machine)
+    def __init__(self, known: Known, config: ModelConfig, seed: int, device: Device) -> None:
+        self._known, self._config, self._seed, self._device = known, config, seed, device
+        self.pair_features = PairFeatures(known.train)
+        self.adjacency = Adjacency(known.train, config, device)
+        self.network = Network(known.train, config, seed, device)
         # The validation loss after each epoch; NaN where there is no validation data.
         self.history: list[float] = []
         self._weights: list[Tensor] = [weight.detach() for weight in self.network.parameters()]
@@ -53,11 +94,11 @@ class Trainer:
     @property
     def is_done(self) -> bool:
         epochs = len(self.history)
-        return epochs >= self._design.epochs or epochs - self.best_epoch >= self._design.patience
+        return epochs >= self._config.epochs or epochs - self.best_epoch >= self._config.patience
 
     def run(self, file: Path | None = None, advance: Callable[[int], object] = lambda _: None) -> None:
         """Train, from the checkpoint in `file` if it fits, and leave the network with its best weights."""
-        key = repr((data_key(self._known.train, self._known.validation), self._design, self._seed))
+        key = repr((data_key(self._known.train, self._known.validation), self._config, self._seed))
         checkpoint = Checkpoint(file, key) if file else None
         if checkpoint and (saved := checkpoint.load()):
             self._restore(saved)
@@ -71,8 +112,8 @@ class Trainer:
 
     def epoch(self) -> None:
         dropout, draws = np.random.default_rng([self._seed, len(self.history) + 1]).spawn(2)
-        if self._design.learns_links:
-            for batch in self._machine.ahead(self._batches(draws)):
+        if self._config.learns_links:
+            for batch in self._device.ahead(self._batches(draws)):
                 self._step(batch, dropout)
         else:
             for _ in range(STEPS):
@@ -81,12 +122,15 @@ class Trainer:
         if self.best_epoch == len(self.history):
             _copy(self._weights, self._best)
 
-    def _batch(self, links: Mapping[str, Indices], rng: np.random.Generator) -> Batch | None:
-        parts = [self.ties.against_non_links(relation, links[relation], rng) for relation in self._design.learns_links]
-        return Batch.of(parts, self.ties, self._machine) if parts else None
+    def _batch(self, links: Mapping[str, Integers], rng: np.random.Generator) -> Batch | None:
+        parts = [
+            self.pair_features.against_non_links(relation, links[relation], rng)
+            for relation in self._config.learns_links
+        ]
+        return Batch.of(parts, self.pair_features, self._device) if parts else None
 
     def _batches(self, rng: np.random.Generator) -> Iterator[Batch | None]:
-        keys = {relation: pair_keys(self._known.train.links[relation]) for relation in self._design.learns_links}
+        keys = {relation: pair_keys(self._known.train.links[relation]) for relation in self._config.learns_links}
         for links in keys.values():
             rng.shuffle(links)
         for step in range(STEPS):
@@ -94,15 +138,15 @@ class Trainer:
 
     def _step(self, batch: Batch | None, rng: np.random.Generator) -> None:
         network = self.network
-        embeddings = network(self.wiring, rng)
-        losses = [network.link_loss(embeddings, batch, self.ties)] if batch else []
-        if self._design.learns_sides:
+        embeddings = network(self.adjacency, rng)
+        losses = [network.link_loss(embeddings, batch, self.pair_features)] if batch else []
+        if self._config.learns_sides:
             losses.append(network.side_losses(embeddings, self._known.train.sides).mean())
-        slopes = torch.autograd.grad(losses, list(network.parameters()), materialize_grads=True)
+        grads = torch.autograd.grad(losses, list(network.parameters()), materialize_grads=True)
         # The function, since making the class Adam imports PyTorch's compiler, which takes seconds.
         adam(
             self._weights,
-            [slope.contiguous() for slope in slopes],
+            [grad.contiguous() for grad in grads],
             self._means,
             self._squares,
             [],
@@ -111,8 +155,8 @@ class Trainer:
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
-            lr=self._design.rate,
-            weight_decay=1e-6 if self._design.improved else 1e-5,
+            lr=self._config.rate,
+            weight_decay=1e-6 if self._config.improved else 1e-5,
             eps=1e-8,
             maximize=False,
         )
@@ -120,9 +164,11 @@ class Trainer:
     @torch.no_grad()
     def _validation_loss(self) -> float:
         """The mean over every validation pair and label of the tasks that are learned."""
-        embeddings = self.network(self.wiring)
-        losses = [self.network.link_losses(embeddings, self._validation, self.ties)] if self._validation else []
-        if self._design.learns_sides:
+        embeddings = self.network(self.adjacency)
+        losses = (
+            [self.network.link_losses(embeddings, self._validation, self.pair_features)] if self._validation else []
+        )
+        if self._config.learns_sides:
             losses.append(self.network.side_losses(embeddings, self._known.validation.sides))
         if not torch.cat([embeddings.flatten(), *losses]).isfinite().all():
             raise PolileanError(f"Training diverged in epoch {len(self.history) + 1}. Lower timme.rate.")

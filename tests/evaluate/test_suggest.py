@@ -14,7 +14,7 @@ from support import COMMAND, SHARED, manifest, needs_shared, polilean, read_csv,
 from polilean_cli.stages.days import Days
 from polilean_cli.stages.suggest.windows import find_windows
 from polilean_cli.stages.suggest.yaml_lines import comment, flow, printable
-from polilean_cli.study.yaml_text import parse_yaml
+from polilean_cli.study.load import parse_yaml
 
 MONDAY = date(2020, 10, 5)
 

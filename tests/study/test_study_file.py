@@ -9,7 +9,7 @@ from support import ROOT, polilean
 
 from polilean_cli.errors import StudyError
 from polilean_cli.study.load import load_study
-from polilean_cli.study.schema import Study
+from polilean_cli.study.settings import Study
 
 CLEAN = """\
 name: Élection

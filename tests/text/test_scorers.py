@@ -8,25 +8,25 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import SHARED, needs_shared
 
-from polilean_cli.text.camps import Camps
 from polilean_cli.text.learned import Learned
+from polilean_cli.text.lexical import CampKeywords, Political, Ternary
 from polilean_cli.text.lexicon import campaign_lexicon, edited, neutral_lexicon
-from polilean_cli.text.political import Political
 from polilean_cli.text.scorer import score_tweets
-from polilean_cli.text.ternary import Ternary
 
-CAMPS = Camps(["mitt", "meadow*", "green", "cdu/csu"], ["granite", "freedom caucus", "smart party", "#rock", "Çelik"])
+CAMPS = CampKeywords(
+    ["mitt", "meadow*", "green", "cdu/csu"], ["granite", "freedom caucus", "smart party", "#rock", "Çelik"]
+)
 TERNARY = Ternary(CAMPS, neutral_lexicon())
 POLITICAL = Political(CAMPS, campaign_lexicon())
 LEARNED, _ = Learned.train(
     POLITICAL, (), pa.array([f"{word} {n}" for word in ("good", "not") for n in range(20)]), np.repeat([-1.0, 1.0], 20)
 )
 STANCE = {
-    "obama-romney-2012": Camps(
+    "obama-romney-2012": CampKeywords(
         ["obama", "barack", "barackobama", "biden", "democrat*", "dems"],
         ["romney", "mitt", "mittromney", "ryan", "republican*", "gop"],
     ),
-    "biden-trump-2020": Camps(
+    "biden-trump-2020": CampKeywords(
         ["biden", "joebiden", "harris", "kamala*", "pelosi", "democrat", "democrats", "dems"],
         ["trump", "realdonaldtrump", "pence", "mcconnell", "republican*", "gop"],
     ),

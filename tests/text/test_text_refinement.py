@@ -12,8 +12,9 @@ from scipy.stats import kendalltau
 from support import SHARED, manifest, polilean, read_csv, tweet, write_jsonl, write_study
 
 from polilean_cli.stages.solve import writers
+from polilean_cli.text.features import word_sets
+from polilean_cli.text.ridge import FOLDS, WordModel
 from polilean_cli.text.sharpen import Conduct, sharpen
-from polilean_cli.text.style import FOLDS, Style, word_sets
 
 WORDS = {-1: ["wages", "climate", "unions", "clinics"], 1: ["taxes", "borders", "farms", "troops"]}
 FILLERS = [f"filler{n}" for n in range(30)]
@@ -28,7 +29,7 @@ def held_out(scores):
     # A word that only a few accounts share is the easiest way for an account's own score to leak back to it.
     texts = [f"{sentence(chance, (-1, 1)[n % 2])} clique{n // 3}" for n in range(len(scores))]
     sets = word_sets(pa.array(texts), np.arange(len(texts)), len(texts))
-    return Style.learn(sets, scores, np.ones(len(scores)), np.arange(len(scores)) % FOLDS)[1]
+    return WordModel.learn(sets, scores, np.ones(len(scores)), np.arange(len(scores)) % FOLDS)[1]
 
 
 @pytest.mark.parametrize("account", [0, 31])

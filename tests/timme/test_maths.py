@@ -7,23 +7,22 @@ import pytest
 import torch
 from scipy.sparse import csr_array
 
-from polilean_cli.study.timme import Timme
-from polilean_cli.timme.design import Design
+from polilean_cli.study.settings import Timme
+from polilean_cli.timme.config import ModelConfig
+from polilean_cli.timme.device import open_device
+from polilean_cli.timme.encoder import Adjacency
 from polilean_cli.timme.graph import Graph, pair_keys
-from polilean_cli.timme.heads import Batch
-from polilean_cli.timme.machine import open_machine
-from polilean_cli.timme.missing import likeliest_links
-from polilean_cli.timme.network import Network
-from polilean_cli.timme.pairs import Pairs, Ties
-from polilean_cli.timme.wiring import Wiring
+from polilean_cli.timme.network import Batch, Network
+from polilean_cli.timme.pairs import PairFeatures, Pairs
+from polilean_cli.timme.predict import likeliest_links
 
 SIZE, WIDTH = 12, 4
 RELATIONS = ("one", "other")
 
 
 @pytest.fixture
-def machine():
-    with open_machine(1, use_gpu=False) as opened:
+def device():
+    with open_device(1, use_gpu=False) as opened:
         yield opened
 
 
@@ -35,9 +34,9 @@ def graph():
     return Graph(links, rng.integers(-1, 2, SIZE).astype(np.int8))
 
 
-def random_network(graph, machine, model="published", **changes):
-    design = replace(Design.of(Timme(model=model, width=WIDTH), RELATIONS), **changes)
-    network = Network(graph, design, 0, machine)
+def random_network(graph, device, model="published", **changes):
+    config = replace(ModelConfig.of(Timme(model=model, width=WIDTH), RELATIONS), **changes)
+    network = Network(graph, config, 0, device)
     for weight in network.parameters():
         torch.nn.init.normal_(weight)
     return network
@@ -62,13 +61,15 @@ def layer_by_formula(layer, rows, counts, encoder):
     if encoder == "han":
         logits = messages @ layer.ends[:, 0, :, None] + (messages @ layer.ends[:, 1, :, None]).mT
         shares = torch.nn.functional.leaky_relu(logits, 0.2).masked_fill(counts + eye == 0, -torch.inf).softmax(2)
-        return (layer.judge(shares @ messages).mean(1, keepdim=True).softmax(0) * (shares @ messages)).sum(0)
+        return (layer.semantic_attention(shares @ messages).mean(1, keepdim=True).softmax(0) * (shares @ messages)).sum(
+            0
+        )
     outputs = torch.cat([counts / counts.sum(2, keepdim=True).clamp(min=1), eye[None]]) @ messages
     return attended(outputs) if encoder == "timme" else outputs.sum(0)
 
 
 def loss_by_formula(network, graph, parts):
-    encoder, heads, counts, kind = network.encoder, network.link_heads, dense(graph), network.design.encoder
+    encoder, heads, counts, kind = network.encoder, network.link_heads, dense(graph), network.config.encoder
     first = (layer_by_formula(encoder.first, torch.eye(SIZE), counts, kind) + encoder.first.bias).relu()
     embeddings = first + (layer_by_formula(encoder.second, first, counts, kind) + encoder.second.bias).relu()
     own = embeddings @ heads.linear[:, :-1] + heads.linear[:, -1:]
@@ -84,27 +85,33 @@ def loss_by_formula(network, graph, parts):
 
 
 @pytest.mark.parametrize("encoder", ["timme", "r-gcn", "gcn", "han"])
-def test_loss_and_gradients_are_those_of_the_formulas(graph, machine, encoder):
-    network, ties, rng = random_network(graph, machine, encoder=encoder), Ties(graph), np.random.default_rng(0)
-    parts = [ties.against_non_links(name, pair_keys(links), rng) for name, links in graph.links.items()]
-    embeddings = network(Wiring(graph, network.design, machine))
-    loss = network.link_loss(embeddings, Batch.of(parts, ties, machine), ties)
+def test_loss_and_gradients_are_those_of_the_formulas(graph, device, encoder):
+    network, pair_features, rng = (
+        random_network(graph, device, encoder=encoder),
+        PairFeatures(graph),
+        np.random.default_rng(0),
+    )
+    parts = [pair_features.against_non_links(name, pair_keys(links), rng) for name, links in graph.links.items()]
+    embeddings = network(Adjacency(graph, network.config, device))
+    loss = network.link_loss(embeddings, Batch.of(parts, pair_features, device), pair_features)
     loss = loss + network.side_losses(embeddings, graph.sides).mean()
     expected = loss_by_formula(network, graph, parts)
     torch.testing.assert_close(loss, expected, rtol=1e-4, atol=0)
-    slopes = (torch.autograd.grad(one, list(network.parameters()), materialize_grads=True) for one in (loss, expected))
-    for found, wanted in zip(*slopes, strict=True):
+    grads = (torch.autograd.grad(one, list(network.parameters()), materialize_grads=True) for one in (loss, expected))
+    for found, wanted in zip(*grads, strict=True):
         torch.testing.assert_close(found, wanted, rtol=1e-3, atol=1e-5 * expected.item())
 
 
 def every_logit(network, embeddings, graph):
-    ties, keys = Ties(graph), np.arange(SIZE**2)
-    pairs = Pairs(keys, np.zeros(len(keys), bool), ties.kinds.toarray().flatten())
-    return network.link_heads(embeddings, Batch.of([pairs] * 2, ties, network.machine), ties).view(2, SIZE, SIZE)
+    pair_features, keys = PairFeatures(graph), np.arange(SIZE**2)
+    pairs = Pairs(keys, np.zeros(len(keys), bool), pair_features.kinds.toarray().flatten())
+    return network.link_heads(embeddings, Batch.of([pairs] * 2, pair_features, network.device), pair_features).view(
+        2, SIZE, SIZE
+    )
 
 
-def test_a_head_is_told_of_every_link_of_a_pair_but_its_own(graph, machine):
-    network = random_network(graph, machine, "improved")
+def test_a_head_is_told_of_every_link_of_a_pair_but_its_own(graph, device):
+    network = random_network(graph, device, "improved")
     embeddings = network.embed(graph)
     links = graph.links["one"].tolil()
     links[0, 1] = not links[0, 1]
@@ -113,13 +120,13 @@ def test_a_head_is_told_of_every_link_of_a_pair_but_its_own(graph, machine):
     assert moved.nonzero().tolist() == [[0, 1, 0], [1, 0, 1], [1, 1, 0]]
 
 
-def test_the_search_for_missing_links_finds_the_best_of_all_pairs(graph, machine, monkeypatch):
+def test_the_search_for_missing_links_finds_the_best_of_all_pairs(graph, device, monkeypatch):
     monkeypatch.setattr("polilean_cli.timme.missing._PAIRS_AT_ONCE", 3 * SIZE)
-    network, among = random_network(graph, machine, "improved"), np.arange(2, SIZE)
+    network, among = random_network(graph, device, "improved"), np.arange(2, SIZE)
     embeddings = network.embed(graph)
     logits = every_logit(network, embeddings, graph)[0].detach().numpy()
     absent = [(s, o) for s in among for o in among if s != o and not graph.links["one"][s, o]]
     for count in (7, 1000):
-        found = likeliest_links(network, embeddings, Ties(graph), among, count)["one"]
+        found = likeliest_links(network, embeddings, PairFeatures(graph), among, count)["one"]
         best = sorted(absent, key=lambda pair: -logits[pair])[:count]
         assert list(zip(found.sources, found.targets, strict=True)) == best

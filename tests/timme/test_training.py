@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from polilean_cli.timme import machine
-from polilean_cli.timme.checkpoint import Checkpoint
+from polilean_cli.timme import device
 from polilean_cli.timme.graph import Graph, from_keys
 from polilean_cli.timme.splits import split
-from polilean_cli.timme.training import Trainer
+from polilean_cli.timme.training import Checkpoint, Trainer
 
 OTHER_SIDE = {"left": "right", "right": "left"}
 
@@ -102,7 +101,7 @@ def test_a_checkpoint_that_is_cut_short_or_of_another_seed_is_not_used(toy, epoc
 
 
 def test_threads_do_not_change_the_result(toy, monkeypatch):
-    monkeypatch.setattr(machine, "_WORTH_SHARING", 0)
+    monkeypatch.setattr(device, "_WORTH_SHARING", 0)
     monkeypatch.setattr("polilean_cli.timme.products._ROWS_AT_ONCE", 64)
     toy.run(epochs=1)
     alone = toy.files()

@@ -4,10 +4,11 @@ import click
 from msgspec import structs
 
 from polilean_cli.cli.options import Options, study_options
+from polilean_cli.diagnostics import log
 from polilean_cli.errors import StudyError
-from polilean_cli.pipeline.stage import log
-from polilean_cli.stages.registry import EVALUATE, EVENTS
-from polilean_cli.study.evaluate import Evaluate
+from polilean_cli.stages.evaluate import EVALUATE
+from polilean_cli.stages.events import EVENTS
+from polilean_cli.study.settings import Evaluate
 
 
 @click.command()

@@ -3,7 +3,8 @@
 import click
 
 from polilean_cli.cli.options import Options, study_options
-from polilean_cli.stages.registry import EVENTS, INGEST
+from polilean_cli.stages.events import EVENTS
+from polilean_cli.stages.ingest import INGEST
 
 
 @click.command(help=EVENTS.summary)

@@ -3,8 +3,8 @@
 import click
 
 from polilean_cli.cli.options import Options, study_options
-from polilean_cli.stages.registry import SOLVE
-from polilean_cli.tables.accounts import clean_account
+from polilean_cli.stages.solve import SOLVE
+from polilean_cli.tables.values import clean_account
 
 
 @click.command()

@@ -5,11 +5,11 @@ import click
 from polilean_cli.cli.options import Options, study_options
 from polilean_cli.errors import PolileanError, StudyError
 from polilean_cli.pipeline.runner import Runner
-from polilean_cli.stages.ingest import PublishedWithFault, name_files
-from polilean_cli.stages.ingest.inputs import forget_files
+from polilean_cli.stages.ingest import INGEST, PublishedWithFault
+from polilean_cli.stages.ingest.inputs import forget_files, name_files
 from polilean_cli.stages.ingest.store import Store
-from polilean_cli.stages.registry import INGEST, STAGES
-from polilean_cli.study.schema import Study
+from polilean_cli.stages.registry import STAGES
+from polilean_cli.study.settings import Study
 
 
 @click.command(short_help=INGEST.summary)

@@ -9,14 +9,13 @@ import click
 from msgspec import structs
 
 from polilean_cli.cli.options import Options, study_options
+from polilean_cli.diagnostics import log
 from polilean_cli.errors import StudyError
-from polilean_cli.pipeline.stage import log
-from polilean_cli.stages.registry import EVENTS
+from polilean_cli.stages.events import EVENTS
 from polilean_cli.stages.suggest.yaml_lines import printable
-from polilean_cli.study.load import load_study
-from polilean_cli.study.schema import Study
-from polilean_cli.study.sides import UNDECIDED
-from polilean_cli.tables.accounts import clean_account
+from polilean_cli.study.load import UNDECIDED, load_study
+from polilean_cli.study.settings import Study
+from polilean_cli.tables.values import clean_account
 
 if TYPE_CHECKING:
     from polilean_cli.stages.suggest.audiences import Audiences

@@ -4,8 +4,14 @@ import click
 
 from polilean_cli.cli.options import Options, study_options
 from polilean_cli.pipeline.stage import Stage
-from polilean_cli.stages.registry import BUILD, REPORT, RUN, SCALE, SENTIMENT, SOLVE, TIMME
-from polilean_cli.study.schema import Study
+from polilean_cli.stages.build import BUILD
+from polilean_cli.stages.registry import RUN
+from polilean_cli.stages.report import REPORT
+from polilean_cli.stages.scale import SCALE
+from polilean_cli.stages.sentiment import SENTIMENT
+from polilean_cli.stages.solve import SOLVE
+from polilean_cli.stages.timme import TIMME
+from polilean_cli.study.settings import Study
 
 
 @click.command()

@@ -6,8 +6,8 @@ import click
 import orjson
 
 from polilean_cli.cli.options import Options, study_options
-from polilean_cli.pipeline.runner import format_counts
-from polilean_cli.pipeline.staleness import Inspector, State
+from polilean_cli.diagnostics import format_counts
+from polilean_cli.pipeline.runner import Inspector, State
 from polilean_cli.stages.ingest import missing_files
 from polilean_cli.stages.registry import STAGES
 

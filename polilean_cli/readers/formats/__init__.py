@@ -1,17 +1,6 @@
 """One module a JSON format. A record belongs to the first format here that recognises its keys."""
 
-from polilean_cli.readers.formats import (
-    archive,
-    bluesky,
-    congress,
-    gnip,
-    graphql,
-    notices,
-    scrapers,
-    v1,
-    v1_search,
-    v2,
-)
+from polilean_cli.readers.formats import archive, bluesky, congress, gnip, graphql, notices, scrapers, v1, v1_search, v2
 from polilean_cli.readers.formats.base import Format, Keys
 
 FORMATS = (

@@ -8,13 +8,7 @@ from msgspec import Struct
 from polilean_cli.readers.formats import v1
 from polilean_cli.readers.formats.base import Format, Keys, is_object
 from polilean_cli.readers.lenient import decode_leniently
-from polilean_cli.readers.row import (
-    Row,
-    UnreadableError,
-    parse_time,
-    retweet_from_prefix,
-    take_entities_from_text,
-)
+from polilean_cli.readers.row import Row, UnreadableError, parse_time, retweet_from_prefix, take_entities_from_text
 from polilean_cli.readers.sink import Sink
 
 # A note shares this much of its start with the tweet that it continues.

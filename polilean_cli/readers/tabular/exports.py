@@ -7,7 +7,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polilean_cli.study.columns import FIELDS
+from polilean_cli.study.settings import FIELDS
 from polilean_cli.tables.cells import each_distinct, matches, only
 
 # Columns of text by field.

@@ -7,23 +7,14 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from polilean_cli.report.canvas import (
-    COMPACT,
-    MARGIN,
-    PERCENT,
-    PLAIN,
-    Canvas,
-    Floats,
-    floats,
-    label_points,
-    legend_above,
-)
-from polilean_cli.report.palette import BLOC, INK, MUTED
+from polilean_cli.arrays import Floats
+from polilean_cli.report.canvas import COMPACT, MARGIN, PERCENT, PLAIN, Canvas, label_points, legend_above, values_of
+from polilean_cli.report.parts import BLOC, INK, MUTED
 
 
 def tweets_against_retweets(canvas: Canvas, numbers: pa.Table) -> None:
     (axes,) = canvas.panels(2.3, left=0.7, top=0.1)
-    points = np.column_stack([floats(numbers, "Ax"), floats(numbers, "y")])
+    points = np.column_stack([values_of(numbers, "Ax"), values_of(numbers, "y")])
     points = points[drawn := np.isfinite(points).all(axis=1)]
     axes.plot(*points.T, "o", color=INK, markersize=4)
     axes.set(xlabel="Ax: leaning of what was retweeted", ylabel="y: leaning of what was written")
@@ -34,15 +25,15 @@ def tweets_against_retweets(canvas: Canvas, numbers: pa.Table) -> None:
     low, high = np.minimum(points.min(axis=0), 0), np.maximum(points.max(axis=0), 0)
     margin = np.maximum(0.12 * (high - low), 0.01)
     axes.set(xlim=(low[0] - margin[0], high[0] + margin[0]), ylim=(low[1] - margin[1], high[1] + margin[1]))
-    label_points(axes, points, [f"{event:g}" for event in floats(numbers, "event")[drawn]])
+    label_points(axes, points, [f"{event:g}" for event in values_of(numbers, "event")[drawn]])
 
 
 def stability(canvas: Canvas, numbers: pa.Table) -> None:
     agreement, deviation = canvas.panels(1.05, 1.05)
-    events = floats(numbers, "events")
+    events = values_of(numbers, "events")
     legend_above(agreement, _plot_agreement(agreement, events, numbers))
     agreement.set(xticks=[], ylim=_agreement_limits(numbers), ylabel="Sources")
-    deviation.plot(events, floats(numbers, "mean_change"), "o-", color=INK)
+    deviation.plot(events, values_of(numbers, "mean_change"), "o-", color=INK)
     deviation.set(xlabel="Events used", ylabel="Mean change", ylim=(0, 1.15 * _largest_change(numbers)))
     deviation.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     deviation.yaxis.set_major_formatter(PLAIN)
@@ -63,15 +54,15 @@ def sensitivity(canvas: Canvas, numbers: pa.Table) -> None:
         left, bottom = MARGIN + column * (width + 0.2), (down - 1 - row) * cell + 0.45
         agreement, change = canvas.axes(left, bottom + 0.9, width, 0.75), canvas.axes(left, bottom, width, 0.75)
         tried = numbers.filter(pc.field("setting") == setting)
-        values = floats(tried, "value")
+        values = values_of(tried, "value")
         entries = _plot_agreement(agreement, values, tried)
-        change.plot(values, floats(tried, "mean_change"), "o-", color=INK)
+        change.plot(values, values_of(tried, "mean_change"), "o-", color=INK)
         agreement.set_ylim(_agreement_limits(numbers))
         change.set(xlabel=setting, ylim=(-0.06 * _largest_change(numbers), 1.15 * _largest_change(numbers)))
         change.yaxis.set_major_formatter(PLAIN)
         change.grid(axis="y")
         for axes, title in ((agreement, "Sources"), (change, "Mean change")):
-            _setting_axis(axes, values, values[floats(tried, "as_run") > 0])
+            _setting_axis(axes, values, values[values_of(tried, "as_run") > 0])
             axes.set_ylabel("" if column else title)
             axes.tick_params(labelleft=not column)
         agreement.set_xticks([])
@@ -96,17 +87,17 @@ def _plot_agreement(axes: Axes, along: Floats, numbers: pa.Table) -> list[tuple[
     axes.yaxis.set_major_formatter(PERCENT)
     axes.grid(axis="y")
     return [
-        (axes.plot(along, floats(numbers, column), style, color=colour)[0], name)
+        (axes.plot(along, values_of(numbers, column), style, color=colour)[0], name)
         for column, name, style, colour in lines
-        if np.isfinite(floats(numbers, column)).any()
+        if np.isfinite(values_of(numbers, column)).any()
     ]
 
 
 def _agreement_limits(numbers: pa.Table) -> tuple[float, float]:
-    lowest = float(np.nanmin([0.9, *floats(numbers, "same_side"), *floats(numbers, "accuracy")]))
+    lowest = float(np.nanmin([0.9, *values_of(numbers, "same_side"), *values_of(numbers, "accuracy")]))
     margin = 0.1 * (1 - lowest)
     return lowest - margin, 1 + margin
 
 
 def _largest_change(numbers: pa.Table) -> float:
-    return float(np.nanmax([0.02, *floats(numbers, "mean_change")]))
+    return float(np.nanmax([0.02, *values_of(numbers, "mean_change")]))

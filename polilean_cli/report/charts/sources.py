@@ -14,12 +14,12 @@ from polilean_cli.report.canvas import (
     PLAIN,
     Canvas,
     fitted,
-    floats,
     legend_above,
     reach_of,
     text_width,
+    values_of,
 )
-from polilean_cli.report.palette import BLOC, FAINT, INK, LEFT, RIGHT, side_colour
+from polilean_cli.report.parts import BLOC, FAINT, INK, LEFT, RIGHT, side_colour
 
 MOST_POINTS = 1500
 MOST_GROUPS = 60
@@ -28,7 +28,7 @@ MOST_GROUPS = 60
 def spectrum(canvas: Canvas, numbers: pa.Table) -> None:
     """Rows with an `account` are named above the histogram that the other rows make."""
     named, bins = numbers.filter(pc.field("account").is_valid()), numbers.filter(pc.field("account").is_null())
-    reach = reach_of(floats(numbers, "low"), floats(numbers, "high"), floats(numbers, "score"))
+    reach = reach_of(values_of(numbers, "low"), values_of(numbers, "high"), values_of(numbers, "score"))
     if not len(named):
         (below,) = canvas.panels(1.6)
     else:
@@ -38,7 +38,7 @@ def spectrum(canvas: Canvas, numbers: pa.Table) -> None:
         above.set(xlim=(-reach, reach), ylim=(-0.5, max(rows) + 0.5))
         above.set_axis_off()
         _draw_names(above, named, names, starts, rows)
-    low, high, sources, bloc = (floats(bins, name) for name in ("low", "high", "sources", "in_third_bloc"))
+    low, high, sources, bloc = (values_of(bins, name) for name in ("low", "high", "sources", "in_third_bloc"))
     edges = np.append(low, high[-1])
     for side, colour in ((high <= 0, LEFT), (low >= 0, RIGHT)):
         below.stairs(sources * side, edges, fill=True, color=colour, linewidth=0)
@@ -54,8 +54,8 @@ def spectrum(canvas: Canvas, numbers: pa.Table) -> None:
 
 def _pack(named: pa.Table, names: list[str], per_inch: float) -> tuple[list[float], list[int]]:
     """Put each name on the inner side of its interval, in the lowest row that has room for both."""
-    score = floats(named, "score")
-    low, high = np.fmin(floats(named, "low"), score), np.fmax(floats(named, "high"), score)
+    score = values_of(named, "score")
+    low, high = np.fmin(values_of(named, "low"), score), np.fmax(values_of(named, "high"), score)
     gap = 0.06 * per_inch
     starts, rows = [0.0] * len(names), [0] * len(names)
     taken: list[tuple[int, float, float]] = []
@@ -73,9 +73,13 @@ def _pack(named: pa.Table, names: list[str], per_inch: float) -> tuple[list[floa
 
 
 def _draw_names(axes: Axes, named: pa.Table, names: list[str], starts: list[float], rows: list[int]) -> None:
-    score, apart, anchor = floats(named, "score"), floats(named, "in_third_bloc") > 0, floats(named, "anchor") > 0
+    score, apart, anchor = (
+        values_of(named, "score"),
+        values_of(named, "in_third_bloc") > 0,
+        values_of(named, "anchor") > 0,
+    )
     colours = np.where(apart, BLOC, [side_colour(value) for value in score])
-    axes.hlines(rows, floats(named, "low"), floats(named, "high"), colors=list(colours), linewidth=1, alpha=0.6)
+    axes.hlines(rows, values_of(named, "low"), values_of(named, "high"), colors=list(colours), linewidth=1, alpha=0.6)
     for chosen, marker in ((~apart & ~anchor, "o"), (apart & ~anchor, "^"), (anchor, "D")):
         axes.scatter(score[chosen], np.array(rows)[chosen], 18, list(colours[chosen]), marker=marker, linewidths=0)
     for name, start, row in zip(names, starts, rows, strict=True):
@@ -84,8 +88,8 @@ def _draw_names(axes: Axes, named: pa.Table, names: list[str], starts: list[floa
 
 def groups(canvas: Canvas, numbers: pa.Table) -> None:
     """A small histogram for each value of a label: a box plot would span the gap between the sides, where none lie."""
-    low, high = np.unique(floats(numbers, "low")), np.unique(floats(numbers, "high"))
-    counts = floats(numbers, "in_bin").reshape(-1, len(low))
+    low, high = np.unique(values_of(numbers, "low")), np.unique(values_of(numbers, "high"))
+    counts = values_of(numbers, "in_bin").reshape(-1, len(low))
     drawn = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_GROUPS])
     counts, each = counts[drawn], numbers.take(drawn * len(low))
     names = [f"{fitted(row['group'], 1.05)} ({row['accounts']:,})" for row in each.to_pylist()]
@@ -98,7 +102,7 @@ def groups(canvas: Canvas, numbers: pa.Table) -> None:
     axes.add_collection(PolyCollection(list(bars), facecolors=np.where(low[bins] < 0, LEFT, RIGHT), linewidths=0))
     reach = reach_of(high)
     axes.hlines(floors, -reach, reach, colors=FAINT, linewidth=0.6, zorder=0)
-    axes.plot(floats(each, "mean"), floors, "o", color="white", markeredgecolor=INK, markeredgewidth=0.8)
+    axes.plot(values_of(each, "mean"), floors, "o", color="white", markeredgecolor=INK, markeredgewidth=0.8)
     for floor, name in zip(floors, names, strict=True):
         axes.text(-0.02, floor + 0.3, name, ha="right", va="center", transform=axes.get_yaxis_transform())
     axes.set(ylim=(floors[-1] - 0.1 / height, 0.9), yticks=[])
@@ -108,7 +112,7 @@ def groups(canvas: Canvas, numbers: pa.Table) -> None:
 
 def popularity(canvas: Canvas, numbers: pa.Table) -> None:
     (axes,) = canvas.panels(1.9)
-    retweets, score = floats(numbers, "retweets"), floats(numbers, "score")
+    retweets, score = values_of(numbers, "retweets"), values_of(numbers, "score")
     shown = np.arange(len(score)) % -(-len(score) // MOST_POINTS) == 0
     entries = []
     for side, colour, marker, name in zip((score < 0, score > 0), (LEFT, RIGHT), "o^", canvas.sides, strict=True):

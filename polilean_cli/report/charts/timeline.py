@@ -10,18 +10,18 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from polilean_cli.arrays import Floats
 from polilean_cli.report.canvas import (
     COMPACT,
     PERCENT,
     Canvas,
-    Floats,
-    floats,
     legend_above,
     polarisation_axis,
     size_of,
     text_width,
+    values_of,
 )
-from polilean_cli.report.palette import EVENT, INK, LEFT, MUTED, RIGHT
+from polilean_cli.report.parts import EVENT, INK, LEFT, MUTED, RIGHT
 from polilean_cli.report.words import date_range
 
 _MOST_MARKERS = 70
@@ -43,7 +43,7 @@ class Timeline:
     def volume(self, canvas: Canvas, numbers: pa.Table) -> None:
         (axes,) = canvas.panels(1.5, top=0.42)
         edges = self._edges(numbers)
-        axes.stairs(floats(numbers, "volume"), edges, fill=True, color=MUTED, linewidth=0)
+        axes.stairs(values_of(numbers, "volume"), edges, fill=True, color=MUTED, linewidth=0)
         axes.yaxis.set_major_formatter(COMPACT)
         axes.margins(y=0.12)
         axes.set_ylabel(self.unit.capitalize())
@@ -53,12 +53,12 @@ class Timeline:
         shares, polarisation = canvas.panels(1.0, 1.0, top=0.42)
         edges = self._edges(numbers)
         middles, dot = (edges[:-1] + edges[1:]) / 2, len(numbers) <= _MOST_MARKERS
-        (left,) = shares.plot(middles, floats(numbers, "left_share"), "o-" if dot else "-", color=LEFT, ms=2.8)
-        (right,) = shares.plot(middles, floats(numbers, "right_share"), "^--" if dot else "--", color=RIGHT, ms=2.8)
+        (left,) = shares.plot(middles, values_of(numbers, "left_share"), "o-" if dot else "-", color=LEFT, ms=2.8)
+        (right,) = shares.plot(middles, values_of(numbers, "right_share"), "^--" if dot else "--", color=RIGHT, ms=2.8)
         shares.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1], ylabel="Users")
         shares.yaxis.set_major_formatter(PERCENT)
-        polarisation.plot(middles, floats(numbers, "polarisation"), "o-" if dot else "-", color=INK, ms=2.8)
-        polarisation_axis(polarisation, floats(numbers, "polarisation"))
+        polarisation.plot(middles, values_of(numbers, "polarisation"), "o-" if dot else "-", color=INK, ms=2.8)
+        polarisation_axis(polarisation, values_of(numbers, "polarisation"))
         self._mark([shares, polarisation], numbers, [(left, canvas.sides.left), (right, canvas.sides.right)])
 
     def _edges(self, numbers: pa.Table) -> Floats:

@@ -6,17 +6,8 @@ import pyarrow.compute as pc
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
-from polilean_cli.report.canvas import (
-    COMPACT,
-    PERCENT,
-    PLAIN,
-    Canvas,
-    fitted,
-    floats,
-    label_points,
-    text_width,
-)
-from polilean_cli.report.palette import INK, LEFT, MUTED, RIGHT
+from polilean_cli.report.canvas import COMPACT, PERCENT, PLAIN, Canvas, fitted, label_points, text_width, values_of
+from polilean_cli.report.parts import INK, LEFT, MUTED, RIGHT
 
 # Pale, so that names can be read on top.
 _SHADES = LinearSegmentedColormap.from_list("sides", ["#9cc9e3", "#d9d9d9", "#f2bf97"])
@@ -24,7 +15,7 @@ _SHADES = LinearSegmentedColormap.from_list("sides", ["#9cc9e3", "#d9d9d9", "#f2
 
 def probabilities(canvas: Canvas, numbers: pa.Table) -> None:
     (axes,) = canvas.panels(1.6, top=0.1)
-    low, high, accounts = (floats(numbers, name) for name in ("low", "high", "accounts"))
+    low, high, accounts = (values_of(numbers, name) for name in ("low", "high", "accounts"))
     for side, colour in ((low < 0.5, LEFT), (low >= 0.5, RIGHT)):
         axes.stairs(accounts * side, np.append(low, high[-1]), fill=True, color=colour, linewidth=0)
     axes.set(xlim=(-0.02, 1.02), xticks=[0, 0.25, 0.5, 0.75, 1], ylabel="Accounts")
@@ -36,9 +27,9 @@ def probabilities(canvas: Canvas, numbers: pa.Table) -> None:
 def relations(canvas: Canvas, numbers: pa.Table) -> None:
     names = [fitted(name, 1.1) for name in numbers["relation"].to_pylist()]
     (axes,) = canvas.panels(max(0.6, 0.3 * len(names)), left=max(map(text_width, names)) + 0.15, top=0.1)
-    errors = np.nan_to_num(floats(numbers, "importance_error"))
+    errors = np.nan_to_num(values_of(numbers, "importance_error"))
     rows = np.arange(len(names))
-    axes.barh(rows, floats(numbers, "importance"), 0.6, color=MUTED, xerr=errors, error_kw={"linewidth": 1})
+    axes.barh(rows, values_of(numbers, "importance"), 0.6, color=MUTED, xerr=errors, error_kw={"linewidth": 1})
     axes.set_yticks(rows, names)
     axes.set(ylim=(len(names) - 0.4, -0.6), xlabel="Share of the separation lost")
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
@@ -49,13 +40,15 @@ def embedding(canvas: Canvas, numbers: pa.Table) -> None:
     """Rows with an `account` are named; each of the others is a cell of a grid."""
     named, cells = numbers.filter(pc.field("account").is_valid()), numbers.filter(pc.field("account").is_null())
     (axes,) = canvas.panels(2.7, left=0.3, top=0.08)
-    accounts = floats(cells, "accounts")
+    accounts = values_of(cells, "accounts")
     sizes = 5 + 50 * np.log(accounts) / np.log(max(accounts.max(), 2))
-    axes.scatter(floats(cells, "x"), floats(cells, "y"), sizes, _SHADES(floats(cells, "p_right")), linewidths=0)
+    axes.scatter(
+        values_of(cells, "x"), values_of(cells, "y"), sizes, _SHADES(values_of(cells, "p_right")), linewidths=0
+    )
     axes.set(xticks=[], yticks=[], ylabel="Main other direction")
     axes.spines[:].set(visible=True)
     canvas.name_ends(axes, "", drop=0.07)
-    points = np.column_stack([floats(named, "x"), floats(named, "y")])
+    points = np.column_stack([values_of(named, "x"), values_of(named, "y")])
     axes.update_datalim(points)
     axes.autoscale_view()
     axes.autoscale(False)

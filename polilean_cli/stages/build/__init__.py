@@ -2,7 +2,7 @@
 
 from polilean_cli.pipeline.stage import Stage
 from polilean_cli.stages.events import EVENTS
-from polilean_cli.study.schema import Study
+from polilean_cli.study.settings import Study
 
 BUILD = Stage[Study](
     name="build",

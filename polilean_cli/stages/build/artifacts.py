@@ -3,35 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import orjson
 import pyarrow as pa
-import pyarrow.parquet as pq
 from scipy import sparse
 
-from polilean_cli.model.arrays import Floats, Integers, Sparse
+from polilean_cli.arrays import Floats, Integers
+from polilean_cli.matrices import Sparse
 from polilean_cli.model.sides import Split
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.views import SOURCES
-
-
-def read_parquet(file: Path) -> pa.Table:
-    return pq.ParquetFile(file).read()
-
-
-def integers(column: pa.ChunkedArray) -> Integers:
-    return np.asarray(column.to_numpy())
-
-
-def floats(column: pa.ChunkedArray) -> Floats:
-    """NaN for null."""
-    return np.asarray(column.to_numpy(), float)
-
-
-def read_json(file: Path) -> Any:
-    return orjson.loads(file.read_bytes())
+from polilean_cli.tables.arrow import floats, integers, read_parquet
 
 
 @dataclass(frozen=True)

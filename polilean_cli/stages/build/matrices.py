@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from polilean_cli.model.arrays import Floats, Integers, Sparse, ratio
+from polilean_cli.arrays import Floats, Integers, ratio
+from polilean_cli.matrices import Sparse
 from polilean_cli.tables.sql import Connection
 
 _ROWS_AT_ONCE = 1_000_000
@@ -31,16 +32,6 @@ def count_matrix(db: Connection, links: str, sources: int) -> tuple[Integers, Sp
     matrix = sparse.csr_array((np.concatenate(counts), np.concatenate(columns), rows), shape=(len(rows) - 1, sources))
     matrix.sum_duplicates()
     return np.concatenate(accounts), matrix
-
-
-def rows_of(wanted: Integers, accounts: Integers, counts: Sparse) -> Sparse:
-    """One row of `counts` for each wanted account, empty if it is not among `accounts`, which are in order."""
-    places = np.searchsorted(accounts, wanted)
-    found = np.flatnonzero(np.searchsorted(accounts, wanted, side="right") > places)
-    starts = np.zeros(len(wanted) + 1, np.int64)
-    rows = counts[places[found]]
-    starts[found + 1] = np.diff(rows.indptr)
-    return sparse.csr_array((rows.data, rows.indices, starts.cumsum()), shape=(len(wanted), counts.shape[1]))
 
 
 def retweet_matrix(db: Connection, events: int, sources: int) -> Floats:

@@ -3,16 +3,16 @@
 import numpy as np
 
 from polilean_cli.errors import PolileanError
-from polilean_cli.model.arrays import Sparse, one_thread
+from polilean_cli.matrices import Sparse, one_thread, rows_of
 from polilean_cli.model.sides import find_groups, split_sources
 from polilean_cli.model.similarity import neighbor_count, similarity
 from polilean_cli.pipeline.files import write_json
 from polilean_cli.stages.build.artifacts import Sources, save_matrix, save_sides
-from polilean_cli.stages.build.matrices import count_matrix, retweet_matrix, rows_of
+from polilean_cli.stages.build.matrices import count_matrix, retweet_matrix
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
+from polilean_cli.tables.arrow import write_csv
 from polilean_cli.tables.sql import scalar
-from polilean_cli.tables.write import write_csv
 
 # Not the study's seed, which is for the intervals and must not move the sides.
 _SIDES_SEED = 0

@@ -5,7 +5,7 @@ from polilean_cli.stages.pseudonyms import key_probe
 from polilean_cli.stages.sentiment import SENTIMENT
 from polilean_cli.stages.solve import SOLVE
 from polilean_cli.stages.timme import TIMME
-from polilean_cli.study.schema import Study
+from polilean_cli.study.settings import Study
 
 SUMMARY = "evaluation.md"
 

@@ -7,11 +7,11 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
+from polilean_cli.arrays import Floats, Integers
 from polilean_cli.errors import PolileanError
 from polilean_cli.evaluation import baselines
 from polilean_cli.evaluation.baselines import Unavailable
-from polilean_cli.evaluation.metrics import Floats
-from polilean_cli.model.arrays import Integers, Sparse
+from polilean_cli.matrices import Sparse
 from polilean_cli.model.events import FEWEST_TO_CALIBRATE
 from polilean_cli.model.method import estimate
 from polilean_cli.model.problem import Options, Problem

@@ -3,12 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
+from polilean_cli.diagnostics import progress
 from polilean_cli.errors import PolileanError
 from polilean_cli.evaluation.baselines import Unavailable
 from polilean_cli.evaluation.table import Method, Row, Truth, judge, rank_table, side_table
 from polilean_cli.model.users import user_scores
-from polilean_cli.pipeline.progress import progress
-from polilean_cli.stages.build.artifacts import read_parquet
 from polilean_cli.stages.build.matrices import count_matrix
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.evaluate import SUMMARY
@@ -18,9 +17,9 @@ from polilean_cli.stages.evaluate.truth import AccountTruth, load_truth, look_up
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.naming import write_scores
 from polilean_cli.stages.timme.tables import write_tables
+from polilean_cli.tables.arrow import read_parquet, write_csv
 from polilean_cli.tables.layout import column_key
 from polilean_cli.tables.sql import Connection, parquet, scalar
-from polilean_cli.tables.write import write_csv
 from polilean_cli.timme import require_torch
 
 STUDY = "This study"

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from polilean_cli.diagnostics import log
 from polilean_cli.pipeline.files import replacing
-from polilean_cli.pipeline.stage import log
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.evaluate import EVALUATE
 from polilean_cli.stages.events.accounts import match_accounts
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.labels import SHEET_PROFILE, SHEET_TWEETS
+from polilean_cli.tables.arrow import write_csv
 from polilean_cli.tables.sql import Connection, register
-from polilean_cli.tables.write import write_csv
 
 
 def write_sheet(context: StageContext, size: int) -> Path:

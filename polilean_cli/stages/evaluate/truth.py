@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from polilean_cli.arrays import Floats, Integers
 from polilean_cli.errors import PolileanError, StudyError, suggest
-from polilean_cli.evaluation.metrics import Floats, fleiss_kappa
+from polilean_cli.evaluation.metrics import fleiss_kappa
 from polilean_cli.evaluation.table import Truth
-from polilean_cli.model.arrays import Integers
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.labels import MatchedLabels, match_labels
 from polilean_cli.tables.layout import column_key

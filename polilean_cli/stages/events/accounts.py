@@ -6,8 +6,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from polilean_cli.errors import suggest
-from polilean_cli.tables.accounts import is_id
 from polilean_cli.tables.sql import Connection, literal, parquet, register, save
+from polilean_cli.tables.values import is_id
 
 ACCOUNTS = "accounts.parquet"
 FORMER_HANDLES = "former_handles.parquet"

@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from polilean_cli.errors import PolileanError, StudyError
 from polilean_cli.stages.events.accounts import match_accounts
-from polilean_cli.tables.accounts import clean_account
 from polilean_cli.tables.read import read_table
 from polilean_cli.tables.sql import Connection, register
+from polilean_cli.tables.values import clean_account
 
 
 def read_fixed(db: Connection, file: Path) -> None:

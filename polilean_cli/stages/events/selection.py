@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from polilean_cli.study.schema import Study
+from polilean_cli.study.settings import Study
 from polilean_cli.tables.sql import Connection, literal, parquet, save, scalar
 from polilean_cli.text.keywords import keyword_pattern
 

@@ -9,7 +9,7 @@ from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.accounts import nearest_handles, resolve_accounts
 from polilean_cli.stages.events.fixed import read_fixed
 from polilean_cli.stages.events.views import SOURCES, Layout, in_relations
-from polilean_cli.study.schema import Camp
+from polilean_cli.study.settings import Camp
 from polilean_cli.tables.sql import Connection, register, save, scalar
 
 _RANK = "retweets DESC, retweeters DESC, account"

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from polilean_cli.pipeline.files import file_fingerprint, fingerprint, share
-from polilean_cli.pipeline.pieces import is_whole, keep_only
+from polilean_cli.pipeline.files import file_fingerprint, fingerprint, hard_link, is_whole, keep_only
 from polilean_cli.readers.schema import TWEETS
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.accounts import account_views, resolve_accounts, write_accounts
@@ -40,7 +39,7 @@ def survey(context: StageContext) -> Corpus:
         context.note(f"{absent} of the {len(excluded)} accounts in filter.exclude_accounts are not in the data.")
     (context.out / PIECES).mkdir(exist_ok=True)
     for piece in (*pieces["activity"].values(), *pieces["links"].values()):
-        share(piece, context.out / PIECES / piece.name)
+        hard_link(piece, context.out / PIECES / piece.name)
     layout = Layout(
         parts={part.name: pieces["activity"][part].name for part in tweets},
         no_activity="" if tweets else pieces["activity"][context.out / NO_TWEETS].name,

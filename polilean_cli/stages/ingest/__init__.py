@@ -9,7 +9,7 @@ from polilean_cli.pipeline.stage import Stage
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.stages.ingest.inputs import Inputs, name_files
 from polilean_cli.stages.ingest.store import READER_VERSION, Store
-from polilean_cli.study.schema import Study
+from polilean_cli.study.settings import Study
 
 __all__ = ["INGEST", "PublishedWithFault", "missing_files", "name_files"]
 

@@ -11,7 +11,7 @@ from polilean_cli.pipeline.runner import Runner
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.stages.ingest.patterns import Pattern, absolute, is_glob
 from polilean_cli.stages.ingest.store import Record, Store
-from polilean_cli.study.schema import Study
+from polilean_cli.study.settings import Study
 
 # Where a file's recorded path leads, and the relation if it is an edge list.
 Key = tuple[Path, str]

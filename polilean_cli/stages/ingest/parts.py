@@ -15,9 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from polilean_cli.pipeline.files import share, sync
+from polilean_cli.pipeline.files import hard_link, is_whole, sync
 from polilean_cli.pipeline.manifest import read_manifest
-from polilean_cli.pipeline.pieces import is_whole
 from polilean_cli.readers.schema import TWEETS
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.ingest.deletions import find_deleted
@@ -72,14 +71,14 @@ class Parts:
             self.rows.update(stored=piece.rows, superseded=superseded, repeated=len(lost) - superseded)
         source = self._store.file(piece)
         if not len(lost) and not deleted:
-            share(source, self.folder / piece.table / source.name)
+            hard_link(source, self.folder / piece.table / source.name)
         elif len(lost) < piece.rows:
             losses = repr([piece.name, *(ids.to_pylist() for ids in vars(deleted).values())]).encode()
             digest = hashlib.sha256(losses + (lost["row"].to_numpy().tobytes() if len(lost) else b""))
             name = f"{piece.table}/{digest.hexdigest()[:32]}.parquet"
             if not self._is_intact(name):
                 return _Rewrite(piece.table, source, self.folder / name, losers, deleted)
-            share(self._context.out / name, self.folder / name)
+            hard_link(self._context.out / name, self.folder / name)
         return None
 
     def _is_intact(self, name: str) -> bool:

@@ -17,9 +17,9 @@ from polilean_cli.stages.ingest.erasure import Erased
 from polilean_cli.stages.ingest.inputs import Inputs
 from polilean_cli.stages.ingest.pieces import read_piece, save_piece
 from polilean_cli.stages.ingest.store import Piece, Record, Store
-from polilean_cli.study.schema import Study
-from polilean_cli.tables.accounts import is_id
+from polilean_cli.study.settings import Study
 from polilean_cli.tables.sql import literal, parquet
+from polilean_cli.tables.values import is_id
 
 
 @dataclass

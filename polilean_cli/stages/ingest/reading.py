@@ -8,11 +8,10 @@ from itertools import takewhile
 
 from isal.isal_zlib import crc32_combine
 
-from polilean_cli.pipeline.files import fingerprint
-from polilean_cli.pipeline.pieces import keep_only
-from polilean_cli.pipeline.stage import log
+from polilean_cli.diagnostics import log
+from polilean_cli.pipeline.files import fingerprint, keep_only
 from polilean_cli.readers.dumps import DumpReader
-from polilean_cli.readers.names import companions
+from polilean_cli.readers.files import companions
 from polilean_cli.readers.streams import InputError
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.ingest.changes import has_same_ends, sample_of, starts_as_recorded

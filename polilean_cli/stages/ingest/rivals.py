@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from polilean_cli.pipeline.files import fingerprint
-from polilean_cli.pipeline.pieces import is_whole, keep_only
+from polilean_cli.pipeline.files import fingerprint, is_whole, keep_only
 from polilean_cli.readers.schema import TABLES
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.ingest.pieces import parquet_bytes

@@ -1,9 +1,9 @@
 """Read what is new into the store, then publish one row a tweet from the files that the study holds."""
 
+from polilean_cli.diagnostics import format_counts
 from polilean_cli.errors import PolileanError
 from polilean_cli.pipeline.files import write_json
 from polilean_cli.pipeline.manifest import read_manifest
-from polilean_cli.pipeline.runner import format_counts
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.ingest import PublishedWithFault, summary
 from polilean_cli.stages.ingest.inputs import Inputs

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from polilean_cli.pipeline.files import file_fingerprint, fingerprint, replacing, share, sync
+from polilean_cli.pipeline.files import file_fingerprint, fingerprint, hard_link, replacing, sync
 from polilean_cli.pipeline.workfolder import WorkFolder
-from polilean_cli.readers.tally import STORE_FORMAT, Tally, total
+from polilean_cli.readers.files import STORE_FORMAT, Tally, total
 
 # Raise it when the same bytes would give other rows. Files still on disk are then read again.
 READER_VERSION = 1
@@ -150,7 +150,7 @@ class Store:
         twin = self.work.stage("ingest") / piece.table / self.file(piece).name
         if restorable := _is_like(twin, piece, thorough=True):
             with replacing(self.file(piece)) as aside:
-                share(twin, aside)
+                hard_link(twin, aside)
         return restorable
 
     def unlisted_files(self, records: Iterable[Record]) -> Iterator[Path]:

@@ -8,16 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from polilean_cli.diagnostics import Counts, log
 from polilean_cli.pipeline.files import replacing
-from polilean_cli.pipeline.manifest import Counts
-from polilean_cli.pipeline.stage import log
-from polilean_cli.readers.tally import total
+from polilean_cli.readers.files import total
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.ingest.parts import Parts
 from polilean_cli.stages.ingest.pieces import read_piece
 from polilean_cli.stages.ingest.store import Piece, Record, Store
 from polilean_cli.stages.ingest.verdict import fault_of, is_skipped, listing
-from polilean_cli.tables.write import write_csv
+from polilean_cli.tables.arrow import write_csv
 
 _REJECTS_LISTED = 1_000_000
 _REJECT_COLUMNS = pa.schema([("file", pa.string()), ("line", pa.int64()), ("reason", pa.string())])

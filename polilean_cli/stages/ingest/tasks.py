@@ -18,9 +18,9 @@ import pyarrow as pa
 
 from polilean_cli.errors import PolileanError
 from polilean_cli.readers.containers import Member, file_member, members_of
-from polilean_cli.readers.dumps import DumpReader, has_lines, read_json
+from polilean_cli.readers.dumps import DumpReader, has_lines, read_json_records
+from polilean_cli.readers.files import is_office_file
 from polilean_cli.readers.framing import skip_line
-from polilean_cli.readers.names import is_office_file
 from polilean_cli.readers.sink import Sink
 from polilean_cli.readers.streams import Damage, InputError, Range, as_utf8
 from polilean_cli.stages.ingest.erasure import Erased
@@ -101,7 +101,7 @@ def _read(task: Task, member: Member) -> Iterator[Chunk]:
 
 def _line_chunks(task: Task, member: Member, stream: io.BufferedReader) -> Iterator[Chunk]:
     def read(sink: Sink) -> tuple[int, int]:
-        lines, is_whole = read_json(member, stream, "lines", sink, stop - stream.tell())
+        lines, is_whole = read_json_records(member, stream, "lines", sink, stop - stream.tell())
         return lines, stream.tell() if is_whole else 0
 
     for number in task.numbers:

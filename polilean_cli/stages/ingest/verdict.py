@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from polilean_cli.errors import PolileanError
-from polilean_cli.readers.names import is_office_file, may_skip
-from polilean_cli.readers.tally import BAD_JSON, UNKNOWN
+from polilean_cli.readers.files import BAD_JSON, UNKNOWN, is_office_file, may_skip
 from polilean_cli.stages.ingest.store import Record
 
 MOST_UNREADABLE = 100

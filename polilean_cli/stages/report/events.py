@@ -10,10 +10,10 @@ from polilean_cli.evaluation.metrics import pearson_r
 from polilean_cli.report import charts
 from polilean_cli.report.parts import Chart, Listing, Section
 from polilean_cli.report.words import count, date_range, signed
-from polilean_cli.stages.build.artifacts import floats
 from polilean_cli.stages.report.redaction import Words
 from polilean_cli.stages.report.results import SMALLEST_GROUP, Results
 from polilean_cli.stages.report.timeline import on_the_clock
+from polilean_cli.tables.arrow import floats
 
 
 def events_section(results: Results) -> Section:

@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from polilean_cli.arrays import Floats
 from polilean_cli.errors import StudyError, suggest
-from polilean_cli.model.arrays import Floats
 from polilean_cli.report import charts
 from polilean_cli.report.parts import Chart, Section
 from polilean_cli.report.words import count, listed, number
-from polilean_cli.stages.build.artifacts import floats
 from polilean_cli.stages.report.redaction import Words
 from polilean_cli.stages.report.results import SMALLEST_GROUP, Results
 from polilean_cli.stages.report.sources import add_popularity, score_bins
+from polilean_cli.tables.arrow import floats
 
 _IDENTIFYING = ("account", "user_id", "handle")
 _FREE_SOURCES = "(FROM shown_sources WHERE anchor = 0)"

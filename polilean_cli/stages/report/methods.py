@@ -6,7 +6,7 @@ from polilean_cli.report.parts import Section
 from polilean_cli.report.words import count, listed, number, signed
 from polilean_cli.stages.report.record import versions
 from polilean_cli.stages.report.results import SMALLEST_GROUP, Results
-from polilean_cli.study.schema import Event
+from polilean_cli.study.settings import Event
 
 _PAPER = (
     "Wong, F. M. F., Tan, C. W., Sen, S. and Chiang, M. (2016). Quantifying political leaning from tweets, retweets, "

@@ -10,14 +10,13 @@ from typing import Any
 import pyarrow as pa
 import yaml
 
-from polilean_cli.pipeline.files import file_fingerprint, write_json
+from polilean_cli.pipeline.files import file_fingerprint, read_json, write_json
 from polilean_cli.report.parts import Listing, Section
 from polilean_cli.report.words import count
-from polilean_cli.stages.build.artifacts import read_json
 from polilean_cli.stages.report import REPORT
 from polilean_cli.stages.report.redaction import Words
 from polilean_cli.stages.report.results import Results
-from polilean_cli.study.schema import Study
+from polilean_cli.study.settings import Study
 
 _STAGES = {
     "ingest": "Reading the files",

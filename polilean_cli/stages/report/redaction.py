@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from polilean_cli.report.words import printable
 from polilean_cli.stages.events.corpus import Corpus
-from polilean_cli.study.schema import Study
+from polilean_cli.study.settings import Study
 from polilean_cli.tables.sql import Connection, register
 
 # Never the pseudonym, which the text around it could help to trace.

@@ -6,13 +6,14 @@ from typing import Any, Self
 import pyarrow as pa
 
 from polilean_cli.model.users import parting_point
+from polilean_cli.pipeline.files import read_json
 from polilean_cli.report.parts import Sides
-from polilean_cli.stages.build.artifacts import floats, read_json
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.labels import account_labels
 from polilean_cli.stages.naming import shared_names
 from polilean_cli.stages.report.redaction import WITHHELD, Redactor, Words
+from polilean_cli.tables.arrow import floats
 from polilean_cli.tables.sql import Connection, parquet, register
 
 # No figure is given for fewer accounts than this: it would describe a person rather than a group.

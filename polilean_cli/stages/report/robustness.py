@@ -10,18 +10,19 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from polilean_cli.arrays import Floats, Integers, Mask
 from polilean_cli.evaluation import metrics
-from polilean_cli.model.arrays import Floats, Integers, Mask
 from polilean_cli.model.method import Fit, estimate
 from polilean_cli.model.problem import Options, Problem
 from polilean_cli.report import charts
 from polilean_cli.report.parts import Chart, Section
 from polilean_cli.report.words import count, listed, number, percent
-from polilean_cli.stages.build.artifacts import floats, integers, save_matrix
+from polilean_cli.stages.build.artifacts import save_matrix
 from polilean_cli.stages.build.matrices import count_matrix
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.report.results import SMALLEST_GROUP, Results
 from polilean_cli.stages.solve.problem import load_options, load_problem
+from polilean_cli.tables.arrow import floats, integers
 from polilean_cli.tables.sql import register
 
 SLUG, TITLE = "robustness", "How firm the scores are"

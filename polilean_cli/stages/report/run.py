@@ -24,7 +24,7 @@ from polilean_cli.stages.report.terms import terms_section
 from polilean_cli.stages.report.timeline import timeline_section
 from polilean_cli.stages.report.timme import timme_section
 from polilean_cli.stages.report.users import users_section
-from polilean_cli.tables.write import write_csv
+from polilean_cli.tables.arrow import write_csv
 
 Drawings = dict[str, dict[str, str]]
 Painter = Callable[[Chart], dict[str, str]]

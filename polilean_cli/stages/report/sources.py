@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from polilean_cli.arrays import Floats
 from polilean_cli.evaluation import metrics
-from polilean_cli.model.arrays import Floats
 from polilean_cli.report import charts
 from polilean_cli.report.parts import Chart, Listing, Section
 from polilean_cli.report.words import count, listed, percent, signed
-from polilean_cli.stages.build.artifacts import floats
 from polilean_cli.stages.report.results import SMALLEST_GROUP, Results
+from polilean_cli.tables.arrow import floats
 
 _BINS_A_SIDE = 20
 _STRETCHES = 10

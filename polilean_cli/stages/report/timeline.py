@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polilean_cli.model.arrays import Integers, Mask
+from polilean_cli.arrays import Integers, Mask
 from polilean_cli.report import charts
 from polilean_cli.report.parts import Chart, Section
 from polilean_cli.report.words import count, day_ranges, percent
-from polilean_cli.stages.build.artifacts import floats, integers
 from polilean_cli.stages.days import Status, daily_volume
 from polilean_cli.stages.events.views import in_relations
 from polilean_cli.stages.report.results import SMALLEST_GROUP, Results
 from polilean_cli.stages.report.users import SKEW
+from polilean_cli.tables.arrow import floats, integers
 from polilean_cli.tables.sql import literal, register, scalar
 
 _DAY = 24 * 60

@@ -6,9 +6,9 @@ import pyarrow as pa
 from polilean_cli.report import charts
 from polilean_cli.report.parts import Chart, Listing, Section
 from polilean_cli.report.words import count, percent, signed
-from polilean_cli.stages.build.artifacts import floats
 from polilean_cli.stages.report.redaction import Words
 from polilean_cli.stages.report.results import SMALLEST_GROUP, Results, exact_mean
+from polilean_cli.tables.arrow import floats
 from polilean_cli.tables.sql import parquet, scalar
 
 _BINS = 20

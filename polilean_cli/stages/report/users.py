@@ -6,10 +6,10 @@ import pyarrow as pa
 from polilean_cli.report import charts
 from polilean_cli.report.parts import Chart, Section
 from polilean_cli.report.words import count, number, percent, signed
-from polilean_cli.stages.build.artifacts import floats
 from polilean_cli.stages.events.views import in_relations
 from polilean_cli.stages.report.results import SMALLEST_GROUP, Results, exact_mean
 from polilean_cli.stages.report.sources import score_bins
+from polilean_cli.tables.arrow import floats
 from polilean_cli.tables.sql import scalar
 
 _DECILES = 10

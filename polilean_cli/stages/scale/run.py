@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from polilean_cli.arrays import Integers
+from polilean_cli.matrices import one_thread
 from polilean_cli.model.alpha import MOST_ALPHA, search_alpha
 from polilean_cli.model.anchors import find_faults
-from polilean_cli.model.arrays import Integers, one_thread
 from polilean_cli.model.graph import Alpha, Graph, scale
 from polilean_cli.pipeline.files import write_json
 from polilean_cli.stages.build.artifacts import Sources, load_matrix, load_sides, save_matrix

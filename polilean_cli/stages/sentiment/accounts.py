@@ -3,16 +3,16 @@
 import numpy as np
 import pyarrow as pa
 
+from polilean_cli.arrays import Floats, Integers
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.sentiment.scorers import can_score, make_scorer
 from polilean_cli.stages.sentiment.store import UNITS, define_scored
-from polilean_cli.text.words import Floats, Indices
 
 _OWN_TWEETS = "SELECT part, row_index, account FROM tweets WHERE is_own AND account IN (SELECT account FROM asked)"
 
 
-def mean_scores(context: StageContext, accounts: Indices) -> Floats:
+def mean_scores(context: StageContext, accounts: Integers) -> Floats:
     """Over the whole archive. NaN for an account with no tweet that the scorer can read."""
     corpus = Corpus.load(context)
     if not (corpus.parts and can_score(context.study)):

@@ -6,13 +6,13 @@ import re
 import numpy as np
 import pyarrow as pa
 
+from polilean_cli.arrays import Floats
 from polilean_cli.errors import PolileanError
 from polilean_cli.stages.context import StageContext
-from polilean_cli.study.label_words import Sides
+from polilean_cli.study.labels import SideWords
 from polilean_cli.tables.read import Sheet, read_sheet
 from polilean_cli.text.learned import FOLDS, Learned
-from polilean_cli.text.political import Political
-from polilean_cli.text.words import Floats
+from polilean_cli.text.lexical import Political
 
 _TEXT_COLUMNS = ("text", "full_text", "tweet_text", "tweet")
 _LABEL_COLUMNS = ("leaning", "side", "score", "label")
@@ -76,7 +76,7 @@ def _labels(sheet: Sheet, column: str, left_name: str, right_name: str) -> list[
             if label and abs(label) > 1:
                 sheet.refuse(row, f"{column} is {cells[row]}. Scale it to run from -1 (left) to 1 (right)")
         return labels
-    sides = Sides(filter(None, cells), left_name, right_name)
+    sides = SideWords(filter(None, cells), left_name, right_name)
     meanings: dict[str | None, float | None] = {None: None}
     for row, cell in enumerate(cells):
         if cell and cell not in meanings:

@@ -10,7 +10,7 @@ from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.sentiment.leaning import WANTED, Leaning, event_leanings, save_words
 from polilean_cli.stages.sentiment.scorers import can_score, make_scorer
 from polilean_cli.stages.sentiment.store import define_scored
-from polilean_cli.tables.write import write_csv
+from polilean_cli.tables.arrow import write_csv
 
 Y = pa.schema(
     [

@@ -5,12 +5,10 @@ from importlib.metadata import version
 from polilean_cli.pipeline.files import file_fingerprint, fingerprint
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.sentiment import SENTIMENT
-from polilean_cli.study.schema import Study
-from polilean_cli.text.camps import Camps
+from polilean_cli.study.settings import Study
+from polilean_cli.text.lexical import CampKeywords, Political, Ternary
 from polilean_cli.text.lexicon import campaign_lexicon, edited, neutral_lexicon
-from polilean_cli.text.political import Political
 from polilean_cli.text.scorer import Scorer
-from polilean_cli.text.ternary import Ternary
 
 
 def can_score(study: Study) -> bool:
@@ -20,7 +18,7 @@ def can_score(study: Study) -> bool:
 
 def make_scorer(context: StageContext) -> Scorer:
     settings = context.study.sentiment
-    camps = Camps(context.study.camps.left.keywords, context.study.camps.right.keywords)
+    camps = CampKeywords(context.study.camps.left.keywords, context.study.camps.right.keywords)
     if settings.chosen_scorer == "ternary":
         return Ternary(camps, edited(neutral_lexicon(), settings.ignore_words, settings.words))
     lexicon = edited(campaign_lexicon(), settings.ignore_words, settings.words)

@@ -9,15 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from polilean_cli.pipeline.files import replacing
-from polilean_cli.pipeline.pieces import is_whole, keep_only
-from polilean_cli.pipeline.stage import log
+from polilean_cli.arrays import Integers
+from polilean_cli.diagnostics import log
+from polilean_cli.pipeline.files import is_whole, keep_only, replacing
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.sentiment.scorers import scorer_key
 from polilean_cli.tables.sql import Connection, parquet, register
 from polilean_cli.text.scorer import SCORES, Scorer, score_tweets
-from polilean_cli.text.words import Indices
 
 # Scores are summed as whole numbers of this many to 1, which gives the same total in any order.
 UNITS = 2**40
@@ -32,7 +31,7 @@ class Gap:
 
     part: Path
     piece: Path
-    rows: Indices
+    rows: Integers
 
 
 @dataclass(frozen=True)

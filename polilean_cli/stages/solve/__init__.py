@@ -3,7 +3,7 @@
 from polilean_cli.pipeline.stage import Stage
 from polilean_cli.stages.scale import SCALE
 from polilean_cli.stages.sentiment import SENTIMENT
-from polilean_cli.study.schema import Study
+from polilean_cli.study.settings import Study
 
 SOLVE = Stage[Study](
     name="solve",

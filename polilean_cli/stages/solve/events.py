@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from polilean_cli.model.arrays import Floats
+from polilean_cli.arrays import Floats
 from polilean_cli.model.events import FEWEST_TO_CALIBRATE, scored_shares
 from polilean_cli.model.method import Fit
-from polilean_cli.stages.build.artifacts import read_parquet
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.solve.scores import DECIMALS, numbers
+from polilean_cli.tables.arrow import read_parquet
 
 
 def write_events(context: StageContext, A: Floats, scores: Floats, fit: Fit | None) -> dict[str, Any]:

@@ -6,16 +6,10 @@ from polilean_cli.model.graph import Graph, Weights
 from polilean_cli.model.method import Fit, fit_weights
 from polilean_cli.model.problem import Options, Problem
 from polilean_cli.model.sides import camps_of
-from polilean_cli.stages.build.artifacts import (
-    Sources,
-    floats,
-    load_audience,
-    load_matrix,
-    load_sides,
-    read_json,
-    read_parquet,
-)
+from polilean_cli.pipeline.files import read_json
+from polilean_cli.stages.build.artifacts import Sources, load_audience, load_matrix, load_sides
 from polilean_cli.stages.context import StageContext
+from polilean_cli.tables.arrow import floats, read_parquet
 
 
 def load_problem(context: StageContext) -> Problem:

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from polilean_cli.model.arrays import Integers, one_thread
+from polilean_cli.arrays import Integers
+from polilean_cli.matrices import one_thread
 from polilean_cli.model.center import camp_middles
 from polilean_cli.model.method import Fit
 from polilean_cli.model.problem import Options
 from polilean_cli.model.qp import choose_solver
 from polilean_cli.model.sides import Split, blocs_of
-from polilean_cli.pipeline.files import write_json
-from polilean_cli.stages.build.artifacts import Sources, load_matrix, load_sides, read_json, within_events
+from polilean_cli.pipeline.files import read_json, write_json
+from polilean_cli.stages.build.artifacts import Sources, load_matrix, load_sides, within_events
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.solve.departures import FIXED, departures

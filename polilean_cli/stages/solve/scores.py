@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from polilean_cli.model.arrays import Floats
+from polilean_cli.arrays import Floats
 
 # Far finer than any score is known, and far coarser than the solvers' rounding errors.
 DECIMALS = 8

@@ -4,14 +4,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from polilean_cli.model.arrays import Floats, Integers
+from polilean_cli.arrays import Floats, Integers
+from polilean_cli.diagnostics import progress
 from polilean_cli.model.center import follows_camps, has_gap
 from polilean_cli.model.intervals import GROUPS, source_intervals
 from polilean_cli.model.method import Fit
 from polilean_cli.model.problem import Options, Problem
 from polilean_cli.model.refine import hold_sides
 from polilean_cli.model.sides import Split
-from polilean_cli.pipeline.progress import progress
 from polilean_cli.stages.build.artifacts import Sources
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.naming import write_scores

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
+from polilean_cli.arrays import Floats, Integers, Mask
+from polilean_cli.diagnostics import progress
 from polilean_cli.model.users import user_scores
-from polilean_cli.pipeline.progress import progress
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.solve.writers import LEAST_TWEETS, Writers
 from polilean_cli.tables.sql import Connection
+from polilean_cli.text.ridge import FOLDS, WordModel
 from polilean_cli.text.sharpen import Conduct, retweet_weight, sharpen
-from polilean_cli.text.style import FOLDS, Style
-from polilean_cli.text.words import Flags, Floats, Indices
 
 _TRAINING_TWEETS = 150_000
 _LEAST_A_SIDE = 25
@@ -28,11 +28,11 @@ class TextScores:
     """By their words alone, for accounts with enough tweets. No account's own score trained its prediction."""
 
     # Sorted.
-    accounts: Indices
+    accounts: Integers
     scores: Floats
     low: Floats
     high: Floats
-    tweets: Indices
+    tweets: Integers
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,11 @@ class TextRefinement(TextScores):
 def refine_by_text(
     context: StageContext,
     db: Connection,
-    users: Indices,
+    users: Integers,
     counts: csr_array,
-    sources: Indices,
+    sources: Integers,
     scores: Floats,
-    movable: Flags,
+    movable: Mask,
 ) -> TextRefinement | None:
     """None, with a note, where words do not tell the sides apart. `counts` is `users` (sorted) by `sources`."""
     by_retweets, retweets = user_scores(counts, scores)
@@ -64,7 +64,7 @@ def refine_by_text(
     if text is None:
         return None
 
-    def conduct(whose: Indices) -> Conduct:
+    def conduct(whose: Integers) -> Conduct:
         retweeting = (_look_up(whose, users, values) for values in (by_retweets, retweets))
         writing = (_look_up(whose, text.accounts, values) for values in (text.scores, text.tweets))
         return Conduct.of(*retweeting, *writing)
@@ -75,7 +75,7 @@ def refine_by_text(
 
 
 def predict_from_text(
-    context: StageContext, db: Connection, writers: Writers, targets: Floats, weights: Floats, wanted: Flags
+    context: StageContext, db: Connection, writers: Writers, targets: Floats, weights: Floats, wanted: Mask
 ) -> TextScores | None:
     """Learn from a sample of the writers whose target has weight, and score those and the wanted ones."""
     training = _training_sample(writers, weights > 0)
@@ -90,7 +90,7 @@ def predict_from_text(
     predicted, tweets = np.zeros(len(training)), np.zeros(len(training), int)
     tweets[taught] = np.concatenate([read for _, read, _ in batches])
     sets = vstack([sets for _, _, sets in batches], format="csr")
-    style, predicted[taught] = Style.learn(sets, targets[taught], weights[taught], writers.lot[taught] % FOLDS)
+    style, predicted[taught] = WordModel.learn(sets, targets[taught], weights[taught], writers.lot[taught] % FOLDS)
     if not _tells_sides(context, predicted[taught], targets[taught], weights[taught]):
         return None
     with progress("reading how accounts write", int((wanted & ~training).sum()), "account") as advance:
@@ -104,7 +104,7 @@ def predict_from_text(
     return TextScores(writers.accounts[scored], predicted[scored], low, high, tweets[scored])
 
 
-def _training_sample(writers: Writers, has_score: Flags) -> Flags:
+def _training_sample(writers: Writers, has_score: Mask) -> Mask:
     drawn = np.flatnonzero(has_score)[np.argsort(writers.lot[has_score], kind="stable")]
     sample = np.zeros(len(has_score), bool)
     sample[drawn[np.cumsum(writers.allowed[drawn]) <= _TRAINING_TWEETS]] = True
@@ -129,7 +129,7 @@ def _tells_sides(context: StageContext, predicted: Floats, targets: Floats, weig
     return min(left, right) >= _LEAST_RECALL
 
 
-def _spread(errors: Floats, weights: Floats, tweets: Indices, wanted: Indices) -> Floats:
+def _spread(errors: Floats, weights: Floats, tweets: Integers, wanted: Integers) -> Floats:
     """The standard error of a prediction from `wanted` tweets: the held-out errors' square as a + b / sqrt(tweets)."""
     scarcity = tweets**-0.5
     mean, mean_square = np.average(scarcity, weights=weights), np.average(errors**2, weights=weights)
@@ -140,7 +140,7 @@ def _spread(errors: Floats, weights: Floats, tweets: Indices, wanted: Indices) -
     return spread
 
 
-def _look_up(wanted: Indices, accounts: Indices, values: Floats | Indices) -> Floats:
+def _look_up(wanted: Integers, accounts: Integers, values: Floats | Integers) -> Floats:
     """The value of each wanted account among the sorted `accounts`, or 0."""
     found = np.zeros(len(wanted))
     places = np.searchsorted(accounts, wanted)

@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from polilean_cli.model.arrays import Integers, Sparse
+from polilean_cli.arrays import Integers
+from polilean_cli.matrices import Sparse
 from polilean_cli.model.users import user_half_widths, user_scores
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
+from polilean_cli.arrays import Integers, Mask
 from polilean_cli.tables.sql import Connection, register
-from polilean_cli.text.style import word_sets
-from polilean_cli.text.words import Flags, Indices, numbers
+from polilean_cli.text.features import word_sets
+from polilean_cli.text.words import numbers
 
 LEAST_TWEETS = 5
 # Each account's sample shrinks from the first size towards the second until all fit in the budget.
@@ -21,15 +22,15 @@ _BATCH = 25_000
 @dataclass(frozen=True)
 class Writers:
     # Sorted.
-    accounts: Indices
-    written: Indices
+    accounts: Integers
+    written: Integers
     # How many of each one's tweets to read.
-    allowed: Indices
+    allowed: Integers
     # Gives the same sample and folds whatever else is in the archive.
-    lot: Indices
+    lot: Integers
 
     @classmethod
-    def find(cls, db: Connection, sources: Indices, seed: int) -> "Writers":
+    def find(cls, db: Connection, sources: Integers, seed: int) -> "Writers":
         found = db.execute(f"""
             SELECT account, count(*) AS written, (md5_number_lower('{seed} ' || account) >> 1)::BIGINT AS lot
             FROM activity WHERE is_own AND account IS NOT NULL
@@ -40,7 +41,7 @@ class Writers:
             each = max(each * 3 // 4, _LEAST_EACH)
         return cls(accounts, written, np.minimum(written, np.where(np.isin(accounts, sources), _MOST_EACH, each)), lot)
 
-    def read(self, db: Connection, chosen: Flags) -> Iterator[tuple[Indices, Indices, csr_array]]:
+    def read(self, db: Connection, chosen: Mask) -> Iterator[tuple[Integers, Integers, csr_array]]:
         """In batches: places in `accounts`, the tweets read of each, and the words in them."""
         if not chosen.any():
             return

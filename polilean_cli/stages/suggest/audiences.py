@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from polilean_cli.arrays import Integers
 from polilean_cli.errors import PolileanError, StudyError
-from polilean_cli.model.arrays import Integers
 from polilean_cli.model.sides import Split, find_groups, split_sources
 from polilean_cli.stages.build.matrices import count_matrix
 from polilean_cli.stages.events.accounts import nearest_handles, resolve_accounts

@@ -6,7 +6,7 @@ from polilean_cli.stages.events.survey import survey
 from polilean_cli.stages.suggest.hashtags import distinctive_hashtags
 from polilean_cli.stages.suggest.windows import FEWEST_DAYS, Window, find_windows
 from polilean_cli.stages.suggest.yaml_lines import comment, flow, printable
-from polilean_cli.study.schema import Study
+from polilean_cli.study.settings import Study
 from polilean_cli.tables.sql import Connection
 
 _DAYS_LISTED = 30

@@ -11,8 +11,8 @@ from polilean_cli.stages.ingest.patterns import absolute
 from polilean_cli.stages.suggest.audiences import Audience, Audiences, find_audiences
 from polilean_cli.stages.suggest.events import events_section
 from polilean_cli.stages.suggest.yaml_lines import comment, flow
-from polilean_cli.study.schema import Study
-from polilean_cli.study.sides import OPPOSITE, UNDECIDED
+from polilean_cli.study.load import OPPOSITE, UNDECIDED
+from polilean_cli.study.settings import Study
 
 # Several, so that no one account's audience decides where a side's end lies.
 _ANCHORS = 3

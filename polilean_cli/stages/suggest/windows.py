@@ -10,9 +10,8 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
+from polilean_cli.arrays import Floats
 from polilean_cli.stages.days import Days
-
-Floats = NDArray[np.float64]
 
 FEWEST_DAYS = 4
 MOST_WINDOWS = 20

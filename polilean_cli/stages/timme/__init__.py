@@ -4,7 +4,7 @@ from polilean_cli.pipeline.stage import Stage
 from polilean_cli.stages.events import EVENTS
 from polilean_cli.stages.pseudonyms import key_probe
 from polilean_cli.stages.solve import SOLVE
-from polilean_cli.study.schema import Study
+from polilean_cli.study.settings import Study
 
 TIMME = Stage[Study](
     name="timme",

@@ -15,16 +15,16 @@ from polilean_cli.stages.events.accounts import match_accounts
 from polilean_cli.stages.timme.links import Links
 from polilean_cli.study.labels import read_handles
 from polilean_cli.tables.sql import Connection
-from polilean_cli.timme.graph import Floats
+from polilean_cli.timme.graph import Floats32
 
 
 @dataclass(frozen=True)
 class FeatureFile:
-    vectors: Floats
+    vectors: Floats32
     # The account of each row, or None where the archive lacks it.
     accounts: list[int | None]
 
-    def for_graph(self, links: Links) -> Floats:
+    def for_graph(self, links: Links) -> Floats32:
         """A row for each of the graph's accounts, of zeros where the file has none."""
         rows = np.flatnonzero([account is not None for account in self.accounts])
         places = links.places(np.array([self.accounts[row] for row in rows], np.int64))

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from polilean_cli.pipeline.progress import progress
-from polilean_cli.pipeline.stage import log
+from polilean_cli.diagnostics import log, progress
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.timme import outputs
 from polilean_cli.stages.timme.inputs import Inputs, load_inputs
-from polilean_cli.timme.analysis import Embedding, Leanings, Trained, find_leanings, train
-from polilean_cli.timme.design import Design
+from polilean_cli.timme.config import ModelConfig
+from polilean_cli.timme.device import open_device
 from polilean_cli.timme.graph import Sides
-from polilean_cli.timme.machine import open_machine
+from polilean_cli.timme.predict import Embedding, Leanings, Trained, find_leanings, train
 from polilean_cli.timme.splits import FEWEST_TO_HOLD_OUT, split
 
 CHECKPOINT = "checkpoint.pt"
@@ -20,16 +19,16 @@ _LINKS_AMONG_SOURCES = 50
 
 def fit(context: StageContext) -> None:
     settings, seed = context.study.timme, context.study.seed
-    inputs = load_inputs(context, lambda relations: [Design.of(settings, relations)])
+    inputs = load_inputs(context, lambda relations: [ModelConfig.of(settings, relations)])
     graph = inputs.graph
-    design = Design.of(settings, tuple(graph.links))
+    config = ModelConfig.of(settings, tuple(graph.links))
     known, test = split(graph, seed, always_train=inputs.always_train)
     if context.force:
         (context.cache / CHECKPOINT).unlink(missing_ok=True)
-    with open_machine(context.workers.jobs, settings.device == "auto") as machine:
-        log.info("  Training on %s accounts, on the %s.", f"{graph.size:,}", machine.device.type.upper())
-        with progress("training", design.epochs, "epoch") as advance:
-            trained = train(known, test, design, seed, machine, context.cache / CHECKPOINT, advance)
+    with open_device(context.workers.jobs, settings.device == "auto") as device:
+        log.info("  Training on %s accounts, on the %s.", f"{graph.size:,}", device.target.type.upper())
+        with progress("training", config.epochs, "epoch") as advance:
+            trained = train(known, test, config, seed, device, context.cache / CHECKPOINT, advance)
         leanings = find_leanings(trained.network, graph, known, test, seed)
         uses = {"train": known.train.sides, "validation": known.validation.sides, "test": test.sides}
         _write(context, inputs, uses, trained, leanings)
@@ -43,7 +42,7 @@ def _write(context: StageContext, inputs: Inputs, uses: dict[str, Sides], traine
     missing = embedding.missing_links(
         [(np.arange(graph.size), count), (inputs.sources, min(count, _LINKS_AMONG_SOURCES))]
     )
-    reason = outputs.UNREACHED if trained.network.design.learns_sides else outputs.NO_SIDE_TASK
+    reason = outputs.UNREACHED if trained.network.config.learns_sides else outputs.NO_SIDE_TASK
     (context.out / "model").mkdir()
     outputs.write_relations(context, graph, trained, leanings, embedding)
     outputs.write_history(context, trained)
@@ -64,22 +63,22 @@ def _count(context: StageContext, inputs: Inputs, uses: dict[str, Sides], traine
     counts["labels_from"] = "labels file" if context.study.labels else "solve"
     counts.update({f"labels_{use}": int(np.count_nonzero(sides)) for use, sides in uses.items()})
     counts["labels_without_a_side_or_a_link"] = inputs.unused_labels
-    if leanings.figures and context.study.labels:
-        counts["test_accuracy"] = round(leanings.figures["accuracy"], 4)
+    if leanings.metrics and context.study.labels:
+        counts["test_accuracy"] = round(leanings.metrics["accuracy"], 4)
     counts["epochs"], counts["best_epoch"] = len(trained.history), trained.best_epoch
 
 
 def _explain(context: StageContext, uses: dict[str, Sides], trained: Trained, leanings: Leanings) -> None:
-    design = trained.network.design
-    if not design.learns_sides:
-        context.note(f"Only the links of {design.learns_links[0]} were learned, so no account has a p_right.")
+    config = trained.network.config
+    if not config.learns_sides:
+        context.note(f"Only the links of {config.learns_links[0]} were learned, so no account has a p_right.")
         return
     if not context.study.labels:
         context.note(
             "With no labels file, TIMME learned from the anchors and the surest scores of the convex method. "
             "The two methods are then not independent, and their agreement confirms neither."
         )
-    if not design.learns_links:
+    if not config.learns_links:
         context.note("Only the side was learned, so no missing links are given.")
     if not uses["test"].any():
         context.warn(

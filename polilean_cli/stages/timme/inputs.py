@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from polilean_cli.arrays import Integers, Mask
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.events.corpus import Corpus
 from polilean_cli.stages.timme.features import read_features
-from polilean_cli.stages.timme.links import Designs, Links, load_links
+from polilean_cli.stages.timme.links import Configs, Links, load_links
 from polilean_cli.stages.timme.sides import check_both_sides, load_sides
-from polilean_cli.timme.graph import Graph, Indices, Mask
+from polilean_cli.timme.graph import Graph
 
 
 @dataclass(frozen=True)
@@ -19,13 +20,13 @@ class Inputs:
     always_train: Mask
     unused_labels: int
     # The rows of the study's sources.
-    sources: Indices
+    sources: Integers
 
 
-def load_inputs(context: StageContext, designs: Designs) -> Inputs:
+def load_inputs(context: StageContext, configs: Configs) -> Inputs:
     with Corpus.load(context).open(context) as db:
         features = read_features(context, db)
-        links = load_links(context, db, designs, features.vectors.shape[1] if features else 0)
+        links = load_links(context, db, configs, features.vectors.shape[1] if features else 0)
         sides, always_train, unused_labels = load_sides(context, db, links)
         sources = db.execute("SELECT account FROM sources").fetchnumpy()["account"]
     check_both_sides(context, sides)

@@ -6,35 +6,35 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from polilean_cli.arrays import Integers
 from polilean_cli.errors import PolileanError, StudyError, suggest
 from polilean_cli.stages.context import StageContext
-from polilean_cli.study.timme import SIDE_TASK
+from polilean_cli.study.settings import SIDE_TASK
 from polilean_cli.tables.sql import Connection, literal, scalar
-from polilean_cli.timme.design import Design
-from polilean_cli.timme.graph import Indices, from_keys
-from polilean_cli.timme.memory import peak_bytes
+from polilean_cli.timme.config import ModelConfig, peak_bytes
+from polilean_cli.timme.graph import from_keys
 from polilean_cli.timme.pairs import MOST_RELATIONS
 
 # From the relations to the networks that will be trained.
-Designs = Callable[[tuple[str, ...]], list[Design]]
+Configs = Callable[[tuple[str, ...]], list[ModelConfig]]
 _FEWEST_ACCOUNTS = _FEWEST_LINKS = 10
 
 
 @dataclass(frozen=True)
 class Links:
     # The keys of the graph's accounts, rising.
-    accounts: Indices
+    accounts: Integers
     by_relation: dict[str, csr_array]
     # Linked accounts that `timme.max_accounts` left out.
-    left_out: Indices
+    left_out: Integers
 
-    def places(self, accounts: Indices) -> Indices:
+    def places(self, accounts: Integers) -> Integers:
         """Each account's row in the matrices, or -1."""
         found = np.searchsorted(self.accounts[:-1], accounts)
         return np.where(self.accounts[found] == accounts, found, -1)
 
 
-def load_links(context: StageContext, db: Connection, designs: Designs, features: int) -> Links:
+def load_links(context: StageContext, db: Connection, configs: Configs, features: int) -> Links:
     settings = context.study.timme
     chosen = f"AND relation IN ({', '.join(map(literal, settings.relations))})" if settings.relations else ""
     db.execute(f"""
@@ -48,7 +48,7 @@ def load_links(context: StageContext, db: Connection, designs: Designs, features
         beyond = f"(SELECT account FROM timme_ranks WHERE rank > {settings.max_accounts})"
         db.execute(f"DELETE FROM timme_links WHERE account IN {beyond} OR target IN {beyond}")
     relations = _relations(context, db)
-    _check_memory(context, db, designs(relations), len(relations), features)
+    _check_memory(context, db, configs(relations), len(relations), features)
     db.execute("""
         CREATE TEMP TABLE timme_rows AS SELECT account, row_number() OVER (ORDER BY account) - 1 AS row
         FROM (SELECT account FROM timme_links UNION SELECT target FROM timme_links)""")
@@ -59,7 +59,7 @@ def load_links(context: StageContext, db: Connection, designs: Designs, features
     return links
 
 
-def _keys(db: Connection, table: str) -> Indices:
+def _keys(db: Connection, table: str) -> Integers:
     return np.asarray(db.execute(f"SELECT account FROM {table} ORDER BY account").fetchnumpy()["account"], np.int64)
 
 
@@ -106,9 +106,11 @@ def _refuse_empty(context: StageContext, relation: str, in_study: tuple[str, ...
     )
 
 
-def _check_memory(context: StageContext, db: Connection, designs: list[Design], relations: int, features: int) -> None:
-    def needed(accounts: Indices, links: Indices) -> Indices:
-        peaks = [peak_bytes(accounts, links, relations, features, design) for design in designs]
+def _check_memory(
+    context: StageContext, db: Connection, configs: list[ModelConfig], relations: int, features: int
+) -> None:
+    def needed(accounts: Integers, links: Integers) -> Integers:
+        peaks = [peak_bytes(accounts, links, relations, features, config) for config in configs]
         return np.asarray(np.max(peaks, axis=0, initial=0))
 
     links = scalar(db, "SELECT count(*) FROM timme_links")

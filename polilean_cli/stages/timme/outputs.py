@@ -7,12 +7,11 @@ import pyarrow.parquet as pq
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.naming import pseudonymize, write_scores
 from polilean_cli.stages.timme.links import Links
+from polilean_cli.tables.arrow import write_csv
 from polilean_cli.tables.sql import Connection, register
-from polilean_cli.tables.write import write_csv
-from polilean_cli.timme.analysis import Embedding, Leanings, Trained
-from polilean_cli.timme.figures import LINK_FIGURES
 from polilean_cli.timme.graph import Graph, Sides
-from polilean_cli.timme.missing import MissingLinks
+from polilean_cli.timme.metrics import LINK_METRICS
+from polilean_cli.timme.predict import Embedding, Leanings, MissingLinks, Trained
 
 NO_LINKS = "no link to or from another account"
 LEFT_OUT = "outside the most connected accounts (timme.max_accounts)"
@@ -22,7 +21,7 @@ NO_SIDE_TASK = "the side was not learned (timme.task)"
 _LINKS = pa.schema({"relation": pa.string(), "account": pa.int64(), "target": pa.int64(), "score": pa.float64()})
 _RELATIONS = pa.schema(
     {"relation": pa.string(), "links": pa.int64()}
-    | dict.fromkeys(("importance", "importance_error", "attention", *LINK_FIGURES), pa.float64())
+    | dict.fromkeys(("importance", "importance_error", "attention", *LINK_METRICS), pa.float64())
 )
 
 
@@ -111,11 +110,11 @@ def write_relations(
 ) -> None:
     attention, rows = embedding.attention(), []
     for relation, links in graph.links.items():
-        figures = dict(zip(("importance", "importance_error"), leanings.importance.get(relation, ()), strict=False))
-        figures |= trained.link_figures.get(relation, {})
+        metrics = dict(zip(("importance", "importance_error"), leanings.importance.get(relation, ()), strict=False))
+        metrics |= trained.link_metrics.get(relation, {})
         if relation in attention:
-            figures["attention"] = attention[relation]
-        rows.append({"relation": relation, "links": links.nnz} | {name: round(x, 4) for name, x in figures.items()})
+            metrics["attention"] = attention[relation]
+        rows.append({"relation": relation, "links": links.nnz} | {name: round(x, 4) for name, x in metrics.items()})
     table = pa.Table.from_pylist(rows, _RELATIONS)
     write_csv(table, context.out / "relations.csv")
     pq.write_table(table, context.out / "model" / "relations.parquet")

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from polilean_cli.arrays import Integers, Mask
 from polilean_cli.errors import PolileanError
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.labels import match_labels
 from polilean_cli.stages.timme.links import Links
 from polilean_cli.tables.sql import Connection, parquet
-from polilean_cli.timme.graph import Indices, Mask, Sides
+from polilean_cli.timme.graph import Sides
 
 _SUREST_SHARE = 0.5
 
@@ -27,7 +28,7 @@ def load_sides(context: StageContext, db: Connection, links: Links) -> tuple[Sid
     return sides, is_anchor, offered - int(np.count_nonzero(sides))
 
 
-def _surest_scores(context: StageContext, db: Connection) -> tuple[Indices, Sides, Indices]:
+def _surest_scores(context: StageContext, db: Connection) -> tuple[Integers, Sides, Integers]:
     """On each side, the half of the accounts whose intervals keep farthest from 0."""
     sources, users = (parquet([context.folder("solve") / "model" / f"{name}.parquet"]) for name in ("sources", "users"))
     found = db.execute(f"""

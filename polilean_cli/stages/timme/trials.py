@@ -1,4 +1,4 @@
-"""Train each model on repeated splits, and sum up their test figures."""
+"""Train each model on repeated splits, and sum up their test metrics."""
 
 import statistics
 from collections import defaultdict
@@ -9,21 +9,20 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
+from polilean_cli.diagnostics import progress
 from polilean_cli.errors import PolileanError
 from polilean_cli.evaluation.table import markdown_table
-from polilean_cli.pipeline.files import fingerprint, write_json
-from polilean_cli.pipeline.pieces import keep_only
-from polilean_cli.pipeline.progress import progress
+from polilean_cli.pipeline.files import fingerprint, keep_only, write_json
 from polilean_cli.stages.context import StageContext
 from polilean_cli.stages.timme.inputs import load_inputs
-from polilean_cli.study.timme import Contender
-from polilean_cli.tables.write import write_csv
-from polilean_cli.timme.checkpoint import data_key
-from polilean_cli.timme.comparison import Trial, designs_of, run_trial
-from polilean_cli.timme.design import Design
-from polilean_cli.timme.figures import LINK_FIGURES, Figures
-from polilean_cli.timme.machine import open_machine
+from polilean_cli.study.settings import ModelName
+from polilean_cli.tables.arrow import write_csv
+from polilean_cli.timme.comparison import Trial, configs_of, run_trial
+from polilean_cli.timme.config import ModelConfig
+from polilean_cli.timme.device import open_device
+from polilean_cli.timme.metrics import LINK_METRICS, Metrics
 from polilean_cli.timme.splits import FEWEST_TO_HOLD_OUT, split
+from polilean_cli.timme.training import data_key
 
 _NAMES = {
     "logistic": "Logistic regression",
@@ -35,30 +34,30 @@ _NAMES = {
     "multi": "TIMME",
     "hierarchical": "TIMME-hierarchical",
 }
-_SIDE_FIGURES = ("accuracy", "f1")
+_SIDE_METRICS = ("accuracy", "f1")
 _PROTOCOLS = {
     "the authors' protocol, where some non-links are training links": "_authors",
     "non-links that are links nowhere": "",
 }
-# The figures of each split, under the names that lead a row.
-Rows = dict[tuple[str, ...], list[Figures]]
+# The metrics of each split, under the names that lead a row.
+Rows = dict[tuple[str, ...], list[Metrics]]
 
 
-def run_trials(context: StageContext) -> dict[Contender, list[Trial]]:
+def run_trials(context: StageContext) -> dict[ModelName, list[Trial]]:
     """Finished trials are kept, so an interrupted run, or one with more splits or models, does only the rest."""
     settings, seed = context.study.timme, context.study.seed
-    trials: dict[Contender, list[Trial]] = {contender: [] for contender in settings.compare}
+    trials: dict[ModelName, list[Trial]] = {model_name: [] for model_name in settings.compare}
 
-    def all_designs(relations: tuple[str, ...]) -> list[Design]:
-        return [design for contender in trials for design in designs_of(contender, settings, relations)]
+    def all_configs(relations: tuple[str, ...]) -> list[ModelConfig]:
+        return [config for model_name in trials for config in configs_of(model_name, settings, relations)]
 
-    graph = load_inputs(context, all_designs).graph
+    graph = load_inputs(context, all_configs).graph
     folder = context.cache / "timme"
     folder.mkdir(exist_ok=True)
     if context.force:
         keep_only([], folder)
     with (
-        open_machine(context.workers.jobs, settings.device == "auto") as machine,
+        open_device(context.workers.jobs, settings.device == "auto") as device,
         progress("TIMME's tables", settings.splits * len(trials), "model") as advance,
     ):
         for repeat in range(settings.splits):
@@ -66,11 +65,11 @@ def run_trials(context: StageContext) -> dict[Contender, list[Trial]]:
             if not test.sides.any():
                 raise PolileanError(f"TIMME's tables need {FEWEST_TO_HOLD_OUT} labelled accounts a side. Label more.")
             data = data_key(known.train, known.validation, test)
-            for contender, done in trials.items():
-                designs = designs_of(contender, settings, tuple(graph.links))
-                file = folder / f"{fingerprint([data, repr(designs), seed + repeat])}.json"
+            for model_name, done in trials.items():
+                configs = configs_of(model_name, settings, tuple(graph.links))
+                file = folder / f"{fingerprint([data, repr(configs), seed + repeat])}.json"
                 if not (trial := _kept(file)):
-                    write_json(trial := run_trial(designs, graph, known, test, seed + repeat, machine), file)
+                    write_json(trial := run_trial(configs, graph, known, test, seed + repeat, device), file)
                 done.append(trial)
                 advance(1)
     return trials
@@ -82,25 +81,25 @@ def _kept(file: Path) -> Trial | None:
     return None
 
 
-def write_summaries(trials: dict[Contender, list[Trial]], folder: Path) -> None:
+def write_summaries(trials: dict[ModelName, list[Trial]], folder: Path) -> None:
     sides: Rows = defaultdict(list)
     links: Rows = defaultdict(list)
-    for contender, done in trials.items():
-        name = _NAMES[contender]
+    for model_name, done in trials.items():
+        name = _NAMES[model_name]
         for trial in done:
             sides[name,].append(trial.sides)
             if trial.network_alone:
                 sides[f"{name}, network alone",].append(trial.network_alone)
-            for relation, figures in trial.links.items():
-                links[name, relation].append(figures)
-    write_csv(_summary(sides, ("model",), _SIDE_FIGURES), folder / "timme_sides.csv")
-    write_csv(_summary(links, ("model", "relation"), LINK_FIGURES), folder / "timme_links.csv")
+            for relation, metrics in trial.links.items():
+                links[name, relation].append(metrics)
+    write_csv(_summary(sides, ("model",), _SIDE_METRICS), folder / "timme_sides.csv")
+    write_csv(_summary(links, ("model", "relation"), LINK_METRICS), folder / "timme_links.csv")
     splits = len(next(iter(trials.values())))
     (folder / "timme_tables.md").write_text(_markdown(sides, links, splits), encoding="utf-8")
 
 
-def _mean_and_spread(splits: list[Figures], name: str) -> tuple[float, float | None]:
-    values = [figures[name] for figures in splits]
+def _mean_and_spread(splits: list[Metrics], name: str) -> tuple[float, float | None]:
+    values = [metrics[name] for metrics in splits]
     return round(statistics.fmean(values), 4), round(statistics.stdev(values), 4) if len(values) > 1 else None
 
 
@@ -114,13 +113,13 @@ def _summary(rows: Rows, keys: tuple[str, ...], names: Sequence[str]) -> pa.Tabl
     return pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in cells], schema)
 
 
-def _cell(splits: list[Figures] | None, *names: str) -> str:
+def _cell(splits: list[Metrics] | None, *names: str) -> str:
     pairs = [_mean_and_spread(splits, name) for name in names] if splits else []
     return " / ".join(f"{mean:.3f}" + ("" if spread is None else f" ± {spread:.3f}") for mean, spread in pairs)
 
 
 def _markdown(sides: Rows, links: Rows, splits: int) -> str:
-    rows = [[model, *(_cell(figures, name) for name in _SIDE_FIGURES)] for (model,), figures in sides.items()]
+    rows = [[model, *(_cell(metrics, name) for name in _SIDE_METRICS)] for (model,), metrics in sides.items()]
     parts = ["## TIMME", f"Mean ± standard deviation over {splits} splits."]
     parts.append(markdown_table([["model", "accuracy", "F1"], *rows]))
     models, relations = (list(dict.fromkeys(key[at] for key in links)) for at in (0, 1))

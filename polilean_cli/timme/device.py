@@ -19,19 +19,19 @@ _WORTH_SHARING = 1_000_000
 
 
 @dataclass(frozen=True)
-class Machine:
+class Device:
     """Threads share out pieces that the data alone defines, and each piece is computed on one thread.
 
     PyTorch's own threads would split each sum by their number, and so make the result depend on `--jobs`.
     """
 
-    device: torch.device
+    target: torch.device
     jobs: int
     pool: ThreadPoolExecutor
 
     def threads(self, numbers: int) -> int:
         """How many threads work that touches so many numbers should have."""
-        return self.jobs if numbers >= _WORTH_SHARING and self.device.type == "cpu" else 1
+        return self.jobs if numbers >= _WORTH_SHARING and self.target.type == "cpu" else 1
 
     def map(self, work: Callable[..., T], *arguments: Iterable[Any], numbers: int) -> list[T]:
         """Without gradients."""
@@ -58,7 +58,7 @@ class Machine:
                 yield item
 
     def tensor(self, array: Any) -> Tensor:
-        return torch.as_tensor(array, device=self.device)
+        return torch.as_tensor(array, device=self.target)
 
 
 def _prepare_thread() -> None:
@@ -73,14 +73,14 @@ def _prepare_worker() -> None:
 
 
 @contextmanager
-def open_machine(jobs: int, use_gpu: bool = True) -> Iterator[Machine]:
-    device = torch.device("cuda" if use_gpu and torch.cuda.is_available() else "cpu")
+def open_device(jobs: int, use_gpu: bool = True) -> Iterator[Device]:
+    target = torch.device("cuda" if use_gpu and torch.cuda.is_available() else "cpu")
     warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
     threads = torch.get_num_threads()
     _prepare_thread()
     try:
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(jobs, initializer=_prepare_worker) as pool:
-            yield Machine(device, jobs, pool)
+            yield Device(target, jobs, pool)
     except torch.cuda.OutOfMemoryError:
         raise PolileanError("The GPU's memory is too small. Set timme.max_accounts, or timme.device=cpu.") from None
     finally:

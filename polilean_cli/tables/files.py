@@ -1,4 +1,4 @@
-"""A CSV or Parquet file behind one face: named columns of text."""
+"""A CSV file, a Parquet file or an Arrow table behind one interface: named columns of text."""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass

@@ -1,14 +1,33 @@
-"""Tables that people open in a spreadsheet."""
+"""Arrow tables on their way to NumPy, and to and from disk."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.parquet as pq
+
+from polilean_cli.arrays import Floats, Integers
 
 _FORMULA = r"^([=+\-@\t\r])"
+
+
+def integers(column: pa.ChunkedArray) -> Integers:
+    return np.asarray(column.to_numpy())
+
+
+def floats(column: pa.ChunkedArray) -> Floats:
+    """NaN for null."""
+    return np.asarray(column.to_numpy(), float)
+
+
+def read_parquet(file: Path, columns: list[str] | None = None) -> pa.Table:
+    """Without `pyarrow.dataset`, which `read_table` would take a tenth of a second to import."""
+    with pq.ParquetFile(file) as parquet:
+        return parquet.read(columns, use_threads=False)
 
 
 def write_csv(table: pa.Table, file: Path) -> None:

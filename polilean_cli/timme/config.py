@@ -1,15 +1,24 @@
-"""The choices that make one model."""
+"""The choices that make one model, and the memory that training it takes."""
 
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from polilean_cli.study.timme import SIDE_TASK, Timme
+import numpy as np
+
+from polilean_cli.arrays import Integers
+from polilean_cli.study.settings import SIDE_TASK, Timme
 
 _WIDTHS = {"published": 100, "improved": 32}
+_LIBRARIES = 520_000_000
+_BYTES_A_LINK = 160
+# Of one number for each account, matrix and unit of width: the lookup table with its gradient, Adam's two
+# averages and the best copy, and the layers' messages with their gradients.
+_COPIES = 12
+_FEATURE_COPIES = 6
 
 
 @dataclass(frozen=True)
-class Design:
+class ModelConfig:
     encoder: Literal["timme", "r-gcn", "gcn", "han"]
     # Whether it has our additions to the published model, which docs/timme.md lists.
     improved: bool
@@ -38,3 +47,12 @@ class Design:
             epochs=settings.epochs,
             patience=settings.patience,
         )
+
+
+def peak_bytes(accounts: Integers, links: Integers, relations: int, features: int, config: ModelConfig) -> Integers:
+    """For graphs of so many accounts and links. The constants were fitted to measured peaks, and err high."""
+    weights = (2 * relations + 1) * config.width
+    numbers = accounts * weights * _COPIES + (accounts + weights) * features * _FEATURE_COPIES
+    # HAN keeps several numbers for each link and layer until the backward pass.
+    per_link = _BYTES_A_LINK * (2 if config.encoder == "han" else 1)
+    return np.asarray(_LIBRARIES + 4 * numbers + links * per_link)

@@ -1,4 +1,4 @@
-"""The array types of the model, and the few operations on them that several modules share."""
+"""Operations on sparse matrices that several packages share."""
 
 import functools
 from contextlib import AbstractContextManager
@@ -9,18 +9,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.integer[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
-Sparse: TypeAlias = sparse.csr_array
+from polilean_cli.arrays import Integers, positions
 
+Sparse: TypeAlias = sparse.csr_array
 # Finding the loaded libraries takes longer than a small solve.
 _thread_pools = functools.cache(ThreadpoolController)
-
-
-def ratio(above: Floats, below: Floats | Integers, otherwise: float = np.nan) -> Floats:
-    """above / below, with `otherwise` wherever there is nothing to divide by."""
-    return np.asarray(np.divide(above, below, out=np.full(above.shape, otherwise, float), where=below > 0))
 
 
 def row_of_entries(matrix: Sparse) -> Integers:
@@ -41,3 +34,13 @@ def one_thread() -> AbstractContextManager[object]:
     """BLAS adds in an order that depends on its number of threads, and results must not."""
     limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
     return limit
+
+
+def rows_of(wanted: Integers, keys: Integers, matrix: Sparse) -> Sparse:
+    """One row of `matrix` for each wanted key. `keys` is sorted and names the rows. An unknown key gets zeros."""
+    places = positions(keys, wanted)
+    found = np.flatnonzero(places >= 0)
+    starts = np.zeros(len(wanted) + 1, np.int64)
+    rows = matrix[places[found]]
+    starts[found + 1] = np.diff(rows.indptr)
+    return sparse.csr_array((rows.data, rows.indices, starts.cumsum()), shape=(len(wanted), matrix.shape[1]))

@@ -1,0 +1,150 @@
+"""Read the sides, the embedding and the likeliest missing links off a trained network."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from scipy.special import expit
+from torch import Tensor
+
+from polilean_cli.arrays import Floats, Integers
+from polilean_cli.timme.config import ModelConfig
+from polilean_cli.timme.device import Device
+from polilean_cli.timme.ensemble import Ensemble, p_right, relation_importance
+from polilean_cli.timme.graph import Floats32, Graph, connected_to
+from polilean_cli.timme.metrics import Metrics, link_metrics, side_metrics
+from polilean_cli.timme.network import Network, array
+from polilean_cli.timme.pairs import PairFeatures
+from polilean_cli.timme.splits import HeldOut, Known
+from polilean_cli.timme.training import Trainer
+
+_PAIRS_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Trained:
+    network: Network
+    history: list[float]
+    best_epoch: int
+    link_metrics: dict[str, Metrics]
+
+
+@dataclass(frozen=True)
+class Leanings:
+    # NaN for the accounts that no label reaches.
+    p_right: Floats
+    metrics: Metrics = field(default_factory=dict)
+    importance: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+
+def train(
+    known: Known,
+    test: HeldOut,
+    config: ModelConfig,
+    seed: int,
+    device: Device,
+    checkpoint: Path | None = None,
+    advance: Callable[[int], object] = lambda _: None,
+) -> Trained:
+    trainer = Trainer(known, config, seed, device)
+    trainer.run(checkpoint, advance)
+    metrics = link_metrics(trainer, known.validation, test, seed)
+    return Trained(trainer.network, trainer.history, trainer.best_epoch, metrics)
+
+
+def find_leanings(network: Network, graph: Graph, known: Known, test: HeldOut, seed: int) -> Leanings:
+    if not network.config.learns_sides:
+        return Leanings(np.full(graph.size, np.nan))
+    taught = known.train.sides + known.validation.sides != 0
+    reached = connected_to(graph, taught)
+    probabilities = np.where(reached, p_right(Ensemble(network, known.merged()).logits(graph)), np.nan)
+    # This ensemble is not given the validation labels, which doubles those that it can be judged on.
+    held_out = (known.validation.sides + test.sides) * reached
+    importance = relation_importance(Ensemble(network, known.train), graph, held_out, seed)
+    return Leanings(probabilities, side_metrics(probabilities, test.sides * reached), importance)
+
+
+@dataclass(frozen=True)
+class MissingLinks:
+    """The likeliest first."""
+
+    sources: Integers
+    targets: Integers
+    scores: Floats
+
+
+class Embedding:
+    def __init__(self, network: Network, graph: Graph) -> None:
+        self._network, self._graph, self._rows = network, graph, network.embed(graph)
+        self.vectors: Floats32 = array(self._rows[:, :-1])
+
+    def attention(self) -> dict[str, float]:
+        config = self._network.config
+        if not config.hierarchical:
+            return {}
+        return dict(zip(config.learns_links, self._network.mix(self._rows).tolist(), strict=True))
+
+    def missing_links(self, wanted: list[tuple[Integers, int]]) -> list[dict[str, MissingLinks]]:
+        """For each group of accounts, so many of the likeliest among them."""
+        pair_features = PairFeatures(self._graph)
+        return [likeliest_links(self._network, self._rows, pair_features, among, count) for among, count in wanted]
+
+    @torch.no_grad()
+    def plane(self) -> tuple[Floats32, Floats32]:
+        """Two coordinates: the network's log odds, and the main direction of what those leave unexplained.
+
+        The first two principal components would mostly show how many links an account has.
+        """
+        across = self._network.side_logits(self._rows)
+        centred, rest = across - across.mean(), self._rows - self._rows.mean(0)
+        rest = rest - torch.outer(centred, centred @ rest / (centred @ centred).clamp(min=1e-12))
+        return array(across), array(rest @ torch.linalg.eigh(rest.T @ rest).eigenvectors[:, -1])
+
+
+@torch.no_grad()
+def likeliest_links(
+    network: Network, embeddings: Tensor, pair_features: PairFeatures, among: Integers, count: int
+) -> dict[str, MissingLinks]:
+    """For each relation that was learned, the best of all pairs of these accounts that are not its links."""
+    if not (count and len(among)):
+        return {}
+    kinds = pair_features.kinds if len(among) == pair_features.size else pair_features.kinds[among][:, among]
+    rows = embeddings[network.device.tensor(among)]
+    heads = zip(
+        network.config.learns_links, network.link_heads.forms(), *network.link_heads.by_kind(pair_features), strict=True
+    )
+    found = {}
+    for relation, form, factor, term in heads:
+        term = term.masked_fill(network.device.tensor(pair_features.is_link(relation)), -torch.inf)
+        logits, keys = _best_pairs(rows @ form, rows, kinds, factor, term, count)
+        sources, targets = np.divmod(keys.cpu().numpy(), len(among))
+        found[relation] = MissingLinks(among[sources], among[targets], expit(array(logits).astype(np.float64)))
+    return found
+
+
+def _best_pairs(
+    left: Tensor, right: Tensor, kinds: csr_array, factor: Tensor, term: Tensor, count: int
+) -> tuple[Tensor, Tensor]:
+    size, step = len(right), max(1, _PAIRS_AT_ONCE // len(right))
+    best, best_keys = left.new_empty(0), left.new_empty(0, dtype=torch.int64)
+    for first in range(0, size, step):
+        logits = _all_logits(left[first : first + step] @ right.T, kinds[first : first + step], factor, term)
+        logits.diagonal(first).fill_(-torch.inf)
+        floor = float(best[-1]) if len(best) == count else -torch.inf
+        # Soon nearly every row is ruled out by its largest value.
+        rows = (logits.amax(1) > floor).nonzero()[:, 0]
+        at, columns = (logits[rows] > floor).nonzero().unbind(1)
+        candidates = torch.cat([best, logits[rows[at], columns]])
+        best, order = candidates.topk(min(count, len(candidates)))
+        best_keys = torch.cat([best_keys, (first + rows[at]) * size + columns])[order]
+    return best, best_keys
+
+
+def _all_logits(forms: Tensor, kinds: csr_array, factor: Tensor, term: Tensor) -> Tensor:
+    tied = kinds.tocoo()
+    rows, columns, kind = (torch.as_tensor(part, device=forms.device).long() for part in (*tied.coords, tied.data))
+    tied_logits = forms[rows, columns] * factor[kind] + term[kind]
+    return forms.add_(term[0]).index_put_((rows, columns), tied_logits)
