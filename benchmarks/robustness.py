@@ -19,26 +19,18 @@ import click
 import numpy as np
 from scipy import sparse
 
+from polilean_cli.api import open_study
+from polilean_cli.corpus.labels import match_labels
 from polilean_cli.model.anchors import find_faults
-from polilean_cli.model.center import follows_camps
+from polilean_cli.model.communities import camps_of, find_groups, split_sources
 from polilean_cli.model.intervals import source_intervals
-from polilean_cli.model.method import estimate
 from polilean_cli.model.problem import Options, Problem
-from polilean_cli.model.sides import camps_of, find_groups, split_sources
-from polilean_cli.pipeline.runner import Runner
-from polilean_cli.pipeline.workers import Workers
-from polilean_cli.pipeline.workfolder import WorkFolder
+from polilean_cli.model.refine import follows_camps
+from polilean_cli.model.sources import fit_sources
+from polilean_cli.project import Project
 from polilean_cli.simulate.plan import Plan
 from polilean_cli.simulate.posts import draw_retweets
-from polilean_cli.stages.build import BUILD
-from polilean_cli.stages.build.artifacts import Sources
-from polilean_cli.stages.context import StageContext
-from polilean_cli.stages.events.corpus import Corpus
-from polilean_cli.stages.labels import account_labels
-from polilean_cli.stages.registry import STAGES
-from polilean_cli.stages.sentiment import SENTIMENT
-from polilean_cli.stages.solve.problem import load_problem
-from polilean_cli.study.load import load_study
+from polilean_cli.stages.artifacts import Artifacts
 from polilean_cli.tables.arrow import floats
 
 LEADING = 30
@@ -61,19 +53,21 @@ def simulated(*options: object) -> Iterator[Path]:
 
 
 @contextmanager
-def built(study: Path, workdir: Path | None = None) -> Iterator[StageContext]:
+def built(study: Path, workdir: Path | None = None) -> Iterator[Project]:
     with tempfile.TemporaryDirectory() as folder:
-        work = WorkFolder(workdir or Path(folder) / "work")
-        with work.hold(stage.name for stage in STAGES):
-            yield Runner(load_study(study, (), True), work, Workers(1), 2 * 10**9).after(SENTIMENT, BUILD)
+        project = open_study(study, workdir or Path(folder) / "work", jobs=1)
+        project.update("sentiment", "build")
+        yield project
 
 
-def labelled_sides(context: StageContext) -> np.ndarray:
+def labelled_sides(project: Project) -> np.ndarray:
     """-1 or 1 for each source, and 0 where the labels give no side."""
-    with Corpus.load(context).open(context) as db:
-        labels = account_labels(context, db)
+    with project.corpus() as db:
+        labels = match_labels(db, project.study).table
     sides = dict(zip(labels["account"].to_pylist(), np.sign(np.nan_to_num(floats(labels["side"]))), strict=True))
-    return np.array([sides.get(account, 0) for account in Sources.load(context).accounts.tolist()])
+    return np.array(
+        [sides.get(account, 0) for account in Artifacts(project.work.stage).sources()["account"].to_pylist()]
+    )
 
 
 def changed(problem: Problem, **arrays: np.ndarray) -> Problem:
@@ -98,7 +92,7 @@ def try_anchors(problem: Problem, sides: np.ndarray, pairs: list[tuple[int, int]
         groups = find_groups(problem.audience, split, anchors, 0)
         if next(find_faults(anchors, split, groups, components), None):
             continue
-        fit = estimate(changed(problem, anchors=anchors, camps=camps_of(groups, anchors)), Options())
+        fit = fit_sources(changed(problem, anchors=anchors, camps=camps_of(groups, anchors)), Options())
         if follows_camps(fit.scores, fit.refinement.camps):
             accuracies.append(accuracy(fit.scores, sides, anchors))
     return accuracies
@@ -118,7 +112,7 @@ def sampled_problem(plan: Plan) -> Problem:
 
 def covered(plan: Plan, large_sample: np.ndarray) -> float:
     problem = sampled_problem(plan)
-    fit = estimate(problem, Options())
+    fit = fit_sources(problem, Options())
     intervals = source_intervals(problem, Options(), fit)
     return float(np.mean(((intervals.low <= large_sample) & (large_sample <= intervals.high))[fit.refinement.free > 0]))
 
@@ -135,8 +129,8 @@ def main() -> None:
 def anchors(studies: tuple[Path, ...], pairs: int, seed: int) -> None:
     random = np.random.default_rng(seed)
     for study in studies:
-        with built(study) as context:
-            problem, sides = load_problem(context), labelled_sides(context)
+        with built(study) as project:
+            problem, sides = Artifacts(project.work.stage).problem(), labelled_sides(project)
         left, right = (np.flatnonzero(sides == side)[:LEADING] for side in (-1, 1))
         across = try_anchors(problem, sides, [(random.choice(left), random.choice(right)) for _ in range(pairs)])
         one_sided = [random.choice((left, right)[at % 2], 2, replace=False) for at in range(pairs)]
@@ -152,7 +146,7 @@ def anchors(studies: tuple[Path, ...], pairs: int, seed: int) -> None:
 def coverage(samples: int) -> None:
     for left_share in (0.55, 0.9):
         plan = Plan(tweets=4_000_000, users=200_000, left_share=left_share, seed=10**6)
-        large_sample = estimate(sampled_problem(plan), Options()).scores
+        large_sample = fit_sources(sampled_problem(plan), Options()).scores
         for users in (1000, 4000, 16_000):
             plans = [replace(plan, tweets=20 * users, users=users, seed=seed) for seed in range(samples)]
             shares = [covered(sample, large_sample) for sample in plans]
@@ -198,13 +192,14 @@ def events(archives: int, first_seed: int) -> None:
 def _event_gains(seed: int) -> tuple[float, float, float]:
     with simulated("--seed", seed, "--population-seed", seed) as folder:
         leanings = {row["user_id"]: float(row["leaning"]) for row in read_rows(folder / "truth.csv")}
-        with built(folder / "study.yaml") as context:
-            problem, user_ids = load_problem(context), Sources.load(context).table["user_id"].to_pylist()
+        with built(folder / "study.yaml") as project:
+            artifacts = Artifacts(project.work.stage)
+            problem, user_ids = artifacts.problem(), artifacts.sources()["user_id"].to_pylist()
     truth, random = np.array([leanings[user_id] for user_id in user_ids]), np.random.default_rng(seed)
-    fit = estimate(problem, Options())
+    fit = fit_sources(problem, Options())
     without, with_events = (np.sqrt(np.nanmean((scores - truth) ** 2)) for scores in (fit.graph_scores, fit.scores))
     shuffled = [
-        estimate(changed(problem, y=random.permutation(problem.y)), Options(alpha=fit.alpha)) for _ in range(50)
+        fit_sources(changed(problem, y=random.permutation(problem.y)), Options(alpha=fit.alpha)) for _ in range(50)
     ]
     worst = min(accuracy(other.scores, truth, problem.anchors) for other in shuffled)
     return without, with_events, accuracy(fit.graph_scores, truth, problem.anchors) - worst

@@ -12,9 +12,9 @@ from scipy import sparse
 from timing import POLILEAN, measure, print_table
 from whole_job import PAPER
 
-from polilean_cli.model.alpha import search_alpha
-from polilean_cli.model.graph import Graph, scale
 from polilean_cli.model.qp import EventTerm, Program, solve
+from polilean_cli.model.scaling import Graph, scale
+from polilean_cli.model.sources import search_alpha
 from polilean_cli.tables.arrow import floats, read_parquet
 
 

@@ -13,15 +13,12 @@ import pyarrow.csv
 import yaml
 from timing import POLILEAN, measure, print_table
 
-from polilean_cli.pipeline.runner import Runner
-from polilean_cli.pipeline.workers import Workers
-from polilean_cli.pipeline.workfolder import WorkFolder
-from polilean_cli.stages.events import EVENTS
-from polilean_cli.stages.registry import STAGES
-from polilean_cli.stages.timme.inputs import load_inputs
-from polilean_cli.study.load import load_study
+from polilean_cli.api import open_study
+from polilean_cli.corpus.views import Corpus
+from polilean_cli.pipeline.workers import Resources
 from polilean_cli.timme.config import ModelConfig
 from polilean_cli.timme.device import open_device
+from polilean_cli.timme.inputs import load_inputs
 from polilean_cli.timme.splits import split
 from polilean_cli.timme.training import Trainer
 
@@ -65,9 +62,10 @@ def simulate(folder: Path) -> Path:
 
 def epoch_seconds(file: Path, work: Path, model: str, epochs: int) -> float:
     """The median, with the validation pass, after one epoch of warming up."""
-    study, folder = load_study(file, [f"timme.model={model}"]), WorkFolder(work)
-    with folder.hold(stage.name for stage in STAGES):
-        graph = load_inputs(Runner(study, folder, Workers(JOBS), 2 * 10**9).after(EVENTS), lambda _: []).graph
+    project = open_study(file, work, jobs=JOBS, timme={"model": model})
+    project.update("events")
+    study, resources = project.study, Resources(project.workers, project.memory_bytes, work)
+    graph = load_inputs(Corpus.load(project.work.stage), study, None, lambda _: [], resources).graph
     times = []
     with open_device(JOBS, use_gpu=False) as device:
         trainer = Trainer(split(graph, 0)[0], ModelConfig.of(study.timme, tuple(graph.links)), 0, device)

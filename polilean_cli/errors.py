@@ -22,6 +22,10 @@ class BusyError(PolileanError):
     exit_code = 75
 
 
+class PublishedWithFault(PolileanError):
+    """The run fails, but everything readable is stored and published."""
+
+
 def suggest(wrong: str, known: Iterable[str]) -> str:
     """A sentence, with a leading space, that names the nearest spellings; empty if none is near."""
     by_folded = {name.casefold(): name for name in known}

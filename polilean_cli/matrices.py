@@ -1,7 +1,9 @@
 """Operations on sparse matrices that several packages share."""
 
 import functools
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,8 +14,9 @@ from threadpoolctl import ThreadpoolController
 from polilean_cli.arrays import Integers, positions
 
 Sparse: TypeAlias = sparse.csr_array
-# Finding the loaded libraries takes longer than a small solve.
-_thread_pools = functools.cache(ThreadpoolController)
+_limit_lock = threading.Lock()
+_limit_users = 0
+_limit = ExitStack()
 
 
 def row_of_entries(matrix: Sparse) -> Integers:
@@ -30,10 +33,33 @@ def binary(matrix: Sparse) -> Sparse:
     return with_entries(matrix, np.ones(matrix.nnz))
 
 
-def one_thread() -> AbstractContextManager[object]:
-    """BLAS adds in an order that depends on its number of threads, and results must not."""
-    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1, user_api="blas")
-    return limit
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Hold BLAS to one thread: it adds in an order that depends on its number of threads, and results must not.
+
+    The limit is the whole process's, so the first caller sets it and the last one to leave restores it.
+    """
+    global _limit_users
+    with _limit_lock:
+        if not _limit_users:
+            _limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        _limit_users += 1
+    try:
+        yield
+    finally:
+        with _limit_lock:
+            _limit_users -= 1
+            if not _limit_users:
+                _limit.close()
+
+
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    """Cached, since finding the loaded libraries takes longer than a small solve."""
+    # SciPy brings a BLAS of its own, which must be loaded to be found.
+    import scipy.linalg  # noqa: F401
+
+    return ThreadpoolController()
 
 
 def rows_of(wanted: Integers, keys: Integers, matrix: Sparse) -> Sparse:

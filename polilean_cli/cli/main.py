@@ -1,18 +1,19 @@
 """The `polilean` command: the one place where failures become exit codes."""
 
 import errno
-import importlib
 import os
-import pkgutil
+import signal
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
+from types import ModuleType
 from typing import Any, NoReturn
 
 import click
 
-from polilean_cli.cli import commands
-from polilean_cli.cli.startup import prepare_process
+from polilean_cli.cli.commands import COMMANDS
 from polilean_cli.errors import PolileanError
+from polilean_cli.pipeline.workers import ONE_BLAS_THREAD
 
 INTERRUPTED = 130
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -32,10 +33,7 @@ class _Polilean(click.Group):
             _fail(f"{error}. {remedy}, then run again. Finished work is kept.", 1)
         except MemoryError:
             _fail("The machine ran out of memory. Lower --memory, --jobs or sources.top.", 1)
-        except (KeyboardInterrupt, RuntimeError) as error:
-            # DuckDB reports Ctrl-C as a RuntimeError.
-            if isinstance(error, RuntimeError) and "interrupted" not in str(error):
-                raise
+        except KeyboardInterrupt:
             _fail("Interrupted. Finished work is kept: run the command again to go on.", INTERRUPTED)
 
 
@@ -54,9 +52,8 @@ def cli() -> None:
     """
 
 
-for _module in pkgutil.iter_modules(commands.__path__):
-    for _command in importlib.import_module(f"{commands.__name__}.{_module.name}").COMMANDS:
-        cli.add_command(_command)
+for _command in COMMANDS:
+    cli.add_command(_command)
 
 
 def main() -> None:
@@ -70,3 +67,20 @@ def main() -> None:
         # Everything is on disk by now. An orderly exit would spend time unloading libraries, and could
         # wait for ever on the threads of a pool whose worker was killed.
         os._exit(int(ending.code or 0))
+
+
+class _WithoutPandas:
+    """Arrow and DuckDB import pandas wherever it is installed, at 0.3 s and 50 MB a process. We never use it."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("polilean runs without pandas", name=name)
+
+
+def prepare_process() -> None:
+    """Make the settings for the whole process, before any numerical library loads."""
+    sys.meta_path.insert(0, _WithoutPandas())
+    os.environ.update(ONE_BLAS_THREAD)
+    # Slurm and systemd stop a job with SIGTERM.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -1,1 +1,1 @@
-"""Metrics and baselines."""
+"""Our scores and the baselines' against labels, and the coding sheet from which labels are made."""

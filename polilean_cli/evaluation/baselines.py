@@ -24,7 +24,7 @@ from polilean_cli.arrays import Floats
 
 _LARGEST_DENSE = 2000
 _FOLDS = 10
-_FEWEST_LABELS = 3
+_MIN_LABELS = 3
 
 
 class Unavailable(Exception):
@@ -122,8 +122,8 @@ def hashtag_svm(hashtags: sparse.csr_array, labels: Floats, seed: int) -> Floats
     taught = has_hashtags & (np.abs(labels) > 0)
     on_right = labels[taught] > 0
     fewest = min(on_right.sum(), (~on_right).sum())
-    if fewest < _FEWEST_LABELS:
-        raise Unavailable(f"it needs {_FEWEST_LABELS} labelled accounts of each side whose tweets hold hashtags")
+    if fewest < _MIN_LABELS:
+        raise Unavailable(f"it needs {_MIN_LABELS} labelled accounts of each side whose tweets hold hashtags")
     svm = make_pipeline(TfidfTransformer(sublinear_tf=True), LinearSVC(class_weight="balanced", random_state=seed))
     folds = StratifiedKFold(min(_FOLDS, fewest), shuffle=True, random_state=seed)
     scores = np.full(len(labels), np.nan)

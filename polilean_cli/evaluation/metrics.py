@@ -17,7 +17,7 @@ _Z = 1.959963984540054
 _RESAMPLES = 400
 _LARGEST_RESAMPLE = 2000
 # Below this, resamples are too alike to say anything about the population.
-_FEWEST_TO_RESAMPLE = 10
+_MIN_TO_RESAMPLE = 10
 
 
 class Estimate(NamedTuple):
@@ -97,7 +97,7 @@ def complete_pairs(labels: ArrayLike, scores: ArrayLike) -> Floats:
 
 def _resampled(figure: Callable[[Floats], Floats], pairs: Floats, seed: int) -> Estimate:
     value, count = float(figure(pairs)), pairs.shape[1]
-    if math.isnan(value) or count < _FEWEST_TO_RESAMPLE:
+    if math.isnan(value) or count < _MIN_TO_RESAMPLE:
         return Estimate(value)
     # Smaller resamples bound the cost. Their spread shrinks to the full size's by the square-root law.
     size = min(count, _LARGEST_RESAMPLE)

@@ -1,17 +1,24 @@
-"""The paper's Table 2: one row of figures a method."""
+"""The paper's Table 2, with one row of metrics a method, as Arrow tables and as Markdown to paste into a draft."""
 
 import math
-from collections.abc import Mapping, Sequence
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from polilean_cli.arrays import Floats
+from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.evaluation import metrics
 from polilean_cli.evaluation.metrics import Estimate
 
 _SIDE_FIGURES = {"precision": "P", "recall": "R", "f1": "F1"}
+_KEY = (
+    "Anchors are left out of every figure. A row covers the n labelled accounts that both its method and the study "
+    'score, and "study" is the study\'s own figure on those same accounts. P is precision and R recall. The rows '
+    '"Ours" solve Eq. 10 without the refinements.'
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,7 @@ class Row:
     ranks: dict[str, Rank]
 
 
-def judge(method: Method, study_scores: Floats, truth: Truth, seed: int) -> Row:
+def assess(method: Method, study_scores: Floats, truth: Truth, seed: int) -> Row:
     """A method's figures on the labelled accounts that both it and the study score."""
     truth = truth.where(np.isfinite(method.scores) & np.isfinite(study_scores))
     ranks = {
@@ -149,3 +156,29 @@ def markdown_table(lines: list[list[str]]) -> str:
         [line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])] for line in (lines[0], rule, *lines[1:])
     )
     return "\n".join(f"| {' | '.join(line)} |" for line in padded)
+
+
+def summary(groups: Mapping[str, Sequence[Row]], left_out: Mapping[str, list[str]], diagnostics: Diagnostics) -> str:
+    blocks = [block for group, rows in groups.items() for block in _group(diagnostics, group, rows)]
+    notes = [_KEY, *diagnostics.notes]
+    if absent := diagnostics.counts["not_in_the_archive"]:
+        listed = diagnostics.counts["accounts_in_labels_file"]
+        notes.append(f"{absent:,} of the {listed:,} accounts in the labels file are not in the archive.")
+    notes += [f"Left out: {'; '.join(names)}. {reason[0].upper()}{reason[1:]}." for reason, names in left_out.items()]
+    bullets = "\n".join(textwrap.fill(note, 116, initial_indent="- ", subsequent_indent="  ") for note in notes)
+    return "\n\n".join([*blocks, "## Notes", bullets]) + "\n"
+
+
+def _group(diagnostics: Diagnostics, group: str, rows: Sequence[Row]) -> Iterator[str]:
+    yield f"## {group.capitalize()}: side"
+    if sided := [row for row in rows if row.accounts]:
+        yield side_markdown(sided)
+    else:
+        yield f"None of the {group} that the study scores has a side in the labels file. Label some to see this table."
+    if unscored := diagnostics.counts[f"labelled_{group}_unscored"]:
+        yield f"Labelled {group} that the study does not score: {unscored:,}. solve/{group}.csv says why."
+    if neutral := diagnostics.counts[f"neutral_{group}"]:
+        yield f"Labelled neutral: {neutral:,}. As in the paper, only a score of exactly 0 is right for them."
+    for against in dict.fromkeys(name for row in rows for name, rank in row.ranks.items() if rank.accounts > 2):
+        yield f"## {group.capitalize()}: rank against `{against}`"
+        yield rank_markdown(rows, against)

@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from polilean_cli.arrays import Integers
-from polilean_cli.model.sides import Split
+from polilean_cli.model.communities import Split
 
 # With fewer connected sources, a real divide may well not stand out from chance.
-_FEWEST_TO_JUDGE = 30
+_MIN_TO_JUDGE = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Fault:
 def find_faults(anchors: Integers, split: Split, groups: Integers, components: Integers) -> Iterator[Fault]:
     """The weightiest first. `components` numbers the connected parts of S."""
     places = np.flatnonzero(anchors)
-    if not split.two_sided and np.count_nonzero(split.audience) >= _FEWEST_TO_JUDGE:
+    if not split.two_sided and np.count_nonzero(split.audience) >= _MIN_TO_JUDGE:
         yield Fault("no sides", places)
     if len(thin := places[split.audience[places] < split.enough_audience]):
         yield Fault("thin", thin)

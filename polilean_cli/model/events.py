@@ -5,21 +5,21 @@ from dataclasses import replace
 import numpy as np
 
 from polilean_cli.arrays import Floats, Integers, Mask, ratio
-from polilean_cli.model.center import by_camp
 from polilean_cli.model.problem import Options, Problem
 from polilean_cli.model.qp import EventTerm, Program, response
+from polilean_cli.model.refine import by_camp
 
 # A slope and an offset use up two events, and the noise is judged from the others.
-FEWEST_TO_CALIBRATE = 4
+MIN_TO_CALIBRATE = 4
 # Given just the spread that Ax has already, y could add nothing but its residuals, which are mostly noise. With more,
 # it pushes apart the sources that do well in events that favour the left and the right (the paper's Figure 2).
 Y_SPREAD = 1.5
 _STANDARD_ERRORS = 2
-_LEAST_LAMBDA = 1e-3
+_MIN_LAMBDA = 1e-3
 _NEGLIGIBLE = 1e-9
 
 
-def scored_shares(A: Floats, scored: Mask) -> Floats:
+def scored_proportions(A: Floats, scored: Mask) -> Floats:
     """A without the sources that have no score, which would soak up the residual. Rows still sum to 1, or to 0."""
     kept = A * scored
     return ratio(kept, kept.sum(axis=1, keepdims=True), otherwise=0)
@@ -35,20 +35,20 @@ def chosen_events(problem: Problem, options: Options, reached: Mask) -> Integers
 def calibrated_term(A: Floats, y: Floats, graph_alone: Floats, camps: Integers) -> EventTerm | None:
     """Fit y = offset + slope * Ax to the graph's scores and undo that line. None unless y clearly rises with Ax.
 
-    Read as a Gaussian model, Eq. 10 has lambda = the variance of an event's residual / the doubt in a source's
+    Read as a Gaussian model, Eq. 10 has lambda = the variance of an event's residual / the variance in a source's
     score, which is taken as the variance within a camp. So a noisy y gets a large lambda and moves little.
     """
-    if len(y) < FEWEST_TO_CALIBRATE:
+    if len(y) < MIN_TO_CALIBRATE:
         return None
-    Ax, doubt = A @ np.nan_to_num(graph_alone), _variance_within(graph_alone, camps)
-    if min(np.ptp(Ax), np.ptp(y), np.sqrt(doubt)) < _NEGLIGIBLE:
+    Ax, variance = A @ np.nan_to_num(graph_alone), _variance_within(graph_alone, camps)
+    if min(np.ptp(Ax), np.ptp(y), np.sqrt(variance)) < _NEGLIGIBLE:
         return None
-    across, rise, spare = Ax - Ax.mean(), y - y.mean(), len(y) - 2
+    across, rise, df = Ax - Ax.mean(), y - y.mean(), len(y) - 2
     slope = across @ rise / (across @ across)
-    noise = np.sum((rise - slope * across) ** 2) / spare
+    noise = np.sum((rise - slope * across) ** 2) / df
     if slope <= _STANDARD_ERRORS * np.sqrt(noise / (across @ across)):
         return None
-    lambda_ = max(noise / slope**2 / doubt, _LEAST_LAMBDA)
+    lambda_ = max(noise / slope**2 / variance, _MIN_LAMBDA)
     return EventTerm(A, Ax.mean() + Y_SPREAD * rise / slope, float(f"{lambda_:.3g}"))
 
 

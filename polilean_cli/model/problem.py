@@ -1,14 +1,16 @@
 """What the method is given: the data as arrays, and the choices that can be made about it."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 import numpy as np
 
 from polilean_cli.arrays import Floats, Integers
 from polilean_cli.matrices import Sparse
-from polilean_cli.model.graph import Alpha, Graph
+from polilean_cli.model.communities import camps_of
 from polilean_cli.model.qp import Solver
+from polilean_cli.model.scaling import Alpha, Graph
 from polilean_cli.model.similarity import Measure, Neighbors, neighbor_count, similarity
 
 
@@ -27,10 +29,17 @@ class Options:
     refine: tuple[str, ...] = ("audience", "center")
     solver: Solver = "cg"
     seed: int = 0
+    intervals: bool = True
+    # Off, anchors that would be refused get a warning.
+    check_anchors: bool = True
+    # The retweets of scored sources that a user needs for a score.
+    min_retweets: int = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """The inputs of Eq. 10 and of the refinements that follow it."""
+
     # Users by sources: the counts of the retweets from which S is made.
     audience: Sparse
     # For each source: -1 left, 1 right, 0 neither.
@@ -51,6 +60,12 @@ class Problem:
     def usable_events(self) -> Integers:
         return np.flatnonzero(np.isfinite(self.y) & self.A.any(axis=1))
 
+    def with_camps(self, groups: Integers) -> Self:
+        """With the camps that these groups of sources give, and the similarities made so far."""
+        problem = replace(self, camps=camps_of(groups, self.anchors))
+        problem.graphs.update(self.graphs)
+        return problem
+
     def graph(self, measure: Measure, neighbors: Neighbors) -> Graph:
         key = measure, neighbor_count(neighbors, len(self.anchors))
         if key not in self.graphs:
@@ -59,3 +74,25 @@ class Problem:
 
     def similarity(self, measure: Measure, neighbors: Neighbors) -> Sparse:
         return self.graph(measure, neighbors).S
+
+
+@dataclass(frozen=True, eq=False)
+class FixedScores:
+    """The sources' scores and blocs from an earlier run."""
+
+    scores: Floats
+    blocs: Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A problem, with the accounts behind its rows and columns."""
+
+    problem: Problem
+    # The sources' keys, and their names for messages.
+    sources: Integers
+    names: Sequence[str]
+    # The users' keys, in order, and their retweets of each source over the whole archive.
+    users: Integers
+    counts: Sparse
+    fixed: FixedScores | None = None

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from polilean_cli.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.errors import PolileanError
-from polilean_cli.model.graph import Weights
+from polilean_cli.model.scaling import Weights
 
 Solver = Literal["auto", "osqp", "cg"]
 

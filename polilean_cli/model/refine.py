@@ -1,4 +1,4 @@
-"""Our steps from the solution of Eq. 10 to the published scores."""
+"""Our steps from the solution of Eq. 10 to the published scores: the audience mean, the origin and the unit."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,11 +7,16 @@ import numpy as np
 
 from polilean_cli.arrays import Floats, Integers, ratio
 from polilean_cli.matrices import Sparse, binary, with_entries
-from polilean_cli.model.center import CAMP_MIDDLE, camp_middles, move_zero, within_anchors
 from polilean_cli.model.problem import Problem
 
 # How far onto its side a known account is held, so that its sign tells the side.
 KNOWN_MARGIN = 0.01
+# After the audience refinement each camp's winsorised mean lies here, so that its extremes stay short of the anchor.
+CAMP_MEAN = 0.6
+_STRAIGHT_UP_TO = 0.8
+_TAILS = (0.1, 0.9)
+_MIN_FOR_A_SHAPE = 50
+_MIN_AGREEMENT = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +39,12 @@ class Refinement:
         if not (self.audience or self.center):
             return x
         scores = self._audience_means(x, users, own) if self.audience else x
-        middles = camp_middles(scores, self.camps)
-        if middles is None:
+        means = winsorised_means(scores, self.camps)
+        if means is None:
             return None
-        left, right = middles
+        left, right = means
         zero = (left + right) / 2 if self.center else 0.0
-        return (scores - zero) * 2 * CAMP_MIDDLE / (right - left) if self.audience else move_zero(scores, zero)
+        return (scores - zero) * 2 * CAMP_MEAN / (right - left) if self.audience else move_zero(scores, zero)
 
     def bounded(self, scores: Floats) -> Floats:
         """Anchors at -1 and 1, and known accounts on their sides."""
@@ -73,3 +78,47 @@ class Refinement:
 def hold_sides(scores: Floats, anchors: Integers, known: Integers, margin: float = KNOWN_MARGIN) -> Floats:
     held = np.where(known != 0, known * np.maximum(known * scores, margin), scores)
     return np.where(anchors != 0, anchors, held)
+
+
+def by_camp(scores: Floats, camps: Integers) -> dict[int, Floats]:
+    return {side: scores[(camps == side) & np.isfinite(scores)] for side in (-1, 1)}
+
+
+def winsorised_means(scores: Floats, camps: Integers) -> tuple[float, float] | None:
+    """The two camps' winsorised means. None unless the left one lies left of the right one.
+
+    Each camp counts alike whatever its size, so a 90/10 population is not cut through its majority.
+    """
+    members = by_camp(scores, camps).values()
+    if not all(map(len, members)):
+        return None
+    left, right = (float(np.clip(own, *np.quantile(own, _TAILS)).mean()) for own in members)
+    return (left, right) if right - left > 1e-8 else None
+
+
+def move_zero(scores: Floats, zero: float) -> Floats:
+    """Stretch one side and shrink the other, so that -1 and 1 stay where they are."""
+    shifted = scores - zero
+    return np.asarray(shifted / np.where(shifted < 0, 1 + zero, 1 - zero) if abs(zero) < 1 else shifted)
+
+
+def within_anchors(scores: Floats) -> Floats:
+    """Bend the outermost scores smoothly so that they stay short of -1 and 1, in the same order."""
+    room = 1 - _STRAIGHT_UP_TO
+    beyond = np.maximum(np.abs(scores) - _STRAIGHT_UP_TO, 0)
+    return np.asarray(scores - np.sign(scores) * (beyond - room * beyond / (room + beyond)))
+
+
+def has_gap(scores: Floats, camps: Integers) -> bool:
+    """Whether sources are scarcer between the camps than at the heart of the denser one."""
+    means, placed = winsorised_means(scores, camps), scores[camps != 0]
+    if means is None or len(placed) < _MIN_FOR_A_SHAPE:
+        return True
+    left, right = means
+    near = [np.sum(np.abs(placed - point) < (right - left) / 6) for point in (left, right, (left + right) / 2)]
+    return bool(near[2] < 0.75 * max(near[:2]))
+
+
+def follows_camps(scores: Floats, camps: Integers) -> bool:
+    """Whether most of each camp's scored sources are on its side of zero."""
+    return all(np.mean(side * own > 0) >= _MIN_AGREEMENT for side, own in by_camp(scores, camps).items() if len(own))

@@ -1,15 +1,43 @@
 """Eq. 11: a user's score is the mean score of the sources they retweeted."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from polilean_cli.arrays import Floats, Integers, ratio
 from polilean_cli.matrices import Sparse, with_entries
-from polilean_cli.model.center import has_gap
-from polilean_cli.model.intervals import half_width
+from polilean_cli.model.bipartition import means_by_cut
+from polilean_cli.model.intervals import DECIMALS, Scores, half_width
+from polilean_cli.model.problem import Options
+from polilean_cli.model.refine import has_gap
 
-_FEWEST_TO_PART = 50
+_MIN_TO_PART = 50
 # Zero is simpler to state, so it stays unless this share of the users would change sides.
 _WORTH_MOVING = 0.005
+
+
+@dataclass(frozen=True, eq=False)
+class AccountScores:
+    # The accounts' keys, in order.
+    accounts: Integers
+    scores: Scores
+    # The number of retweets, or of tweets, behind each score.
+    evidence: Integers
+
+
+def score_users(users: Integers, counts: Sparse, sources: Scores, options: Options) -> AccountScores:
+    """Eq. 11, for the users with enough retweets. `counts` is `users` by sources.
+
+    It starts from the sources' scores as they are published, so that `sources.fixed` gives the same again.
+    """
+    published = sources.score.round(DECIMALS)
+    score, retweets = user_scores(counts, published)
+    enough = retweets >= options.min_retweets
+    half_widths = np.full(len(score), np.nan)
+    if options.intervals and enough.any():
+        half_widths[enough] = user_half_widths(counts[enough], published, (sources.high - sources.low) / 2)
+    low, high = (np.clip(score + sign * half_widths, *sources.extent) for sign in (-1, 1))
+    return AccountScores(users, Scores(np.where(enough, score, np.nan), low, high), retweets)
 
 
 def user_scores(counts: Sparse, scores: Floats) -> tuple[Floats, Integers]:
@@ -19,25 +47,23 @@ def user_scores(counts: Sparse, scores: Floats) -> tuple[Floats, Integers]:
 
 
 def user_half_widths(counts: Sparse, scores: Floats, source_half_widths: Floats) -> Floats:
-    """Of each user's 95% interval: the sampling of their own retweets, and the doubt in the sources' scores."""
+    """Of each user's 95% interval: the sampling of their own retweets, and the variance of the sources' scores."""
     means, retweets = user_scores(counts, scores)
     squares = np.maximum(counts @ np.nan_to_num(scores**2) - retweets * means**2, 0)
     inherited = with_entries(counts, counts.data.astype(float) ** 2) @ np.nan_to_num(source_half_widths**2)
     return np.asarray(np.sqrt(half_width(squares, retweets) ** 2 + inherited / retweets.astype(float) ** 2))
 
 
-def parting_point(scores: Floats) -> float:
-    """The score at which users fall into two sides: midway between those sides' means, sought from zero.
+def two_means_threshold(scores: Floats) -> float:
+    """The score that divides users into two sides, by Lloyd's algorithm for two means, started at zero.
 
     Everyone passes on some of the larger side's many sources, which draws the smaller side's moderates across zero.
     It is zero unless there is a gap between the sides, and their means lie on either side of zero.
     """
-    if len(scores) < _FEWEST_TO_PART or not scores.min() < 0 < scores.max():
+    if len(scores) < _MIN_TO_PART or not scores.min() < 0 < scores.max():
         return 0.0
     ordered = np.sort(scores)
-    below = np.arange(1, len(ordered))
-    totals = np.cumsum(ordered)
-    left, right = totals[:-1] / below, (totals[-1] - totals[:-1]) / below[::-1]
+    left, right = means_by_cut(ordered)
     at_zero = last = int(np.searchsorted(ordered, 0)) - 1
     tried = set()
     while last not in tried:

@@ -46,10 +46,13 @@ def replacing(file: Path) -> Iterator[Path]:
         aside.unlink(missing_ok=True)
 
 
+def to_json(value: Any) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
+
+
 def write_json(value: Any, file: Path) -> None:
     with replacing(file) as aside:
-        options = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
-        aside.write_bytes(orjson.dumps(value, option=options))
+        aside.write_bytes(to_json(value))
 
 
 def hard_link(file: Path, second_name: Path) -> None:

@@ -4,20 +4,26 @@ import itertools
 import multiprocessing
 import os
 import signal
-import sys
 import threading
+import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from polilean_cli.diagnostics import progress
 from polilean_cli.errors import PolileanError
 
+if TYPE_CHECKING:
+    from polilean_cli.tables.sql import Connection
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 _POLL_SECONDS = 1.0
+# With threads, OpenBLAS would add up in an order that depends on the machine, and would ignore --jobs.
+ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 def available_cores() -> int:
@@ -37,6 +43,9 @@ class Pool:
 class Workers:
     jobs: int
     scheduler: str | None = None
+    # A forked worker starts with the libraries imported, which saves a third of a second. Forking is safe only in a
+    # process that is ours alone, so the command line asks for it and a notebook does not.
+    fork: bool = False
 
     def map(
         self,
@@ -64,13 +73,30 @@ class Workers:
 
             results = _run_pooled(cluster_pool(self.scheduler), function, iter(tasks))
         elif size > 1:
-            results = _run_pooled(_local_pool(size), function, iter(tasks))
+            results = _run_pooled(_local_pool(size, self.fork), function, iter(tasks))
         else:
             results = ((task, function(task)) for task in tasks)
         with closing(results), progress(label, total, unit) as advance:
             for task, result in results:
                 advance(weight(task))
                 yield task, result
+
+
+@dataclass(frozen=True)
+class Resources:
+    """The processes, memory and scratch space that a piece of work may use."""
+
+    workers: Workers
+    memory_bytes: int
+    # Deleted when the run ends.
+    scratch: Path
+    # Whether cached work is to be done again.
+    force: bool = False
+
+    def database(self) -> "AbstractContextManager[Connection]":
+        from polilean_cli.tables.sql import connect
+
+        return connect(self.workers.jobs, self.memory_bytes, self.scratch / "spill")
 
 
 def _run_pooled(
@@ -91,20 +117,31 @@ def _run_pooled(
 
 
 @contextmanager
-def _local_pool(size: int) -> Iterator[Pool]:
-    # A forked worker starts with the libraries already imported, which saves a third of a second.
-    method = "fork" if sys.platform == "linux" else "spawn"
+def _local_pool(size: int, fork: bool) -> Iterator[Pool]:
+    executor: Any
+    if fork:
+        executor = ProcessPoolExecutor(size, multiprocessing.get_context("fork"), _start_worker, (os.getpid(),))
+    else:
+        import loky
+
+        # Unlike the standard library's fresh workers, loky's do not run the user's script again.
+        executor = loky.ProcessPoolExecutor(
+            size, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_BLAS_THREAD
+        )
     others = set(multiprocessing.active_children())
-    executor = ProcessPoolExecutor(size, multiprocessing.get_context(method), _start_worker)
     try:
-        with _interrupts_put_off():
-            executor.submit(int)
+        if fork:
+            with _interrupts_put_off():
+                executor.submit(int)
         yield Pool(executor, size)
     except BaseException as error:
-        for worker in set(multiprocessing.active_children()) - others:
-            worker.kill()
-        # Waiting could hang on a result that a killed worker had half sent.
-        executor.shutdown(wait=False, cancel_futures=True)
+        if fork:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.kill()
+            # Waiting could hang on a result that a killed worker had half sent.
+            executor.shutdown(wait=False, cancel_futures=True)
+        else:
+            executor.shutdown(kill_workers=True)
         if isinstance(error, BrokenExecutor):
             raise PolileanError(
                 "A worker process was killed, perhaps for lack of memory. Finished work is kept: "
@@ -129,14 +166,14 @@ def _interrupts_put_off() -> Iterator[None]:
             signal.raise_signal(number)
 
 
-def _start_worker() -> None:
+def _start_worker(parent: int) -> None:
     # Ctrl-C reaches the whole process group; the parent alone decides what stops.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os._exit(1)

@@ -4,16 +4,18 @@ import os
 import secrets
 import shutil
 import socket
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import orjson
 
 from polilean_cli.errors import BusyError, PolileanError, StudyError
-from polilean_cli.pipeline.files import sync, write_json
+from polilean_cli.pipeline.files import replacing, sync, write_json
 from polilean_cli.pipeline.manifest import list_files, read_manifest
 
 FORMAT = 1
@@ -24,6 +26,8 @@ _LOCK_WAIT_SECONDS = 1.0
 @dataclass(frozen=True)
 class WorkFolder:
     root: Path
+    # By stage, globs for the files that it may write.
+    artifacts: Mapping[str, Sequence[str]]
 
     def stage(self, name: str) -> Path:
         return self.root / name
@@ -40,6 +44,11 @@ class WorkFolder:
         return self.root / ".scratch"
 
     @property
+    def pseudonym_key(self) -> Path:
+        """The secret behind `--pseudonymize`. Without it, a pseudonym cannot be traced by hashing likely accounts."""
+        return self.root / "pseudonym.key"
+
+    @property
     def _replaced(self) -> Path:
         return self.root / ".replaced"
 
@@ -48,11 +57,11 @@ class WorkFolder:
         return self.root / "polilean.json"
 
     @contextmanager
-    def hold(self, stage_names: Iterable[str]) -> Iterator[None]:
+    def hold(self) -> Iterator[None]:
         """Create the folder if need be, lock it, and clear up after a run that was cut short."""
         import filelock  # It imports asyncio, which `--help` and `status` can do without.
 
-        self._create([*stage_names, "cache", "logs"])
+        self._create([*self.artifacts, "store", "cache", "logs"])
         holder = self.root / ".holder"
         lock = filelock.FileLock(self.root / ".lock")
         try:
@@ -70,6 +79,19 @@ class WorkFolder:
         finally:
             self._tidy()
             lock.release()
+
+    def new_scratch(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.scratch))
+
+    def is_artifact(self, stage: str, file: str) -> bool:
+        """Whether a path within a stage's folder is one that the stage may write."""
+        return any(fnmatchcase(file, pattern) for pattern in self.artifacts.get(stage, ()))
+
+    def create_pseudonym_key(self) -> None:
+        if not self.pseudonym_key.exists():
+            with replacing(self.pseudonym_key) as aside:
+                aside.touch(mode=0o600)
+                aside.write_text(secrets.token_hex(32) + "\n")
 
     def salt(self) -> str:
         """A secret for the fingerprints of settings, which name accounts and travel with a copied report."""
@@ -132,7 +154,7 @@ class WorkFolder:
         manifest = read_manifest(old)
         ours = manifest.outputs if manifest else {}
         for name in list_files(old):
-            if name not in ours and not (current / name).exists():
+            if name not in ours and not self.is_artifact(old.name, name) and not (current / name).exists():
                 (current / name).parent.mkdir(parents=True, exist_ok=True)
                 (old / name).rename(current / name)
         shutil.rmtree(old)

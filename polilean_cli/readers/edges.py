@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,9 +15,10 @@ import pyarrow.compute as pc
 from polilean_cli.errors import PolileanError
 from polilean_cli.readers.schema import LINKS, TIME
 from polilean_cli.tables.cells import account_problem, read_accounts, read_counts, without
+from polilean_cli.tables.files import TableFile, arrow_table, parquet_table, text_table
 from polilean_cli.tables.layout import DELIMITERS, TITLE_LINES, Layout, column_key, find_header, head_lines, split_line
 from polilean_cli.tables.read import TOTALS
-from polilean_cli.tables.rows import Faults, Reject, Rows, read_rows
+from polilean_cli.tables.rows import Faults, Reject, Rows
 from polilean_cli.tables.times import TimeReader
 
 # In order of preference. `source` is the tail of an arrow to Gephi, but the one retweeted beside `user`.
@@ -38,7 +40,7 @@ _SEPARATORS = DELIMITERS + " "
 class EdgeColumns:
     """Places in a row. An end may have two, for id and handle; count and time have one or none."""
 
-    layout: Layout
+    table: TableFile
     origin: tuple[int, ...]
     target: tuple[int, ...]
     count: tuple[int, ...]
@@ -47,10 +49,22 @@ class EdgeColumns:
 
 def read_edges(file: Path, relation: str, reject: Reject) -> Iterator[pa.RecordBatch]:
     """Batches of LINKS. `reject` gets the line and the reason of each row that cannot be read."""
-    columns = find_columns(file)
-    layout, time = columns.layout, columns.time
-    times = TimeReader(lambda: (rows.columns[time[0]] for rows in read_rows(layout, time, lambda *_: None)))
-    for rows in read_rows(layout, {*columns.origin, *columns.target, *columns.count, *time}, reject):
+    return _read(_find_columns(file), relation, reject)
+
+
+def links_of_table(table: pa.Table, relation: str) -> pa.Table:
+    """LINKS from an edge list in memory. A row that cannot be read is an error, since there is no file of rejects."""
+
+    def refuse(row: int, reason: str) -> NoReturn:
+        raise PolileanError(f"links, row {row} (counting from 1): {reason}. Correct the row, or drop it.")
+
+    return pa.Table.from_batches(_read(_by_name(arrow_table(table), "links"), relation, refuse), LINKS)
+
+
+def _read(columns: EdgeColumns, relation: str, reject: Reject) -> Iterator[pa.RecordBatch]:
+    table, time = columns.table, columns.time
+    times = TimeReader(lambda: (rows.columns[time[0]] for rows in table.read(time, lambda *_: None)))
+    for rows in table.read({*columns.origin, *columns.target, *columns.count, *time}, reject):
         faults = Faults(rows.lines, reject)
         cells = {place: without(column) for place, column in rows.columns.items()}
         links = _links(Rows(cells, rows.lines), columns, relation, times, faults).filter(faults.sound)
@@ -64,7 +78,7 @@ def _links(rows: Rows, columns: EdgeColumns, relation: str, times: TimeReader, f
     ends = [*_end(rows, columns.origin, faults), *_end(rows, columns.target, faults)]
     counts, instants = pa.repeat(1, size), pa.nulls(size, TIME)
     for place in columns.count:
-        counts = read_counts(rows.columns[place], columns.layout.delimiter)
+        counts = read_counts(rows.columns[place], columns.table.delimiter)
         faults.unread(rows.columns[place], counts, lambda cell: f"the count {cell[:60]!r} is not a plain whole number")
     for place in columns.time:
         instants = times.read(rows.columns[place])
@@ -84,12 +98,29 @@ def _end(rows: Rows, places: tuple[int, ...], faults: Faults) -> tuple[pa.Array,
     return ids, handles
 
 
-def find_columns(file: Path) -> EdgeColumns:
+def _find_columns(file: Path) -> EdgeColumns:
+    if table := parquet_table(file):
+        return _by_name(table, str(file))
     layout = find_header(file, _named_share, _SEPARATORS)
-    if layout is None:
-        return _by_order(file)
-    names = layout.names
-    return EdgeColumns(layout, *_ends(names), _places(names, _COUNTS)[:1], _places(names, _TIMES)[:1])
+    return _by_name(text_table(layout), str(file)) if layout else _by_order(file)
+
+
+def _by_name(table: TableFile, where: str) -> EdgeColumns:
+    """Two ends under unknown names are taken in order. `where` starts a message."""
+    names = table.names
+    count, time = _places(names, _COUNTS)[:1], _places(names, _TIMES)[:1]
+    origin, target = _ends(names)
+    if origin and target:
+        return EdgeColumns(table, origin, target, count, time)
+    ends = [place for place, name in enumerate(names) if name and place not in count + time]
+    if len(ends) != 2:
+        raise PolileanError(
+            f"{where}: cannot tell the ends of a link among {', '.join(filter(None, names))}. "
+            "Name the columns from, to, and count or time."
+        )
+    if ends[1] in origin or (ends[0] in target and names[ends[0]] != "source"):
+        ends.reverse()
+    return EdgeColumns(table, (ends[0],), (ends[1],), count, time)
 
 
 def _places(names: Sequence[str], known: Sequence[str]) -> tuple[int, ...]:
@@ -124,7 +155,7 @@ def _by_order(file: Path) -> EdgeColumns:
     typical = rows[links[len(links) // 2]]
     first = next(number for number in links if len(rows[number]) >= len(typical))
     if _is_header(rows[first], typical, [rows[number] for number in links if number > first]):
-        return _under_unknown_names(Layout(file, delimiter, first + 1, rows[first]))
+        return _by_name(text_table(Layout(file, delimiter, first + 1, rows[first])), f"{file}, line {first + 1}")
     extras = [place for place in range(2, len(typical)) if typical[place][:1].isdigit() or ":" in typical[place]]
     count = tuple(place for place in extras if _COUNT.fullmatch(typical[place]))
     time = tuple(place for place in extras if place not in count and not re.fullmatch(r"\d{14,}", typical[place]))
@@ -133,7 +164,7 @@ def _by_order(file: Path) -> EdgeColumns:
     # A faulty first row is to be rejected, not passed over as a title.
     while first and len(rows[first - 1]) == len(typical) and any(map(_NUMERIC.fullmatch, rows[first - 1])):
         first -= 1
-    return EdgeColumns(Layout(file, delimiter, first, ("",) * len(typical)), (0,), (1,), count, time)
+    return EdgeColumns(text_table(Layout(file, delimiter, first, ("",) * len(typical))), (0,), (1,), count, time)
 
 
 def _is_link(row: Sequence[str]) -> bool:
@@ -153,18 +184,3 @@ def _is_header(row: Sequence[str], typical: Sequence[str], later: Sequence[Seque
             for place in range(len(typical))
         )
     )
-
-
-def _under_unknown_names(layout: Layout) -> EdgeColumns:
-    names = layout.names
-    count, time = _places(names, _COUNTS)[:1], _places(names, _TIMES)[:1]
-    ends = [place for place, name in enumerate(names) if name and place not in count + time]
-    origin, target = _ends(names)
-    if len(ends) != 2:
-        raise PolileanError(
-            f"{layout.file}, line {layout.skip}: cannot tell the ends of a link among {', '.join(layout.header)}. "
-            "Name the columns from, to, and count or time."
-        )
-    if ends[1] in origin or (ends[0] in target and names[ends[0]] != "source"):
-        ends.reverse()
-    return EdgeColumns(layout, (ends[0],), (ends[1],), count, time)

@@ -31,7 +31,7 @@ _EMBEDDING = re.compile(rb"\w*(?:status|[tT]weet|user)|object|result|data|legacy
 _INCLUDES = b'"includes"'
 _LIST_KEYS = (_INCLUDES, b'"referenced_')
 _END = re.compile(r"trailing characters \(byte (\d+)\)")
-_MOST_CANDIDATES = 20_000
+_MAX_CANDIDATES = 20_000
 _skip_value = msgspec.json.Decoder(msgspec.Raw).decode
 
 
@@ -161,7 +161,7 @@ def _value_end(data: bytes, start: int) -> int | None:
 
 def _next_record(data: bytes, damaged: int, is_record: Callable[[bytes], bool]) -> int | None:
     """The start of the first whole record after a damaged one. A tweet embedded in that one does not count."""
-    for opening in itertools.islice(_OPENING.finditer(data, damaged + 1), _MOST_CANDIDATES):
+    for opening in itertools.islice(_OPENING.finditer(data, damaged + 1), _MAX_CANDIDATES):
         start = opening.start()
         key = _AFTER_A_KEY.search(data[max(damaged, start - 200) : start])
         if key and (not key[1] or _EMBEDDING.fullmatch(key[1])):

@@ -15,14 +15,14 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _PLACE = re.compile(r" - at `\$(.*)`$")
 _STEP = re.compile(r"\.([^.\[]+)|\[(\d+)\]")
 _PAGE_LISTS = ("data", "statuses", "results")
-_MOST_FAULTS = 1000
+_MAX_FAULTS = 1000
 # Untyped decoding can take thirty times a record's size in memory.
-_MOST_CONTAINERS = 1_000_000
+_MAX_CONTAINERS = 1_000_000
 
 
 def parse_leniently(data: bytes) -> Any:
     """Accept a BOM, NaN, raw control characters, and lone surrogates or bad UTF-8, which become U+FFFD."""
-    if data.count(b"{") + data.count(b"[") > _MOST_CONTAINERS:
+    if data.count(b"{") + data.count(b"[") > _MAX_CONTAINERS:
         raise UnreadableError("too many lists and objects to repair")
     try:
         value = json.loads(data.decode("utf-8-sig", "replace"), strict=False, parse_constant=lambda _: None)
@@ -39,7 +39,7 @@ def decode_leniently(data: bytes, shape: Any, reject: Callable[[str], None]) -> 
 
 def convert_leniently(value: Any, shape: Any, reject: Callable[[str], None]) -> Any:
     """Take a field of the wrong type as missing. `reject` is told of each tweet that this removes from a page."""
-    for _ in range(_MOST_FAULTS):
+    for _ in range(_MAX_FAULTS):
         try:
             return msgspec.convert(value, shape, strict=False)
         except msgspec.ValidationError as error:

@@ -60,7 +60,7 @@ _MONTHS = {
 }
 _PAST_THE_HOUR = {f":{second // 60:02}:{second % 60:02}": 1000 * second for second in range(3600)}
 # Epoch seconds below this lie before the year 5000, and epoch milliseconds above it after 1973.
-_LEAST_MILLISECONDS = 10**11
+_MIN_MILLISECONDS = 10**11
 _LAST_MILLISECOND = 253_370_764_800_000
 _PREFIX = re.compile(r"RT @(\w+):?\s?", re.ASCII)
 _MENTION = re.compile(r"@(?<![\w/@]@)([A-Za-z0-9_]{1,20})")
@@ -86,7 +86,7 @@ def as_time(value: Time) -> int | None:
         return None
     if not 0 <= value < _LAST_MILLISECOND:
         raise UnreadableError("the time is not a date")
-    return value * 1000 if value < _LEAST_MILLISECONDS else value
+    return value * 1000 if value < _MIN_MILLISECONDS else value
 
 
 @lru_cache(maxsize=2**14)

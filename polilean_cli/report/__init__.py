@@ -1,1 +1,1 @@
-"""Figures and the page. It is given what may be shown, and knows nothing of the work folder."""
+"""The page and its figures, one module a section. It words and draws the findings of `analysis`, and computes none."""

@@ -25,8 +25,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from polilean_cli.arrays import Floats
 from polilean_cli.report.font import FAMILIES, installed
 from polilean_cli.report.parts import FAINT, INK, LEFT, MUTED, RIGHT, Chart, Sides
-from polilean_cli.report.words import printable
 from polilean_cli.tables.arrow import write_csv
+from polilean_cli.tables.values import printable
 
 # One and two columns of a journal's page. At one column, the text is also readable on a phone.
 _NARROW, _WIDE = 3.5, 7.2

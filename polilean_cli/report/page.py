@@ -13,7 +13,8 @@ from scipy import sparse
 
 from polilean_cli.report import parts
 from polilean_cli.report.parts import Section, Sides
-from polilean_cli.report.words import number, printable
+from polilean_cli.report.words import number
+from polilean_cli.tables.values import printable
 
 _FIGURE = re.compile(r"[-+−]?[\d.,]+%?|–")
 

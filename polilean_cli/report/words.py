@@ -2,17 +2,10 @@
 
 import itertools
 import math
-import re
 from collections.abc import Iterable, Sequence
 from datetime import date
 
-_MOST_RANGES = 6
-# XML cannot hold control characters, and those that set the direction of text would reorder what follows them.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub("", text)
+_MAX_RANGES = 6
 
 
 def count(number: int, noun: str) -> str:
@@ -61,4 +54,4 @@ def day_ranges(days: Sequence[date]) -> str:
     """Ascending dates, with consecutive ones joined."""
     runs = itertools.groupby(enumerate(days), lambda pair: pair[1].toordinal() - pair[0])
     ranges = [date_range(run[0], run[-1]) for run in ([day for _, day in pairs] for _, pairs in runs)]
-    return listed(ranges if len(ranges) <= _MOST_RANGES else [*ranges[:_MOST_RANGES], "others"])
+    return listed(ranges if len(ranges) <= _MAX_RANGES else [*ranges[:_MAX_RANGES], "others"])

@@ -6,7 +6,7 @@ from typing import Any
 from polilean_cli.errors import StudyError
 
 TWEETS_A_USER = 20
-MOST_USERS = 10**7
+MAX_USERS = 10**7
 
 
 @dataclass(frozen=True)
@@ -34,5 +34,5 @@ class Plan:
 def fitted_plan(tweets: int, users: int | None, sources: int | None, **settings: Any) -> Plan:
     """With sizes that suit the others where none are given."""
     sources = sources or min(Plan.sources, tweets // TWEETS_A_USER, (users or tweets) // 2)
-    users = users or min(max(tweets // TWEETS_A_USER, 2 * sources), MOST_USERS)
+    users = users or min(max(tweets // TWEETS_A_USER, 2 * sources), MAX_USERS)
     return Plan(tweets, users, sources, **settings)

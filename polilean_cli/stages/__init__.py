@@ -1,5 +1,4 @@
-"""One package a stage.
+"""One module a stage: it declares what it reads and writes, then reads artifacts, calls the layers below and saves.
 
-A stage's `__init__` declares what it reads and imports nothing heavy, so that a run with nothing to do
-stays quick. Its `run` module does the work.
+A stage imports what does the work inside its functions, so that `status` and a run with nothing to do stay quick.
 """

@@ -12,7 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from polilean_cli.arrays import Integers, ratio
 from polilean_cli.errors import PolileanError, suggest
+from polilean_cli.tables.arrow import floats
 from polilean_cli.tables.cells import account_problem, is_rounded, only, read_accounts
 from polilean_cli.tables.read import MISSING, TOTALS, Sheet, read_sheet
 
@@ -43,136 +45,21 @@ class Labels:
     # How many coders said left, neutral and right.
     votes: NDArray[np.int64]
 
-
-@dataclass(frozen=True)
-class _Accounts:
-    table: pa.Table
-    # For each row of the file, its row in `table`.
-    of_row: NDArray[np.int64]
-    columns: list[str]
-
-
-def read_handles(file: Path) -> pa.Table:
-    """user_id and handle of each labelled account; either may be null."""
-    return _accounts(_read(file)).table
-
-
-def read_labels(file: Path, left_name: str, right_name: str) -> Labels:
-    sheet = _read(file)
-    accounts = _accounts(sheet)
-    names = sheet.table.column_names
-    voting = [name for name in names if _VOTES.fullmatch(name)]
-    coders = [name for name in names if _CODER_NAME.fullmatch(name)]
-    sides = SideWords({text for name in voting for text in sheet.texts(name) if text}, left_name, right_name)
-    votes = _votes(sheet, accounts, voting, coders, sides)
-    table = accounts.table.append_column("side", _ratio(votes[:, 2] - votes[:, 0], votes.sum(axis=1)))
-    table = table.append_column("score", _mean_score(sheet, accounts))
-    for name in names:
-        if name not in (*accounts.columns, *voting, *coders, "score"):
-            texts = _one_spelling(sheet.texts(name))
-            table = table.append_column(name, _first(texts, accounts.of_row, len(table)))
-    return Labels(table, votes)
-
-
-def _read(file: Path) -> Sheet:
-    sheet = read_sheet(file, _EXPECTED)
-    if not sheet.lines:
-        raise PolileanError(f"{file} has a header but no rows. Add the accounts, or take `labels` out of the study.")
-    last = [cell.casefold().rstrip(":") for cell in sheet.table[-1:].to_pylist()[0].values() if cell]
-    if len(sheet.lines) > 1 and last[0] in TOTALS and not sheet.texts("side")[-1]:
-        return Sheet(file, sheet.table[:-1], sheet.lines[:-1])
-    return sheet
-
-
-def _accounts(sheet: Sheet) -> _Accounts:
-    ids, handles, columns = _ids_and_handles(sheet)
-    id_of = {handle.lower(): known for known, handle in zip(ids, handles, strict=True) if known and handle}
-    places: dict[str, int] = {}
-    keys = (
-        known or id_of.get(str(handle).lower()) or f"@{handle}".lower()
-        for known, handle in zip(ids, handles, strict=True)
-    )
-    of_row = np.array([places.setdefault(key, len(places)) for key in keys])
-    table = pa.table({"user_id": _first(ids, of_row, len(places)), "handle": _first(handles, of_row, len(places))})
-    return _Accounts(table, of_row, columns)
-
-
-def _ids_and_handles(sheet: Sheet) -> tuple[list[str | None], list[str | None], list[str]]:
-    names = sheet.table.column_names
-    columns = [*_present(_ID_COLUMNS, names), *_present(_HANDLE_COLUMNS, names)] or _present(_LOOSE_COLUMNS, names)
-    if not columns:
-        raise PolileanError(f"{sheet.file} names no accounts. Add a column handle or user_id.")
-    cells = [sheet.table[name].combine_chunks() for name in columns]
-    cells = [only(column, pc.invert(pc.is_in(pc.utf8_lower(column), pa.array(MISSING)))) for column in cells]
-    ids, handles = read_accounts(cells[0])
-    if len(cells) == 2:
-        digits, words = read_accounts(cells[1])
-        handles = pc.coalesce(words, digits, handles)
-    elif columns[0] in _HANDLE_COLUMNS and ids.null_count > handles.null_count:
-        # Among handles, a short run of digits is one more handle.
-        short = pc.less(pc.binary_length(ids), 5)
-        ids, handles = only(ids, pc.invert(short)), pc.coalesce(handles, only(ids, short))
-    names = handles.to_pylist()
-    for row in pc.indices_nonzero(pc.coalesce(ids, handles).is_null()).to_pylist():
-        written = pc.coalesce(*cells)[row].as_py()
-        if not written:
-            sheet.refuse(row, "the row names no account. Add one, or delete the row")
-        if is_rounded(written):
-            sheet.refuse(row, account_problem(written))
-        # Published lists hold the odd misspelt handle. It counts among the labels that match no account.
-        names[row] = written
-    return ids.to_pylist(), names, columns
-
-
-def _present(known: Sequence[str], names: Sequence[str]) -> list[str]:
-    return [name for name in known if name in names][:1]
-
-
-def _votes(
-    sheet: Sheet, accounts: _Accounts, voting: list[str], coders: list[str], sides: "SideWords"
-) -> NDArray[np.int64]:
-    meanings: dict[str, int | None] = {}
-    said: dict[tuple[int, str, str | int], int] = {}
-    named = sheet.texts(coders[0] if coders else "coder")
-    for column in voting:
-        for row, (account, text) in enumerate(zip(accounts.of_row.tolist(), sheet.texts(column), strict=True)):
-            if text and text not in meanings:
-                try:
-                    meanings[text] = sides.read(text)
-                except ValueError as error:
-                    sheet.refuse(row, f"in column {column}, {error}")
-            if text and (side := meanings[text]) is not None:
-                coder = (named[row] or "").casefold() or row
-                if said.setdefault((account, column, coder), side) != side:
-                    sheet.refuse(row, f"coder {named[row]} gave this account another side above. Keep one of the rows")
-    votes = np.zeros((len(accounts.table), 3), np.int64)
-    np.add.at(votes, ([key[0] for key in said], [side + 1 for side in said.values()]), 1)
-    return votes
-
-
-def _mean_score(sheet: Sheet, accounts: _Accounts) -> pa.Array:
-    scores = np.array(sheet.numbers("score"), float)
-    return _ratio(np.bincount(accounts.of_row, np.nan_to_num(scores)), np.bincount(accounts.of_row, ~np.isnan(scores)))
-
-
-def _one_spelling(texts: Sequence[str | None]) -> list[str | None]:
-    """`Media` and `media` are one group, under the commoner spelling."""
-    usual: dict[str, str] = {}
-    folded = {text: fold_word(text) for text, _ in Counter(filter(None, texts)).most_common()}
-    for text, word in folded.items():
-        usual.setdefault(word, unicodedata.normalize("NFC", text))
-    return [text and usual[folded[text]] for text in texts]
-
-
-def _ratio(totals: NDArray[np.number], counts: NDArray[np.number]) -> pa.Array:
-    return pa.array(totals / np.maximum(counts, 1), mask=counts == 0)
-
-
-def _first(texts: Sequence[str | None], of_row: NDArray[np.int64], size: int) -> pa.Array:
-    firsts: list[str | None] = [None] * size
-    for account, text in zip(of_row.tolist(), texts, strict=True):
-        firsts[account] = firsts[account] or text
-    return pa.array(firsts, pa.string())
+    def merged(self, groups: Integers) -> "Labels":
+        """One row for each group of rows, numbered from 0. Votes add up, and scores are averaged."""
+        table = _first_values(self.table, groups)
+        votes = np.zeros((len(table), 3), np.int64)
+        np.add.at(votes, groups, self.votes)
+        scores = floats(self.table["score"])
+        means = {
+            "side": ratio(votes @ [-1, 0, 1], votes.sum(axis=1)),
+            "score": ratio(
+                np.bincount(groups, np.nan_to_num(scores)).astype(float), np.bincount(groups, np.isfinite(scores))
+            ),
+        }
+        for name, values in means.items():
+            table = table.set_column(table.column_names.index(name), name, pa.array(values, from_pandas=True))
+        return Labels(table, votes)
 
 
 class SideWords:
@@ -239,3 +126,129 @@ def fold_word(text: str) -> str:
     if number := re.fullmatch(r"['+]?(-?[01])([.,]0+)?", word):
         return number[1]
     return re.sub(r"(?<=\w)[-_](?=\w)", " ", word).rstrip(".")
+
+
+def read_handles(file: Path) -> pa.Table:
+    """user_id and handle of each labelled account. Either may be null."""
+    accounts = _accounts(_read(file))
+    return _first_values(accounts.table, accounts.of_row)
+
+
+def read_labels(file: Path, left_name: str, right_name: str) -> Labels:
+    """Read a labels file. The camps' names may stand for their sides in it."""
+    sheet = _read(file)
+    accounts = _accounts(sheet)
+    names = sheet.table.column_names
+    voting = [name for name in names if _VOTES.fullmatch(name)]
+    coders = [name for name in names if _CODER_NAME.fullmatch(name)]
+    sides = SideWords({text for name in voting for text in sheet.texts(name) if text}, left_name, right_name)
+    votes = _votes(sheet, accounts, voting, coders, sides)
+
+    table = accounts.table.append_column("side", pa.nulls(len(votes), pa.float64()))
+    table = table.append_column("score", pa.array(sheet.numbers("score"), pa.float64()))
+    for name in names:
+        if name not in (*accounts.columns, *voting, *coders, "score"):
+            table = table.append_column(name, pa.array(_one_spelling(sheet.texts(name)), pa.string()))
+    return Labels(table, votes).merged(accounts.of_row)
+
+
+@dataclass(frozen=True)
+class _Accounts:
+    # user_id and handle, for each row of the file.
+    table: pa.Table
+    # The number of each row's account.
+    of_row: NDArray[np.int64]
+    columns: list[str]
+
+
+def _read(file: Path) -> Sheet:
+    sheet = read_sheet(file, _EXPECTED)
+    if not sheet.lines:
+        raise PolileanError(f"{file} has a header but no rows. Add the accounts, or take `labels` out of the study.")
+    last = [cell.casefold().rstrip(":") for cell in sheet.table[-1:].to_pylist()[0].values() if cell]
+    if len(sheet.lines) > 1 and last[0] in TOTALS and not sheet.texts("side")[-1]:
+        return Sheet(file, sheet.table[:-1], sheet.lines[:-1])
+    return sheet
+
+
+def _accounts(sheet: Sheet) -> _Accounts:
+    ids, handles, columns = _ids_and_handles(sheet)
+    id_of = {handle.lower(): known for known, handle in zip(ids, handles, strict=True) if known and handle}
+    places: dict[str, int] = {}
+    keys = (
+        known or id_of.get(str(handle).lower()) or f"@{handle}".lower()
+        for known, handle in zip(ids, handles, strict=True)
+    )
+    of_row = np.array([places.setdefault(key, len(places)) for key in keys])
+    table = pa.table({"user_id": pa.array(ids, pa.string()), "handle": pa.array(handles, pa.string())})
+    return _Accounts(table, of_row, columns)
+
+
+def _ids_and_handles(sheet: Sheet) -> tuple[list[str | None], list[str | None], list[str]]:
+    names = sheet.table.column_names
+    columns = [*_present(_ID_COLUMNS, names), *_present(_HANDLE_COLUMNS, names)] or _present(_LOOSE_COLUMNS, names)
+    if not columns:
+        raise PolileanError(f"{sheet.file} names no accounts. Add a column handle or user_id.")
+    cells = [sheet.table[name].combine_chunks() for name in columns]
+    cells = [only(column, pc.invert(pc.is_in(pc.utf8_lower(column), pa.array(MISSING)))) for column in cells]
+    ids, handles = read_accounts(cells[0])
+    if len(cells) == 2:
+        digits, words = read_accounts(cells[1])
+        handles = pc.coalesce(words, digits, handles)
+    elif columns[0] in _HANDLE_COLUMNS and ids.null_count > handles.null_count:
+        # Among handles, a short run of digits is one more handle.
+        short = pc.less(pc.binary_length(ids), 5)
+        ids, handles = only(ids, pc.invert(short)), pc.coalesce(handles, only(ids, short))
+    names = handles.to_pylist()
+    for row in pc.indices_nonzero(pc.coalesce(ids, handles).is_null()).to_pylist():
+        written = pc.coalesce(*cells)[row].as_py()
+        if not written:
+            sheet.refuse(row, "the row names no account. Add one, or delete the row")
+        if is_rounded(written):
+            sheet.refuse(row, account_problem(written))
+        # Published lists hold the odd misspelt handle. It counts among the labels that match no account.
+        names[row] = written
+    return ids.to_pylist(), names, columns
+
+
+def _present(known: Sequence[str], names: Sequence[str]) -> list[str]:
+    return [name for name in known if name in names][:1]
+
+
+def _votes(
+    sheet: Sheet, accounts: _Accounts, voting: list[str], coders: list[str], sides: SideWords
+) -> NDArray[np.int64]:
+    meanings: dict[str, int | None] = {}
+    votes = np.zeros((len(sheet.lines), 3), np.int64)
+    said: dict[tuple[int, str, str | int], int] = {}
+    named = sheet.texts(coders[0] if coders else "coder")
+    for column in voting:
+        for row, (account, text) in enumerate(zip(accounts.of_row.tolist(), sheet.texts(column), strict=True)):
+            if text and text not in meanings:
+                try:
+                    meanings[text] = sides.read(text)
+                except ValueError as error:
+                    sheet.refuse(row, f"in column {column}, {error}")
+            if text and (side := meanings[text]) is not None:
+                coder = (named[row] or "").casefold() or row
+                # A named coder counts once for an account.
+                votes[row, side + 1] += (account, column, coder) not in said
+                if said.setdefault((account, column, coder), side) != side:
+                    sheet.refuse(row, f"coder {named[row]} gave this account another side above. Keep one of the rows")
+    return votes
+
+
+def _one_spelling(texts: Sequence[str | None]) -> list[str | None]:
+    """`Media` and `media` are one group, under the commoner spelling."""
+    usual: dict[str, str] = {}
+    folded = {text: fold_word(text) for text, _ in Counter(filter(None, texts)).most_common()}
+    for text, word in folded.items():
+        usual.setdefault(word, unicodedata.normalize("NFC", text))
+    return [text and usual[folded[text]] for text in texts]
+
+
+def _first_values(table: pa.Table, groups: Integers) -> pa.Table:
+    """For each group of rows, the first value in each column that is not null."""
+    starts = np.searchsorted(np.sort(groups), np.unique(groups))
+    firsts = (column.take(np.lexsort((column.is_null().to_numpy(), groups))[starts]) for column in table.columns)
+    return pa.table(list(firsts), table.column_names)

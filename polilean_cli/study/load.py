@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,26 +15,34 @@ from polilean_cli.study.convert import convert
 from polilean_cli.study.settings import Camps, Study
 
 MAX_BYTES = 4 * 2**20
+_METHOD_SECTIONS = ("model", "sources", "users")
+# The keys under which `init` writes the two camps when nobody has said which is left.
 UNDECIDED = "undecided"
 OPPOSITE = "opposite"
 _HASHTAG_IN_LIST = re.compile(r"""^(?:[^#"'\n]|"[^"\n]*"|'[^'\n]*')*(?:[\[,]|-\s)[ \t]*(#\w+)""", re.MULTILINE)
 _PASTED_SPACES = str.maketrans("\u00a0\u202f", "  ", "\u200b")
 
 
-def load_study(file: Path, overrides: Sequence[str] = (), complete: bool = True) -> Study:
-    """With `complete` off, the file, its inputs and its anchors may all be absent."""
-    given = _read(file) if complete or file.exists() else {}
-    for override in overrides:
-        _apply(override, given)
-    folder = Path(os.path.abspath(file)).parent  # noqa: PTH100 (a link to a study keeps its own folder)
+def load_study(
+    file: Path | None, overrides: Sequence[str] = (), complete: bool = True, settings: Mapping[str, Any] | None = None
+) -> Study:
+    """Read a study file, if any, and apply the KEY=VALUE `overrides` of `--set`, then the keyword `settings` of Python.
+
+    With `complete` off, the file, its inputs and its anchors may all be absent.
+    """
+    given = _read(file) if file and (complete or file.exists()) else {}
+    written = list(_camps_of(given))
+    for keys, value in (*map(_parse_override, overrides), *_parse_keywords(settings or {})):
+        _set(given, keys, value)
+    folder = Path(os.path.abspath(file)).parent if file else Path.cwd()  # noqa: PTH100 (a link keeps its own folder)
     try:
-        settle_sides(given, complete)
-        study = _with_names(convert(given, inspect.type_info(Study), "", folder), file)
+        _settle_sides(_camps_of(given), written, complete)
+        study = _with_names(convert(given, inspect.type_info(Study), "", folder), file.stem if file else "")
         _check_windows(study)
         if complete:
             _check_complete(study)
     except StudyError as error:
-        raise StudyError(f"{file}: {error}") from None
+        raise StudyError(f"{file}: {error}" if file else str(error)) from None
     return structs.replace(study, _folder=str(folder))
 
 
@@ -49,29 +57,60 @@ def _read(file: Path) -> dict[str, Any]:
     return given
 
 
-def _apply(override: str, given: dict[str, Any]) -> None:
+def _parse_override(override: str) -> tuple[list[str], Any]:
     key, equals, value = override.partition("=")
     if not equals:
         raise StudyError(f"--set {override} gives no value. Write it as --set model.lambda=0.5.")
-    *sections, last = key.strip().split(".")
+    return key.strip().split("."), parse_yaml(os.fsencode(value), f"--set {key}")
+
+
+def _parse_keywords(settings: Mapping[str, Any]) -> Iterator[tuple[list[str], Any]]:
+    """A keyword is a key of the study file, a dotted key, or a key of one of the method's sections alone."""
+    defaults = Study().as_written()
+    for keyword, value in settings.items():
+        keys = keyword.removesuffix("_").split(".")
+        yield from _leaves([name for name in _METHOD_SECTIONS if keys[0] in defaults[name]] + keys, _as_text(value))
+
+
+def _leaves(keys: list[str], value: Any) -> Iterator[tuple[list[str], Any]]:
+    """Each setting within a mapping by itself, so that the file's other settings there stay."""
+    if isinstance(value, dict) and value:
+        for key, inner in value.items():
+            yield from _leaves([*keys, key], inner)
+    else:
+        yield keys, value
+
+
+def _as_text(value: Any) -> Any:
+    """Python values as the nested dicts, lists and strings that `parse_yaml` gives."""
+    if isinstance(value, Mapping):
+        return {"lambda" if key == "lambda_" else str(key): _as_text(inner) for key, inner in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return list(map(_as_text, value))
+    return "" if value is None else str(value)
+
+
+def _set(given: dict[str, Any], keys: list[str], value: Any) -> None:
+    *sections, last = keys
     for name in sections:
         written = _spelling(name, given)
-        given[written] = given.get(written) or {}
-        if not isinstance(given[written], dict):
-            raise StudyError(f"--set {key}: {name} holds no keys. Set it as a whole.")
+        if not isinstance(section := given.get(written) or {}, dict):
+            raise StudyError(f"{'.'.join(keys)}: {name} holds no keys. Set it as a whole.")
+        # A copy, since a YAML alias may make this section another one too.
+        given[written] = dict(section)
         given = given[written]
-    given[_spelling(last, given)] = parse_yaml(os.fsencode(value), f"--set {key}")
+    given[_spelling(last, given)] = value
 
 
 def _spelling(name: str, section: dict[str, Any]) -> str:
     return next((written for written in section if written.lower() == name.lower()), name)
 
 
-def _with_names(study: Study, file: Path) -> Study:
+def _with_names(study: Study, stem: str) -> Study:
     left, right = study.camps.left, study.camps.right
     return structs.replace(
         study,
-        name=study.name or file.stem,
+        name=study.name or stem,
         camps=Camps(
             left=structs.replace(left, name=left.name or "Left"),
             right=structs.replace(right, name=right.name or "Right"),
@@ -117,26 +156,58 @@ def _common(these: Iterable[str], those: Iterable[str]) -> str | None:
     return next((name for name in these if name.casefold() in folded), None)
 
 
-def settle_sides(given: dict[str, Any], complete: bool) -> None:
-    """Give the camp under `opposite` the side that the other one lacks, so that one word decides both."""
-    camps = next((section for key, section in given.items() if key.lower() == "camps"), None)
-    if not isinstance(camps, dict):
-        return
-    written = {key.lower(): key for key in camps}
-    if UNDECIDED in written:
-        if complete:
-            raise StudyError(
-                f"camps: nobody has said which audience is on the left. Change the word {UNDECIDED} to left "
-                "or right, whichever its anchors are."
-            )
-        camps.clear()
-    elif OPPOSITE in written:
-        free = [side for side in ("left", "right") if side not in written]
+def _camps_of(given: dict[str, Any]) -> dict[str, Any]:
+    camps = given.get(_spelling("camps", given))
+    return camps if isinstance(camps, dict) else {}
+
+
+def _settle_sides(camps: dict[str, Any], in_file: list[str], complete: bool) -> None:
+    """Give the camps that `init` wrote as `undecided` and `opposite` their sides.
+
+    `in_file` lists the camps' keys before any override. What an override gives for a side goes on top of its camp.
+    """
+    undecided, opposite, left, right = (_spelling(key, camps) for key in (UNDECIDED, OPPOSITE, "left", "right"))
+    if undecided in camps:
+        placeholders = [camps.pop(key, {}) for key in (undecided, opposite)]
+        if not complete:
+            return
+        taken = dict(zip((left, right), _in_order(placeholders, camps.get(left), camps.get(right)), strict=True))
+    elif opposite in camps:
+        free = [side for side in (left, right) if side not in in_file]
         if len(free) != 1:
             raise StudyError(
                 f"camps.{OPPOSITE} stands for the one side that is not listed. Write left or right for it."
             )
-        camps[free[0]] = camps.pop(written[OPPOSITE])
+        taken = {free[0]: camps.pop(opposite)}
+    else:
+        return
+    for side, camp in taken.items():
+        override = camps.get(side, {})
+        camps[side] = camp | override if isinstance(camp, dict) and isinstance(override, dict) else override or camp
+
+
+def _in_order(placeholders: list[Any], left: Any, right: Any) -> list[Any]:
+    """The two undecided camps as left and right, where the anchors given for a side tell which is which."""
+    first, second = map(_anchors_of, placeholders)
+    as_listed, reverse = (
+        bool(one & _anchors_of(left) or other & _anchors_of(right)) for one, other in ((first, second), (second, first))
+    )
+    if as_listed != reverse:
+        return placeholders if as_listed else placeholders[::-1]
+    has_more = any(
+        value for camp in placeholders if isinstance(camp, dict) for key, value in camp.items() if key != "anchors"
+    )
+    if _anchors_of(left) and _anchors_of(right) and not has_more:
+        return [{}, {}]
+    raise StudyError(
+        f"camps: nobody has said which audience is on the left. Change the word {UNDECIDED} to left "
+        "or right, whichever its anchors are."
+    )
+
+
+def _anchors_of(camp: Any) -> set[str]:
+    anchors = (camp.get(_spelling("anchors", camp)) if isinstance(camp, dict) else None) or []
+    return {str(name).removeprefix("@").casefold() for name in (anchors if isinstance(anchors, list) else [anchors])}
 
 
 class _Loader(yaml.BaseLoader):

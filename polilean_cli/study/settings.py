@@ -185,6 +185,13 @@ class Model(Section, frozen=True):
     intervals: bool = True
     check_anchors: bool = True
 
+    @property
+    def alphas(self) -> tuple[float, float] | Literal["auto"]:
+        """The left and the right anchors' alpha."""
+        if isinstance(self.alpha, tuple):
+            return self.alpha[0], self.alpha[1]
+        return "auto" if self.alpha == "auto" else (self.alpha, self.alpha)
+
 
 class Users(Section, frozen=True):
     min_retweets: Count = 10

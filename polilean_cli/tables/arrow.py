@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from polilean_cli.arrays import Floats, Integers
 
+ROWS_AT_ONCE = 100_000
 _FORMULA = r"^([=+\-@\t\r])"
 
 
@@ -28,6 +29,18 @@ def read_parquet(file: Path, columns: list[str] | None = None) -> pa.Table:
     """Without `pyarrow.dataset`, which `read_table` would take a tenth of a second to import."""
     with pq.ParquetFile(file) as parquet:
         return parquet.read(columns, use_threads=False)
+
+
+def read_batches(file: Path) -> pa.RecordBatchReader:
+    """A Parquet file, some rows at a time."""
+    parquet = pq.ParquetFile(file)
+    return pa.RecordBatchReader.from_batches(parquet.schema_arrow, parquet.iter_batches(ROWS_AT_ONCE))
+
+
+def write_batches(batches: pa.RecordBatchReader, file: Path) -> None:
+    with pq.ParquetWriter(file, batches.schema) as writer:
+        for batch in batches:
+            writer.write(batch)
 
 
 def write_csv(table: pa.Table, file: Path) -> None:

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from polilean_cli.errors import PolileanError
 from polilean_cli.tables.cells import only
-from polilean_cli.tables.layout import column_key, find_header
+from polilean_cli.tables.layout import Layout, column_key, find_header
 from polilean_cli.tables.rows import Reject, Rows, read_rows
 
 _ROWS_AT_ONCE = 16_384
@@ -23,21 +23,56 @@ class TableFile:
     names: list[str]
     # The columns at these places.
     read: Callable[[Collection[int], Reject], Iterator[Rows]]
+    delimiter: str = ","
 
 
 def open_table(file: Path, fit: Callable[[list[str]], int]) -> TableFile | None:
     """None unless `fit` finds something in the column names."""
+    if table := parquet_table(file):
+        return table if fit(table.names) else None
+    layout = find_header(file, fit)
+    return text_table(layout) if layout else None
+
+
+def text_table(layout: Layout) -> TableFile:
+    return TableFile(layout.names, partial(read_rows, layout), layout.delimiter)
+
+
+def parquet_table(file: Path) -> TableFile | None:
+    """None if the file is not Parquet."""
     with file.open("rb") as stream:
-        is_parquet = stream.read(4) == b"PAR1"
-    if not is_parquet:
-        layout = find_header(file, fit)
-        return TableFile(layout.names, partial(read_rows, layout)) if layout else None
+        if stream.read(4) != b"PAR1":
+            return None
     try:
         fields = pq.read_schema(file)
     except (pa.ArrowException, OSError):
         raise PolileanError("the Parquet file is cut short or damaged. Get a whole copy.") from None
-    names = list(map(column_key, _flatten(fields.empty_table()).column_names))
-    return TableFile(names, partial(_parquet_rows, file)) if fit(names) else None
+    return TableFile(_names(fields), partial(_parquet_rows, file))
+
+
+def arrow_table(table: pa.Table) -> TableFile:
+    """A row's number stands for its line."""
+    columns = _flatten(table)
+
+    def read(places: Collection[int], _reject: Reject) -> Iterator[Rows]:
+        for first in range(0, len(columns), _ROWS_AT_ONCE):
+            some = columns.slice(first, _ROWS_AT_ONCE)
+            yield _rows(some, {place: columns.column_names[place] for place in places}, first + 1)
+
+    return TableFile(_names(table.schema), read)
+
+
+def _names(schema: pa.Schema) -> list[str]:
+    """The index that pandas saves gets no name, like an unnamed column of a CSV file."""
+    return [
+        "" if name.startswith("__index_level_") else column_key(name)
+        for name in _flatten(schema.empty_table()).column_names
+    ]
+
+
+def _rows(table: pa.Table, names: dict[int, str], first: int) -> Rows:
+    columns = {place: _as_text(table[name].combine_chunks(), name) for place, name in names.items()}
+    return Rows(columns, np.arange(first, first + len(table)))
 
 
 def _flatten(table: pa.Table) -> pa.Table:
@@ -53,18 +88,18 @@ def _parquet_rows(file: Path, places: Collection[int], _reject: Reject) -> Itera
     first = 1
     try:
         with pq.ParquetFile(file) as parquet:
-            wanted = [names[place] for place in places]
-            for batch in parquet.iter_batches(_ROWS_AT_ONCE, columns=wanted, use_threads=False):
-                table = _flatten(pa.table(batch))
-                columns = {place: _as_text(table[names[place]].combine_chunks(), names[place]) for place in places}
-                yield Rows(columns, np.arange(first, first + len(table)))
-                first += len(table)
+            wanted = {place: names[place] for place in places}
+            for batch in parquet.iter_batches(_ROWS_AT_ONCE, columns=list(wanted.values()), use_threads=False):
+                yield _rows(_flatten(pa.table(batch)), wanted, first)
+                first += len(batch)
     except (pa.ArrowException, OSError) as error:
         raise PolileanError(f"the Parquet file is damaged after row {first - 1} ({error}). Get a whole copy.") from None
 
 
 def _as_text(column: pa.Array, name: str) -> pa.Array:
     try:
+        if pa.types.is_dictionary(column.type):
+            return _as_text(column.dictionary, name).take(column.indices)
         if pa.types.is_floating(column.type):
             # Arrow writes 10000000000.0 as 1e+10, which would pass for a rounded id.
             whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), _exact_below(column.type)))

@@ -1,7 +1,9 @@
 """DuckDB, set up the same way for every stage."""
 
+import errno
 import glob
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,24 +19,35 @@ Connection = duckdb.DuckDBPyConnection
 
 
 @contextmanager
-def connect(threads: int, memory_bytes: int, spill: Path) -> Iterator[Connection]:
-    """A database in memory that spills to `spill` past its share of `memory_bytes`."""
+def connect(threads: int, memory_bytes: int | None = None, spill: Path | None = None) -> Iterator[Connection]:
+    """A database in memory that spills to `spill` past its share of `memory_bytes`. By default it writes no file."""
     config: dict[str, str | bool | int | float | list[str]] = {
         "threads": threads,
-        # The rest is for Python, the results handed back and what DuckDB allocates outside its count.
-        "memory_limit": f"{memory_bytes // 2}B",
-        "temp_directory": str(spill),
+        "temp_directory": str(spill or ""),
         "autoinstall_known_extensions": False,
         "python_enable_replacements": False,
     }
+    if memory_bytes:
+        # The rest is for Python, the results handed back and what DuckDB allocates outside its count.
+        config["memory_limit"] = f"{memory_bytes // 2}B"
     try:
         with duckdb.connect(config=config) as connection:
             connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             yield connection
     except duckdb.OutOfMemoryException as error:
+        # DuckDB stops spilling at 90% of the free disk space, and reports that as a lack of memory.
+        if "max_temp_directory_size" in str(error):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(spill)) from error
+        if memory_bytes is None:
+            raise MemoryError(str(error)) from error
         raise PolileanError("The memory limit is too low for this archive. Raise --memory.") from error
     except duckdb.IOException as error:
         raise OSError(str(error)) from error
+    except RuntimeError as error:
+        # This is how DuckDB reports Ctrl-C.
+        if "interrupted" in str(error):
+            raise KeyboardInterrupt from None
+        raise
 
 
 def literal(value: object) -> str:
@@ -64,3 +77,15 @@ def register(connection: Connection, name: str, table: "pa.Table") -> None:
     connection.register("incoming", table.__arrow_c_stream__())
     connection.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM incoming")
     connection.unregister("incoming")
+
+
+def query_tables(
+    connection: Connection, tables: "Mapping[str, pa.Table | Path]", query: str, parameters: Sequence[object]
+) -> "pa.Table":
+    """Run a user's query over these tables. A path is a Parquet file or a folder of them, and may hold none."""
+    for name, table in tables.items():
+        if not isinstance(table, Path):
+            connection.register(name, table)
+        elif files := sorted(table.glob("*.parquet")) if table.is_dir() else [table]:
+            connection.execute(f"CREATE VIEW {name} AS FROM {parquet(files)}")
+    return connection.execute(query, list(parameters)).to_arrow_table()

@@ -1,4 +1,4 @@
-"""One account or date, as a person types it. The study file needs these, so nothing heavy is imported here."""
+"""One account, date or text, as a person types it. The study file needs these, so nothing heavy is imported here."""
 
 import re
 import warnings
@@ -11,6 +11,8 @@ ROUNDED_ID = re.compile(r"\d[.,]?\d*[eE]\+\d+|\d[.,]\d+[eE]\d+")
 _YEAR_FIRST = re.compile(r"\d{4}")
 # Whatever a text leaves out is taken from the default, so parsing it against two defaults shows the gaps.
 _DEFAULTS = (datetime(2000, 1, 1, 0), datetime(2004, 3, 2, 1))
+# XML cannot hold control characters, and those that set the direction of text would reorder what follows them.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
 def clean_account(text: str) -> str:
@@ -62,3 +64,7 @@ def _parse(text: str, day_first: bool) -> date | datetime:
 def as_datetime(moment: date | datetime) -> datetime:
     """A bare date stands for its first instant."""
     return moment if isinstance(moment, datetime) else datetime.combine(moment, time())
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("", text)

@@ -6,26 +6,25 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array, diags_array, hstack
 from scipy.sparse.linalg import aslinearoperator, lsqr
-from threadpoolctl import threadpool_limits
 
 from polilean_cli.arrays import Floats, Integers
+from polilean_cli.matrices import one_thread
 
 _TOLERANCE = 1e-4
-_MOST_STEPS = 200
+_MAX_STEPS = 200
 FOLDS = 10
 _PENALTY = 0.3
 # A word that fewer accounts use says more about them than about a side.
-_LEAST_WRITERS = 3
+_MIN_WRITERS = 3
 
 
 def fit_ridge(features: Any, targets: Floats, weights: Floats, penalty: float) -> Floats:
     """The coefficients. `features` is a sparse matrix or a linear operator; a row of weight 0 plays no part."""
     roots = np.sqrt(weights)
     weighted = aslinearoperator(diags_array(roots)) @ aslinearoperator(features)
-    # More threads would sum in another order on another machine.
-    with threadpool_limits(1):
+    with one_thread():
         coefficients: Floats = lsqr(
-            weighted, roots * targets, damp=penalty**0.5, atol=_TOLERANCE, btol=_TOLERANCE, iter_lim=_MOST_STEPS
+            weighted, roots * targets, damp=penalty**0.5, atol=_TOLERANCE, btol=_TOLERANCE, iter_lim=_MAX_STEPS
         )[0]
     return coefficients
 
@@ -55,7 +54,7 @@ class WordModel:
     def learn(cls, sets: csr_array, scores: Floats, weights: Floats, folds: Integers) -> tuple[Self, Floats]:
         """The model, and each writer's score as predicted without the scores of the writer's own fold."""
         slots, writers = np.unique(sets.indices, return_counts=True)
-        slots, writers = slots[writers >= _LEAST_WRITERS], writers[writers >= _LEAST_WRITERS]
+        slots, writers = slots[writers >= _MIN_WRITERS], writers[writers >= _MIN_WRITERS]
         idf = (1 + np.log(len(scores) / writers)) ** 2
         held_out, coefficients = fit_folds(_features(sets, slots, idf), scores, weights, _PENALTY, folds)
         return cls(slots, idf, coefficients), held_out.clip(-1, 1)

@@ -19,7 +19,7 @@ from polilean_cli.arrays import Floats, Integers, Mask
 from polilean_cli.text.words import Words, numbers
 
 _BEFORE, _AFTER = 3, 2
-_MOST_MARKS = 4
+_MAX_MARKS = 4
 _PHRASES = [phrase.split() for phrase in (*library.SPECIAL_CASES, *library.BOOSTER_DICT)]
 # No rule changes a word's entry unless one of these is near. A phrase is known by its longest word.
 _MODIFIERS = {*library.NEGATE, "no", "least", "this", *(max(phrase, key=len) for phrase in _PHRASES)}
@@ -93,7 +93,7 @@ class Vader(library.SentimentIntensityAnalyzer):  # type: ignore[misc]
 
     def compound(self, words: Words, valences: Floats) -> Floats:
         """Each text's score, from -1 to 1."""
-        counts = range(_MOST_MARKS + 1)
+        counts = range(_MAX_MARKS + 1)
         emphasis = np.array([[self._punctuation_emphasis("!" * a + "?" * b) for b in counts] for a in counts])
         totals = words.total(valences)
         totals += np.sign(totals) * emphasis[_count(words, "!"), _count(words, "?")]
@@ -106,7 +106,7 @@ def _among(vocabulary: pa.Array, wanted: set[str]) -> pa.Array:
 
 
 def _count(words: Words, mark: str) -> Integers:
-    return words.total(words.each(pc.count_substring(words.vocabulary, mark))).clip(max=_MOST_MARKS).astype(int)
+    return words.total(words.each(pc.count_substring(words.vocabulary, mark))).clip(max=_MAX_MARKS).astype(int)
 
 
 def _windows(words: Words, spelled: pa.Array, named: Mask, places: Integers) -> list[tuple[str, ...]]:

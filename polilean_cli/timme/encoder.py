@@ -13,7 +13,7 @@ from polilean_cli.matrices import with_entries
 from polilean_cli.timme.config import ModelConfig
 from polilean_cli.timme.device import Device
 from polilean_cli.timme.graph import Floats32, Graph
-from polilean_cli.timme.products import Sparse, project
+from polilean_cli.timme.products import SparseOperator, project
 
 # Attention weights sum to 1, which leaves each relation's signal faint and learning slow.
 _GAIN = 3
@@ -46,7 +46,7 @@ class Adjacency:
             matrix = hstack(weights, format="csr")
             matrix.data *= _GAIN if config.improved else 1
         del weights
-        self.matrix = Sparse.of(matrix, device)
+        self.matrix = SparseOperator.of(matrix, device)
 
 
 def _row_normalised(weights: csr_array) -> csr_array:

@@ -14,7 +14,7 @@ from polilean_cli.timme.device import Device
 from polilean_cli.timme.encoder import Adjacency, Encoder, attention, uniform
 from polilean_cli.timme.graph import Floats32, Graph, Sides, from_keys
 from polilean_cli.timme.pairs import PairFeatures, Pairs
-from polilean_cli.timme.products import Sparse, project
+from polilean_cli.timme.products import SparseOperator, project
 
 # The few weights of a pair's other links end far from 0. This lets them get there in as many steps as the rest.
 _PAIR_FEATURE_GAIN = 4
@@ -26,7 +26,7 @@ class Batch:
     """Each head's pairs, one head after the other."""
 
     # (heads x accounts) x accounts
-    pairs: Sparse
+    pairs: SparseOperator
     is_link: Tensor
     # Places in a heads x kinds table.
     kinds: Tensor
@@ -40,7 +40,7 @@ class Batch:
         kinds = np.concatenate(
             [part.kinds + head * len(pair_features.features) for head, part in enumerate(parts)], dtype=int
         )
-        pairs = Sparse.of(from_keys(keys, is_link, (len(parts) * size, size)), device)
+        pairs = SparseOperator.of(from_keys(keys, is_link, (len(parts) * size, size)), device)
         return cls(pairs, pairs.rows.values, device.tensor(kinds), [len(part.keys) for part in parts])
 
 

@@ -12,7 +12,7 @@ from polilean_cli.timme.graph import Floats32, Graph, pair_keys
 
 NON_LINKS_PER_LINK = 3
 # A pair's links fit one 64-bit code, with two bits for each relation and direction.
-MOST_RELATIONS = 15
+MAX_RELATIONS = 15
 _LEVELS_FROM = (1, 2, 4)
 
 

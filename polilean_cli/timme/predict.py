@@ -10,15 +10,16 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 from torch import Tensor
 
-from polilean_cli.arrays import Floats, Integers
+from polilean_cli.arrays import Floats, Integers, Mask
+from polilean_cli.diagnostics import log, progress
 from polilean_cli.timme.config import ModelConfig
 from polilean_cli.timme.device import Device
 from polilean_cli.timme.ensemble import Ensemble, p_right, relation_importance
-from polilean_cli.timme.graph import Floats32, Graph, connected_to
+from polilean_cli.timme.graph import Floats32, Graph, Sides, connected_to
 from polilean_cli.timme.metrics import Metrics, link_metrics, side_metrics
 from polilean_cli.timme.network import Network, array
 from polilean_cli.timme.pairs import PairFeatures
-from polilean_cli.timme.splits import HeldOut, Known
+from polilean_cli.timme.splits import HeldOut, Known, split
 from polilean_cli.timme.training import Trainer
 
 _PAIRS_AT_ONCE = 1_000_000
@@ -38,6 +39,26 @@ class Leanings:
     p_right: Floats
     metrics: Metrics = field(default_factory=dict)
     importance: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    trained: Trained
+    leanings: Leanings
+    # The labels used for "train", "validation" and "test".
+    uses: dict[str, Sides]
+
+
+def fit_graph(
+    graph: Graph, always_train: Mask, config: ModelConfig, seed: int, device: Device, checkpoint: Path
+) -> Fitted:
+    """Train on one split of the graph, then find each account's side with all the links in view."""
+    known, test = split(graph, seed, always_train=always_train)
+    log.info("  Training on %s accounts, on the %s.", f"{graph.size:,}", device.target.type.upper())
+    with progress("training", config.epochs, "epoch") as advance:
+        trained = train(known, test, config, seed, device, checkpoint, advance)
+    uses = {"train": known.train.sides, "validation": known.validation.sides, "test": test.sides}
+    return Fitted(trained, find_leanings(trained.network, graph, known, test, seed), uses)
 
 
 def train(

@@ -77,7 +77,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Sparse:
+class SparseOperator:
     """A matrix and its transpose. `order` takes values from the one to the other."""
 
     rows: Rows
@@ -114,7 +114,7 @@ def project(rows: Tensor, weights: Tensor, device: Device) -> Tensor:
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, dense: Tensor, values: Tensor | None, matrix: Sparse) -> Tensor:
+    def forward(ctx: Any, dense: Tensor, values: Tensor | None, matrix: SparseOperator) -> Tensor:
         ctx.matrix = matrix
         ctx.save_for_backward(None if values is None else dense)
         return matrix.rows.times(dense)
@@ -127,7 +127,7 @@ class _Product(torch.autograd.Function):
 
 class _Dots(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, left: Tensor, right: Tensor, pairs: Sparse) -> Tensor:
+    def forward(ctx: Any, left: Tensor, right: Tensor, pairs: SparseOperator) -> Tensor:
         ctx.pairs = pairs
         ctx.save_for_backward(left, right)
         return pairs.rows.dots(left, right)

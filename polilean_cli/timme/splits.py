@@ -15,7 +15,7 @@ from polilean_cli.timme.graph import Graph, Sides, from_keys, pair_keys
 
 FOLDS = 10
 # With fewer labels on a side, none can be spared.
-FEWEST_TO_HOLD_OUT = 10
+MIN_TO_HOLD_OUT = 10
 _TRAIN_LINKS, _VALIDATION_LINKS = 0.85, 0.05
 
 
@@ -52,7 +52,7 @@ def split(graph: Graph, seed: int, repeat: int = 0, always_train: Mask | bool = 
 
 
 def _split_sides(sides: Sides, seed: int, repeat: int, always_train: Mask | bool) -> tuple[Sides, Sides, Sides]:
-    if min(np.sum(sides < 0), np.sum(sides > 0)) < FEWEST_TO_HOLD_OUT:
+    if min(np.sum(sides < 0), np.sum(sides > 0)) < MIN_TO_HOLD_OUT:
         return sides, np.zeros_like(sides), np.zeros_like(sides)
     labelled = np.flatnonzero(sides)
     fold = np.zeros(len(sides), int)

@@ -13,7 +13,7 @@ def small_archive(tmp_path_factory):
 
     The sources u1 to u8 are on the left and u11 to u18 on the right, like the users from u100 and from u200.
     """
-    chance, ids, records = random.Random(0), itertools.count(1), []
+    rng, ids, records = random.Random(0), itertools.count(1), []
     for day, volume in enumerate(VOLUME):
         at = f"2020-10-{day + 5:02} 12:00"
         posts = {}
@@ -26,7 +26,7 @@ def small_archive(tmp_path_factory):
         for user in [*range(100, 120), *range(200, 220)]:
             records.append(tweet(next(ids), user, f"{'meadow' if user < 200 else 'granite'} is great", at))
             for _ in range(2 * volume):
-                on_left = (user < 200) != (chance.random() < 0.02)
-                source = min(chance.randint(1, 8), chance.randint(1, 12)) + (0 if on_left else 10)
+                on_left = (user < 200) != (rng.random() < 0.02)
+                source = min(rng.randint(1, 8), rng.randint(1, 12)) + (0 if on_left else 10)
                 records.append(tweet(next(ids), user, at=at, retweet_of=posts[source]))
     return write_jsonl(tmp_path_factory.mktemp("small") / "tweets [1].jsonl", records)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from polilean_cli.evaluation import metrics
-from polilean_cli.evaluation.table import Method, Truth, judge
+from polilean_cli.evaluation.table import Method, Truth, assess
 
 NAN = math.nan
 
@@ -77,5 +77,5 @@ def test_fleiss_kappa_at_its_limits():
 
 def test_a_row_and_the_study_are_compared_on_the_same_accounts():
     truth = Truth(np.array([-1.0, -1, 1, 1]), {})
-    row = judge(Method("other", np.array([-1, NAN, -1, 1])), np.array([-1, 1, 1, NAN]), truth, seed=0)
+    row = assess(Method("other", np.array([-1, NAN, -1, 1])), np.array([-1, 1, 1, NAN]), truth, seed=0)
     assert (row.accounts, row.sides["accuracy"].value, row.study_accuracy) == (2, 0.5, 1)

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import COMMAND, SHARED, manifest, needs_shared, polilean, read_csv, tweet, write_jsonl
 
-from polilean_cli.stages.days import Days
-from polilean_cli.stages.suggest.windows import find_windows
-from polilean_cli.stages.suggest.yaml_lines import comment, flow, printable
+from polilean_cli.corpus.days import Days, find_windows
+from polilean_cli.study.draft import comment, flow
 from polilean_cli.study.load import parse_yaml
+from polilean_cli.tables.values import printable
 
 MONDAY = date(2020, 10, 5)
 
@@ -135,9 +135,9 @@ def test_init_writes_over_nothing(small_archive, tmp_path):
 
 
 def test_init_invents_no_sides(tmp_path):
-    chance, ids = random.Random(0), itertools.count(100)
+    rng, ids = random.Random(0), itertools.count(100)
     posts = [tweet(source, source, "hello") for source in range(1, 21)]
-    retweets = [tweet(next(ids), user, retweet_of=post) for user in range(50, 250) for post in chance.sample(posts, 4)]
+    retweets = [tweet(next(ids), user, retweet_of=post) for user in range(50, 250) for post in rng.sample(posts, 4)]
     file = tmp_path / "study.yaml"
     refusal = polilean("init", write_jsonl(tmp_path / "dump.jsonl", retweets), "-c", file, code=1).stderr
     assert "do not fall into two opposed audiences" in refusal

@@ -1,6 +1,6 @@
 import pytest
 
-from polilean_cli.stages.ingest import tasks
+from polilean_cli.store import tasks
 
 
 @pytest.fixture

@@ -249,12 +249,12 @@ def test_bluesky(tmp_path):
 
 
 def test_a_bluesky_study_runs_through_to_the_report(tmp_path):
-    chance = random.Random(0)
+    rng = random.Random(0)
     sides = {"left": [f"left{n}" for n in range(6)], "right": [f"right{n}" for n in range(6)]}
     events = [identity(source, f"{source}.example") for sources in sides.values() for source in sources]
     for user in range(120):
         own, other = sides.values() if user % 2 else reversed(sides.values())
-        for number, source in enumerate(chance.sample(own, 3) + chance.sample(other, chance.random() < 0.2)):
+        for number, source in enumerate(rng.sample(own, 3) + rng.sample(other, rng.random() < 0.2)):
             events.append(commit(f"user{user}", "feed.repost", f"r{number}", subject={"uri": uri(source, "p")}))
     write_jsonl(tmp_path / "events.jsonl", events)
     camps = {"left": {"anchors": ["did:plc:left0"]}, "right": {"anchors": ["right0.example"]}}

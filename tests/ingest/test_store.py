@@ -14,7 +14,7 @@ from ingest_support import ingest, lines, numbered, read
 from support import polilean, tweet, write_jsonl, write_study
 
 from polilean_cli.readers.records import RecordReader
-from polilean_cli.stages.ingest import tasks
+from polilean_cli.store import tasks
 
 
 @pytest.fixture
@@ -197,7 +197,7 @@ def test_a_file_that_changes_while_it_is_read_is_caught_up_next_time(project, mo
 
 def test_an_interrupted_file_goes_on_from_its_finished_chunks(project, decoded, small_chunks, monkeypatch):
     (project / "days/3.gz").write_bytes(gzip.compress(lines(numbered(21, 300))))
-    real = tasks.save_piece
+    real = tasks.save_segment
 
     def fill_the_disk(*arguments):
         if len(decoded) > 200:
@@ -205,7 +205,7 @@ def test_an_interrupted_file_goes_on_from_its_finished_chunks(project, decoded, 
         return real(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(tasks, "save_piece", fill_the_disk)
+        patch.setattr(tasks, "save_segment", fill_the_disk)
         assert "disk is full" in ingest(project, code=1).output
     decoded.clear()
     assert ingest(project).ids == up_to(300)

@@ -5,8 +5,8 @@ import pytest
 from scipy import sparse
 from support import polilean, read_csv, write_study
 
+from polilean_cli.model.communities import camps_of, find_groups, split_sources
 from polilean_cli.model.problem import Problem
-from polilean_cli.model.sides import camps_of, find_groups, split_sources
 
 
 class Network:

@@ -10,12 +10,12 @@ from scipy import sparse
 from scipy.optimize import lsq_linear
 
 from polilean_cli.model import similarity as similarity_module
-from polilean_cli.model.alpha import search_alpha
-from polilean_cli.model.center import move_zero, within_anchors
 from polilean_cli.model.events import pulls
-from polilean_cli.model.graph import Graph, scale
 from polilean_cli.model.qp import EventTerm, Program, solve
+from polilean_cli.model.refine import move_zero, within_anchors
+from polilean_cli.model.scaling import Graph, scale
 from polilean_cli.model.similarity import audience_sizes, per_shared_retweeter, similarity
+from polilean_cli.model.sources import search_alpha
 from polilean_cli.model.users import user_scores
 
 seeds = st.integers(0, 10**6)

@@ -8,13 +8,13 @@ import robustness
 from scipy import sparse
 
 from polilean_cli.model.anchors import find_faults
-from polilean_cli.model.method import estimate
+from polilean_cli.model.communities import blocs_of, find_groups, split_sources
 from polilean_cli.model.problem import Options
-from polilean_cli.model.sides import blocs_of, find_groups, split_sources
-from polilean_cli.model.users import parting_point, user_half_widths, user_scores
+from polilean_cli.model.sources import fit_sources
+from polilean_cli.model.users import two_means_threshold, user_half_widths, user_scores
 from polilean_cli.simulate.plan import Plan
 from polilean_cli.simulate.posts import draw_retweets, make_world
-from polilean_cli.stages.solve.problem import load_problem
+from polilean_cli.stages.artifacts import Artifacts
 
 
 def faults_of(made, left=0, right=1):
@@ -26,8 +26,8 @@ def faults_of(made, left=0, right=1):
 
 @pytest.mark.parametrize("name", ["congress-2020", "conover-2010"])
 def test_random_anchors_are_accurate_or_refused(copy_of, name):
-    with robustness.built(*copy_of(name)) as context:
-        problem, sides = load_problem(context), robustness.labelled_sides(context)
+    with robustness.built(*copy_of(name)) as project:
+        problem, sides = Artifacts(project.work.stage).problem(), robustness.labelled_sides(project)
     left, right = (np.flatnonzero(sides == side)[:30] for side in (-1, 1))
     accuracies = robustness.try_anchors(problem, sides, list(zip(left[::3], right[::-3], strict=True)))
     assert len(accuracies) >= 9
@@ -40,7 +40,7 @@ def test_random_anchors_are_accurate_or_refused(copy_of, name):
 @pytest.mark.parametrize("shares", [(0.9, 0.1), (0.1, 0.9), (0.96, 0.04)])
 def test_an_uneven_population_keeps_its_shares(network, shares, refine):
     made = network(shares, sources=150, users=2000, crossing=0.02)
-    scores = estimate(made.problem(), Options(refine=refine)).scores
+    scores = fit_sources(made.problem(), Options(refine=refine)).scores
     assert scores[:2].tolist() == [-1, 1]
     np.testing.assert_array_equal(scores > 0, made.crowd == 1)
     assert np.mean(user_scores(made.counts, scores)[0] < 0) == pytest.approx(shares[0], abs=0.015)
@@ -49,26 +49,35 @@ def test_an_uneven_population_keeps_its_shares(network, shares, refine):
 @pytest.mark.parametrize("share", [0.9, 0.2])
 def test_uneven_sides_with_moderates(share):
     problem = robustness.sampled_problem(plan := Plan(left_share=share))
-    scores = estimate(problem, Options()).scores
+    scores = fit_sources(problem, Options()).scores
     assert np.mean(scores < 0) == pytest.approx(share, abs=0.025)
     users, retweets = user_scores(problem.audience, scores)
     users, truth = users[retweets >= 10], make_world(plan).population.leaning[retweets >= 10]
-    at_parting, at_zero = (abs(np.mean(users < point) - np.mean(truth < 0)) for point in (parting_point(users), 0))
+    at_parting, at_zero = (
+        abs(np.mean(users < point) - np.mean(truth < 0)) for point in (two_means_threshold(users), 0)
+    )
     assert at_parting < 0.02 < at_zero
 
 
 def test_users_part_midway_between_two_groups_and_one_crowd_is_not_cut():
     crowd = np.random.default_rng(0).normal(0, 0.1, 1000)
-    assert parting_point(np.append(crowd[:900] - 0.7, crowd[900:] + 0.1)) == pytest.approx(-0.3, abs=0.02)
-    assert parting_point(np.append(crowd[:900] - 0.7, crowd[900:] + 0.5)) == 0
-    assert parting_point(3 * crowd - 0.2) == parting_point(crowd - 0.2) == parting_point(crowd - 0.9) == 0
+    assert two_means_threshold(np.append(crowd[:900] - 0.7, crowd[900:] + 0.1)) == pytest.approx(-0.3, abs=0.02)
+    assert two_means_threshold(np.append(crowd[:900] - 0.7, crowd[900:] + 0.5)) == 0
+    assert (
+        two_means_threshold(3 * crowd - 0.2)
+        == two_means_threshold(crowd - 0.2)
+        == two_means_threshold(crowd - 0.9)
+        == 0
+    )
 
 
 def test_center_undoes_a_weak_anchor(network):
     made = network(users=1500)
     problem, options = made.problem(right=np.flatnonzero(made.crowd == 1)[-1]), Options(alpha=(30, 1))
-    assert np.mean(estimate(problem, replace(options, refine=())).scores < 0) > 0.9
-    np.testing.assert_array_equal(estimate(problem, replace(options, refine=("center",))).scores > 0, made.crowd == 1)
+    assert np.mean(fit_sources(problem, replace(options, refine=())).scores < 0) > 0.9
+    np.testing.assert_array_equal(
+        fit_sources(problem, replace(options, refine=("center",))).scores > 0, made.crowd == 1
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -98,7 +107,7 @@ def test_a_third_bloc_is_set_apart_and_leaves_the_sides_as_they_are(network, sha
     kinds, blocs = faults_of(made)
     assert not kinds
     np.testing.assert_array_equal(blocs, made.crowd == 2)
-    scores = estimate(made.problem(), Options()).scores
+    scores = fit_sources(made.problem(), Options()).scores
     np.testing.assert_array_equal(scores[blocs == 0] > 0, made.crowd[blocs == 0] == 1)
 
 
@@ -116,7 +125,7 @@ def test_rings_of_accounts_that_keep_to_themselves_are_not_taken_for_a_side(netw
 
 def test_intervals_cover_the_large_sample_score():
     plan = Plan(tweets=600_000, users=30_000, sources=100, seed=99)
-    large_sample = estimate(robustness.sampled_problem(plan), Options()).scores
+    large_sample = fit_sources(robustness.sampled_problem(plan), Options()).scores
     samples = [replace(plan, tweets=24_000, users=1200, seed=seed) for seed in range(8)]
     assert 0.9 <= np.mean([robustness.covered(sample, large_sample) for sample in samples]) <= 0.98
 
@@ -142,13 +151,13 @@ def with_events(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_an_informative_y_helps_and_a_shuffled_one_does_no_harm(seed):
     problem, truth = with_events(seed)
-    fit = estimate(problem, Options())
+    fit = fit_sources(problem, Options())
     assert np.mean((fit.scores - truth) ** 2) < np.mean((fit.graph_scores - truth) ** 2)
 
-    rescaled = estimate(robustness.changed(problem, y=5 * problem.y + 0.3), Options())
+    rescaled = fit_sources(robustness.changed(problem, y=5 * problem.y + 0.3), Options())
     np.testing.assert_allclose(rescaled.scores, fit.scores, atol=1e-6)
 
     random, before = np.random.default_rng(seed), robustness.accuracy(fit.graph_scores, truth, problem.anchors)
     for _ in range(10):
-        shuffled = estimate(robustness.changed(problem, y=random.permutation(problem.y)), Options(alpha=fit.alpha))
+        shuffled = fit_sources(robustness.changed(problem, y=random.permutation(problem.y)), Options(alpha=fit.alpha))
         assert robustness.accuracy(shuffled.scores, truth, problem.anchors) > before - 0.005

@@ -37,7 +37,7 @@ def test_the_cluster_gives_the_same_tables_even_when_a_worker_is_lost(client, sm
 
 
 def test_an_address_with_no_scheduler_is_an_error(small, monkeypatch):
-    monkeypatch.setattr("polilean_cli.pipeline.cluster._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("polilean_cli.pipeline.workers._CONNECT_SECONDS", 0.2)
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"

@@ -18,10 +18,9 @@ from support import COMMAND, polilean, polilean_process, result_tables
 LAUNCHER = """
 import importlib, os, sys, time
 from polilean_cli.cli.main import main, prepare_process
-from polilean_cli.stages.registry import RUN
 prepare_process()
-for stage in RUN:
-    importlib.import_module(f"{stage.package}.run")
+for module in "store.update corpus.index corpus.sentiment corpus.scores stages.artifacts report.assemble".split():
+    importlib.import_module(f"polilean_cli.{module}")
 for line in sys.stdin:
     started = time.monotonic()
     if not (child := os.fork()):

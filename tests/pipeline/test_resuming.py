@@ -49,7 +49,7 @@ def test_adding_a_day_gives_the_tables_of_a_fresh_run(small, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["ingest/tweets/*.parquet", "events/pieces/*", "events/sources.parquet", "scale/*", "solve/users.csv"]
+    "pattern", ["ingest/tweets/*.parquet", "events/shards/*", "events/sources.parquet", "scale/*", "solve/users.csv"]
 )
 @pytest.mark.parametrize("cut", [False, True], ids=["deleted", "cut short"])
 def test_a_damaged_artifact_is_made_again(small_done, tmp_path, pattern, cut):

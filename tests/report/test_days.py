@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polilean_cli.stages.days import judge_days
+from polilean_cli.corpus.days import classify_days
 
 MONDAY = np.datetime64("2021-03-01")
 RHYTHM = np.array([2, 1, 0.2, 0.1, 0.1, 0.2, 1, 3, 6, 8, 9, 9, 9, 9, 9, 9, 8, 8, 7, 6, 6, 5, 4, 3])
@@ -18,7 +18,7 @@ def archive(days=28, volume=3000, weekend=0.4, seed=0, shape=1):
 
 def flagged(hourly, excluded=()):
     days = np.arange(len(hourly))
-    status = judge_days(MONDAY + days, hourly, np.isin(days, excluded))
+    status = classify_days(MONDAY + days, hourly, np.isin(days, excluded))
     return {day: str(found) for day, found in enumerate(status) if found != "ok"}
 
 

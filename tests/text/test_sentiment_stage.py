@@ -7,13 +7,11 @@ import numpy as np
 import pytest
 from support import SHARED, manifest, polilean, read_csv, tweet, write_jsonl, write_study
 
-from polilean_cli.pipeline.runner import Runner
-from polilean_cli.pipeline.workers import Workers
-from polilean_cli.pipeline.workfolder import WorkFolder
-from polilean_cli.stages.events import EVENTS
-from polilean_cli.stages.sentiment import store
-from polilean_cli.stages.sentiment.accounts import mean_scores
-from polilean_cli.study.load import load_study
+from polilean_cli.api import open_study
+from polilean_cli.corpus import tweet_scores
+from polilean_cli.corpus.views import Corpus
+from polilean_cli.diagnostics import Diagnostics
+from polilean_cli.pipeline.workers import Resources, Workers
 
 IDS = itertools.count(1000)
 DAY_ONE, DAY_TWO = "2020-10-01 12:00", "2020-10-02 12:00"
@@ -138,7 +136,7 @@ def test_a_piece_cut_short_is_scored_again(tmp_path):
 def test_the_tables_do_not_depend_on_how_the_work_is_cut(copy_of, monkeypatch):
     study, work = copy_of("demo", "sentiment")
     tables = {file: file.read_bytes() for file in (work / "sentiment").glob("*.csv")}
-    monkeypatch.setattr(store, "_TASK_TWEETS", 2000)
+    monkeypatch.setattr(tweet_scores, "_TASK_TWEETS", 2000)
     polilean("sentiment", "-c", study, "-w", work, "--force", "-j2")
     assert {file: file.read_bytes() for file in tables} == tables
     for event in read_csv(work / "sentiment" / "y.csv"):
@@ -149,19 +147,20 @@ def test_the_tables_do_not_depend_on_how_the_work_is_cut(copy_of, monkeypatch):
 def test_an_accounts_mean_score_spans_the_archive(tmp_path):
     records = user(10, "Granite is good", "Pancakes") + user(11, "Granite is bad", at=DAY_TWO, retweets=False)
     run(tmp_path, records + user(12))
-    work = WorkFolder(tmp_path / "work")
-    with work.hold(["store", "ingest", "events", "sentiment"]):
-        context = Runner(load_study(tmp_path / "study.yaml", (), True), work, Workers(1), 2**30).after(EVENTS)
-        np.testing.assert_array_equal(mean_scores(context, np.array([11, 12, 10])), [-1, np.nan, 0.5])
+    project = open_study(tmp_path / "study.yaml", tmp_path / "work")
+    project.update("events")
+    corpus, resources = Corpus.load(project.work.stage), Resources(Workers(1), 2**30, tmp_path)
+    scores = tweet_scores.TweetScores(corpus, project.study, tmp_path, resources, Diagnostics())
+    np.testing.assert_array_equal(scores.account_means(np.array([11, 12, 10])), [-1, np.nan, 0.5])
 
 
 def examples(folder, left="-1", right="1", header="text,leaning", shuffle=False):
-    chance = random.Random(1)
+    rng = random.Random(1)
     fillers = ["heute", "wieder", "einmal", "Abend", "Wahl", "Rede", "Stadt", "morgen"]
     labels = [left, right] * 60
-    texts = [f"{word} {' '.join(chance.sample(fillers, 3))}" for word in ["Klimaschutz", "Steuersenkung"] * 60]
+    texts = [f"{word} {' '.join(rng.sample(fillers, 3))}" for word in ["Klimaschutz", "Steuersenkung"] * 60]
     if shuffle:
-        chance.shuffle(labels)
+        rng.shuffle(labels)
     mark = ";" if ";" in header else ","
     rows = [header, *map(mark.join, zip(texts, labels, strict=True))]
     (folder / "examples.csv").write_text("\n".join(rows), encoding="utf-8")

@@ -11,23 +11,23 @@ from scipy.sparse import csr_array
 from scipy.stats import kendalltau
 from support import SHARED, manifest, polilean, read_csv, tweet, write_jsonl, write_study
 
-from polilean_cli.stages.solve import writers
+from polilean_cli.corpus import writers
+from polilean_cli.model.words import Behaviour, rerank
 from polilean_cli.text.features import word_sets
 from polilean_cli.text.ridge import FOLDS, WordModel
-from polilean_cli.text.sharpen import Conduct, sharpen
 
 WORDS = {-1: ["wages", "climate", "unions", "clinics"], 1: ["taxes", "borders", "farms", "troops"]}
 FILLERS = [f"filler{n}" for n in range(30)]
 
 
-def sentence(chance, side):
-    return " ".join([chance.choice(WORDS[side]), *chance.sample(FILLERS, 4)])
+def sentence(rng, side):
+    return " ".join([rng.choice(WORDS[side]), *rng.sample(FILLERS, 4)])
 
 
 def held_out(scores):
-    chance = random.Random(0)
+    rng = random.Random(0)
     # A word that only a few accounts share is the easiest way for an account's own score to leak back to it.
-    texts = [f"{sentence(chance, (-1, 1)[n % 2])} clique{n // 3}" for n in range(len(scores))]
+    texts = [f"{sentence(rng, (-1, 1)[n % 2])} clique{n // 3}" for n in range(len(scores))]
     sets = word_sets(pa.array(texts), np.arange(len(texts)), len(texts))
     return WordModel.learn(sets, scores, np.ones(len(scores)), np.arange(len(scores)) % FOLDS)[1]
 
@@ -43,34 +43,34 @@ def test_an_accounts_own_score_never_trains_its_prediction(account):
 
 
 @given(st.integers(0, 10**6))
-def test_sharpening_only_reorders_within_a_side(seed):
-    chance = np.random.default_rng(seed)
-    scores, movable = np.append(chance.uniform(-1, 1, 11), np.nan), chance.random(12) < 0.8
-    own, users = (Conduct(chance.uniform(-1, 1, n), chance.integers(0, 3, n) / 2) for n in (12, 20))
-    sharpened = sharpen(scores, movable, own, users, csr_array(chance.integers(0, 3, (20, 12))))
-    np.testing.assert_array_equal(np.sort(sharpened), np.sort(scores))
-    np.testing.assert_array_equal(np.sign(sharpened), np.sign(scores))
-    np.testing.assert_array_equal(sharpened[~movable], scores[~movable])
+def test_reranking_only_reorders_within_a_side(seed):
+    rng = np.random.default_rng(seed)
+    scores, movable = np.append(rng.uniform(-1, 1, 11), np.nan), rng.random(12) < 0.8
+    own, users = (Behaviour(rng.uniform(-1, 1, n), rng.integers(0, 3, n) / 2) for n in (12, 20))
+    reranked = rerank(scores, movable, own, users, csr_array(rng.integers(0, 3, (20, 12))))
+    np.testing.assert_array_equal(np.sort(reranked), np.sort(scores))
+    np.testing.assert_array_equal(np.sign(reranked), np.sign(scores))
+    np.testing.assert_array_equal(reranked[~movable], scores[~movable])
 
 
 @pytest.mark.parametrize(("retweeters", "expected"), [(3, [0.6, 0.5]), (5000, [0.5, 0.6])])
 def test_words_reorder_sources_only_where_the_graph_is_thin(retweeters, expected):
-    own, users = Conduct(np.array([0.9, 0.1]), np.ones(2)), Conduct(np.full(retweeters, 0.5), np.ones(retweeters))
-    sharpened = sharpen(np.array([0.5, 0.6]), np.ones(2, bool), own, users, csr_array(np.ones((retweeters, 2))))
-    assert sharpened.tolist() == expected
+    own, users = Behaviour(np.array([0.9, 0.1]), np.ones(2)), Behaviour(np.full(retweeters, 0.5), np.ones(retweeters))
+    reranked = rerank(np.array([0.5, 0.6]), np.ones(2, bool), own, users, csr_array(np.ones((retweeters, 2))))
+    assert reranked.tolist() == expected
 
 
 def two_sides(folder, words_follow_sides):
     """Users 100-219 retweet and write; 300-309 only write. Odd numbers are of the left."""
-    chance, records = random.Random(0), []
+    rng, records = random.Random(0), []
     for user in [*range(100, 220), *range(300, 310)]:
         side = -1 if user % 2 else 1
         for _ in range(12 if user < 300 else 0):
-            source = 2 * chance.randrange(1, 7) - (user + (chance.random() < 0.05)) % 2
+            source = 2 * rng.randrange(1, 7) - (user + (rng.random() < 0.05)) % 2
             records.append(tweet(10**4 + len(records), user, retweet_of=tweet(source, source, "news")))
-        style = side if words_follow_sides else chance.choice([-1, 1])
+        style = side if words_follow_sides else rng.choice([-1, 1])
         for _ in range(4 if user == 309 else 6):
-            records.append(tweet(10**4 + len(records), user, sentence(chance, style)))
+            records.append(tweet(10**4 + len(records), user, sentence(rng, style)))
     write_jsonl(folder / "tweets.jsonl", records)
     study = write_study(
         folder, inputs=["tweets.jsonl"], camps={"left": {"anchors": ["u1"]}, "right": {"anchors": ["u2"]}}

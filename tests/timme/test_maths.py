@@ -121,7 +121,7 @@ def test_a_head_is_told_of_every_link_of_a_pair_but_its_own(graph, device):
 
 
 def test_the_search_for_missing_links_finds_the_best_of_all_pairs(graph, device, monkeypatch):
-    monkeypatch.setattr("polilean_cli.timme.missing._PAIRS_AT_ONCE", 3 * SIZE)
+    monkeypatch.setattr("polilean_cli.timme.predict._PAIRS_AT_ONCE", 3 * SIZE)
     network, among = random_network(graph, device, "improved"), np.arange(2, SIZE)
     embeddings = network.embed(graph)
     logits = every_logit(network, embeddings, graph)[0].detach().numpy()

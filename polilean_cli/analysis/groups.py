@@ -1,0 +1,143 @@
+"""Figure 10 of the paper: leaning by the columns of the labels file."""
+
+import itertools
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from polilean_cli.analysis.results import Results
+from polilean_cli.analysis.sources import score_bins
+from polilean_cli.arrays import Floats
+from polilean_cli.errors import StudyError, suggest
+from polilean_cli.privacy import MIN_GROUP
+from polilean_cli.tables.arrow import floats
+
+_IDENTIFYING = ("account", "user_id", "handle")
+_FREE_SOURCES = "(FROM shown_sources WHERE anchor = 0)"
+_MAX_COLUMNS = 8
+# A numeric column with more values than this is cut into ranges.
+_MAX_NUMBERS = 12
+_RANGES = 6
+_NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,2})?")
+# A whole number this long is an id, and the ends of a range of them would be ids too.
+_ID = re.compile(r"\d{5,}")
+ScoresByGroup = dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    column: str
+    # "source" or "user".
+    noun: str
+    # One row for each group and bin: group, accounts, left_share, right_share, mean, low, high, in_bin.
+    table: pa.Table
+    groups: int
+    accounts: int
+
+
+@dataclass(frozen=True)
+class Groups:
+    shown: list[Grouping]
+    # Columns in which too few accounts share a value, and usable ones beyond the number that is shown.
+    too_fine: list[str]
+    others: list[str]
+
+
+def find_label_groups(results: Results) -> Groups:
+    columns = _chosen_columns(results)
+    if not results.study.labels:
+        return Groups([], [], [])
+    populations = [(noun, _scores(results, view)) for noun, view in (("source", _FREE_SOURCES), ("user", "all_users"))]
+    grouped = {}
+    for column in columns:
+        values = _values(results, column)
+        # The paper's figure is of sources. A column that describes too few of them may still describe users.
+        found = ((noun, _group(values, scores)) for noun, scores in populations)
+        if usable := next(((noun, groups) for noun, groups in found if groups), None):
+            grouped[column] = usable
+    shown = list(grouped) if results.study.report.group_by else list(grouped)[:_MAX_COLUMNS]
+    return Groups(
+        shown=[_grouping(column, *grouped[column]) for column in shown],
+        too_fine=[column for column in columns if column not in grouped and _has_values(results, column)],
+        others=[column for column in grouped if column not in shown],
+    )
+
+
+def _chosen_columns(results: Results) -> list[str]:
+    columns = [name for name in results.labels.column_names if name not in _IDENTIFYING]
+    chosen = [re.sub(r"\W+", "_", name.strip().lower()) for name in results.study.report.group_by]
+    for name in chosen:
+        if name not in columns:
+            raise StudyError(
+                f"report.group_by: the labels file has no column {name!r} to group by."
+                f"{suggest(name, columns) or ' It has ' + ', '.join(columns) + '.'}"
+            )
+    return list(dict.fromkeys(chosen)) or columns
+
+
+def _has_values(results: Results, column: str) -> bool:
+    return bool(results.labels[column].null_count < len(results.labels))
+
+
+def _scores(results: Results, view: str) -> Floats:
+    """In the order of the labels' rows."""
+    found = results.query(f"SELECT fit.score FROM labels LEFT JOIN {view} AS fit USING (account) ORDER BY account")
+    return floats(found["score"])
+
+
+def _values(results: Results, column: str) -> list[str | None]:
+    if column == "side":
+        names = {-1: "left", 0: "neutral", 1: "right"}
+        return [names.get(side) for side in np.sign(floats(results.labels["side"]))]
+    values: list[str | None] = pc.utf8_trim_whitespace(results.labels[column].cast(pa.string())).to_pylist()
+    return values
+
+
+def _group(values: list[str | None], scores: Floats) -> ScoresByGroup:
+    """The scores under each value that enough accounts share, in the order to draw them."""
+    rows = np.array([row for row in np.flatnonzero(np.isfinite(scores)) if values[row]], dtype=int)
+    texts, scores = [str(values[row]) for row in rows], scores[rows]
+    is_number = np.array([_NUMBER.fullmatch(text) is not None for text in texts], dtype=bool)
+    # A few such as "n/a" do not stop a column from being numeric.
+    if len(set(texts)) > _MAX_NUMBERS and is_number.mean() > 0.8 and not all(map(_ID.fullmatch, texts)):
+        numbers = [float(text.replace(",", ".")) for text, wanted in zip(texts, is_number, strict=True) if wanted]
+        return _ranges(np.array(numbers), scores[is_number])
+    members, spelling = defaultdict(list), dict[str, str]()
+    for text, score in zip(texts, scores, strict=True):
+        members[spelling.setdefault(text.casefold(), text)].append(score)
+    groups = {text: np.array(found) for text, found in members.items() if len(found) >= MIN_GROUP}
+    return dict(sorted(groups.items(), key=lambda group: (group[1].mean(), group[0])))
+
+
+def _ranges(numbers: Floats, scores: Floats) -> ScoresByGroup:
+    """About equal in size. The cuts are rounded and the ends open, so that none is one account's own value."""
+    ranges = min(_RANGES, len(numbers) // MIN_GROUP)
+    cuts = np.unique([float(f"{cut:.2g}") for cut in np.quantile(numbers, np.arange(1, ranges) / ranges)])
+    if not len(cuts):
+        return {}
+    ends = [(f"{cut:,.0f}" if abs(cut) >= 1000 else f"{cut:g}").replace("-", "−", int(cut < 0)) for cut in cuts]
+    names = [f"below {ends[0]}", *(f"{low} to {high}" for low, high in itertools.pairwise(ends)), f"from {ends[-1]}"]
+    place = np.searchsorted(cuts, numbers, side="right")
+    groups = {name: scores[place == index] for index, name in enumerate(names)}
+    return {name: members for name, members in groups.items() if len(members) >= MIN_GROUP}
+
+
+def _grouping(column: str, noun: str, groups: ScoresByGroup) -> Grouping:
+    edges = score_bins(*groups.values(), a_side=10)
+    rows = [
+        {
+            "group": name,
+            "accounts": len(scores),
+            "left_share": round(float(np.mean(scores < 0)), 6),
+            "right_share": round(float(np.mean(scores > 0)), 6),
+            "mean": round(float(scores.mean()), 6),
+        }
+        | {"low": low, "high": high, "in_bin": in_bin}
+        for name, scores in groups.items()
+        for (low, high), in_bin in zip(itertools.pairwise(edges), np.histogram(scores, edges)[0], strict=True)
+    ]
+    return Grouping(column, noun, pa.Table.from_pylist(rows), len(groups), sum(map(len, groups.values())))

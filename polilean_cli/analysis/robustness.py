@@ -1,0 +1,151 @@
+"""Figures 14 and 16 of the paper: the scores refitted on fewer events, and under other settings."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from polilean_cli.analysis.results import Results
+from polilean_cli.arrays import Floats, Integers, Mask
+from polilean_cli.corpus.problem import count_matrix
+from polilean_cli.evaluation import metrics
+from polilean_cli.model.problem import Options, Problem
+from polilean_cli.model.sources import Fit, fit_sources
+from polilean_cli.privacy import MIN_GROUP
+from polilean_cli.tables.arrow import floats, integers
+from polilean_cli.tables.sql import register
+
+# Some thirty fits of a larger problem would take longer than the rest of the run.
+_MAX_SOURCES = 2000
+_MAX_STEPS = 12
+_FACTORS = (0.01, 0.1, 1, 10, 100)
+_NEIGHBORS = (10, 50, 200)
+_MEASURES = ("scored", "same_side", "mean_change", "r_with_run", "accuracy", "r_with_labels")
+
+
+@dataclass(frozen=True)
+class Refits:
+    """Picklable, so that workers can refit while figures are drawn."""
+
+    load_problem: Callable[[], Problem]
+    options: Options
+    # The sources that take part, and for each its label.
+    kept: Integers
+    label_side: Floats
+    label_score: Floats
+    # A third bloc's sources have no side to keep.
+    on_axis: Mask
+    # The events in order of time, in the groups in which they are added, and the file of each group's retweets.
+    steps: list[Integers]
+    audiences: Path
+
+    def stability(self) -> pa.Table:
+        """One row for each step: the fit on the retweets and y of the events so far, against the run's."""
+        by_step, size = sparse.load_npz(self.audiences), len(self.kept)
+        audience, events, rows = by_step[:, :size] * 0, tuple[int, ...](), list[dict[str, Any]]()
+        for index, step in enumerate(self.steps):
+            audience, events = audience + by_step[:, index * size : (index + 1) * size], (*events, *step.tolist())
+            problem, scores = replace(self.problem, audience=audience, outgoing=None), np.full(size, np.nan)
+            if all(audience[:, problem.anchors == side].nnz for side in (-1, 1)):
+                scores = fit_sources(problem, replace(self.options, events=events)).scores
+            rows.append({"events": len(events), "retweets": int(audience.sum()), **self.compare(scores)})
+        return _table(rows, {"events": pa.int64(), "retweets": pa.int64()})
+
+    def sensitivity(self) -> pa.Table:
+        """One row for each value tried of alpha, lambda and the number of neighbours, against the run's fit."""
+        fit, size = self.reference, len(self.kept)
+        held = replace(self.options, alpha=fit.alpha, lambda_=fit.lambda_ or self.options.lambda_)
+        left, right = fit.alpha
+        neighbors = min(size - 1, held.neighbors) if isinstance(held.neighbors, int) else size - 1
+        # Each has a setting's name, its value, whether that is the run's own, and the options.
+        trials = [("Alpha", left * by, by == 1, replace(held, alpha=(left * by, right * by))) for by in _FACTORS]
+        if lambda_ := fit.lambda_:
+            trials += [("Lambda", lambda_ * by, by == 1, replace(held, lambda_=lambda_ * by)) for by in _FACTORS]
+        if len(tried := sorted({neighbors, size - 1, *(k for k in _NEIGHBORS if k < size / 2)})) > 1:
+            trials += [("Neighbours", k, k == neighbors, replace(held, neighbors=k)) for k in tried]
+        rows: list[dict[str, Any]] = [
+            {"setting": setting, "value": float(f"{value:.6g}"), "as_run": as_run}
+            | self.compare(fit.scores if as_run else fit_sources(self.problem, options).scores)
+            for setting, value, as_run, options in trials
+        ]
+        return _table(rows, {"setting": pa.string(), "value": pa.float64(), "as_run": pa.bool_()})
+
+    @functools.cached_property
+    def problem(self) -> Problem:
+        whole, kept = self.load_problem(), self.kept
+        if len(kept) == len(whole.anchors):
+            return whole
+        return replace(
+            whole,
+            audience=whole.audience[:, kept],
+            anchors=whole.anchors[kept],
+            known=whole.known[kept],
+            A=whole.A[:, kept],
+            camps=None if whole.camps is None else whole.camps[kept],
+            outgoing=None if whole.outgoing is None else whole.outgoing[kept][:, kept],
+        )
+
+    @functools.cached_property
+    def reference(self) -> Fit:
+        return fit_sources(self.problem, self.options)
+
+    @property
+    def noun(self) -> str:
+        noun = f"{_MAX_SOURCES:,} leading sources" if len(self.kept) >= _MAX_SOURCES else "sources"
+        return noun if self.on_axis.all() else f"{noun} outside third blocs"
+
+    def compare(self, scores: Floats) -> dict[str, float | None]:
+        """A source that the refit cannot score counts as not keeping its side, and as missing its label."""
+        free = np.isfinite(self.reference.scores) & (self.problem.anchors == 0) & self.on_axis
+        before, after, side = self.reference.scores[free], scores[free], self.label_side[free]
+        scored, labelled = np.isfinite(after), np.isfinite(side)
+        if not scored.any():
+            return dict.fromkeys(_MEASURES) | {"scored": 0.0}
+        found = (
+            scored.mean(),
+            np.mean(np.sign(before) == np.sign(after)),
+            np.abs(after - before)[scored].mean(),
+            metrics.pearson_r(before, after),
+            metrics.accuracy(side, np.nan_to_num(after)).value if labelled.sum() >= MIN_GROUP else np.nan,
+            metrics.pearson_r(self.label_score[free], after),
+        )
+        return {name: None if np.isnan(it) else round(float(it), 6) for name, it in zip(_MEASURES, found, strict=True)}
+
+
+def plan_refits(
+    results: Results, load_problem: Callable[[], Problem], options: Options, scratch: Path
+) -> Refits | None:
+    """None for fixed scores, which cannot be refitted."""
+    if results.fit["fixed"]:
+        return None
+    sources = results.sources
+    kept = np.flatnonzero((np.arange(len(sources)) < _MAX_SOURCES) | (integers(sources["anchor"]) != 0))
+    side, score, bloc = (floats(sources[name])[kept] for name in ("label_side", "label_score", "bloc"))
+    in_time = [event["event"] for event in sorted(results.events, key=lambda event: event["start"])]
+    steps = np.array_split(in_time, min(len(in_time), _MAX_STEPS)) if len(in_time) > 1 else []
+    if steps:
+        _save_audiences(results, kept, steps, scratch / "audiences.npz")
+    return Refits(load_problem, options, kept, side, score, np.isnan(bloc), steps, scratch / "audiences.npz")
+
+
+def _save_audiences(results: Results, kept: Integers, steps: list[Integers], file: Path) -> None:
+    """One users-by-sources matrix for each step, side by side."""
+    step_of = {"event": np.concatenate(steps), "step": np.repeat(np.arange(len(steps)), list(map(len, steps)))}
+    register(results.db, "steps", pa.table(step_of))
+    register(results.db, "kept", pa.table({"source": kept, "place": np.arange(len(kept))}))
+    in_events = "event_links"
+    if results.study.sources.within == "all":
+        in_events = "source_links JOIN events ON created_at >= start AND created_at < stop"
+    links = f"""
+        SELECT account, step * {len(kept)} + place AS source, count
+        FROM {in_events} JOIN steps USING (event) JOIN kept USING (source)"""
+    sparse.save_npz(file, count_matrix(results.db, links, len(steps) * len(kept))[1], compressed=False)
+
+
+def _table(rows: list[dict[str, Any]], first: dict[str, pa.DataType]) -> pa.Table:
+    return pa.Table.from_pylist(rows, pa.schema(first | dict.fromkeys(_MEASURES, pa.float64())))

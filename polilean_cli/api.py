@@ -1,0 +1,235 @@
+"""The Python interface: `open_study`, `fit` and `Result`. docs/python.md is its manual.
+
+It raises where the command line exits, runs on any thread, and sets no signal handler and no logging handler.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from polilean_cli.diagnostics import Diagnostics
+from polilean_cli.errors import StudyError
+from polilean_cli.pipeline.files import read_json
+from polilean_cli.pipeline.workers import Workers, available_cores
+from polilean_cli.project import DEFAULT_MEMORY, Project, parse_memory, work_folder
+from polilean_cli.stages.registry import RUN
+from polilean_cli.study.load import load_study
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# The other keys of a study file are about files, text or the report, which `fit` does not have.
+_FILE_SETTINGS = ("inputs", "edges", "labels", "ingest", "sentiment", "report", "evaluate", "timme")
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """The scores of a study. Left is negative, and what cannot be scored has a null score and a reason.
+
+    Attributes
+    ----------
+    sources : pyarrow.Table
+        One row a source, with the columns of solve/sources.csv.
+    users : pyarrow.Table
+        One row for each account that tweets or links, with the columns of solve/users.csv.
+    notes : list of str
+        What a reader of the scores should know, warnings included.
+    details : dict
+        What was chosen from the data, such as alpha and lambda: the content of solve/model/fit.json.
+
+    Examples
+    --------
+    >>> result = open_study("demo/study.yaml").run()
+    >>> result.sources.column_names[:5]
+    ['user_id', 'handle', 'score', 'score_low', 'score_high']
+    """
+
+    sources: "pa.Table"
+    users: "pa.Table"
+    notes: list[str]
+    details: dict[str, Any]
+    # What `sql` can read besides the scores: tables, or folders of Parquet files.
+    _stored: "Mapping[str, pa.Table | Path]" = field(default_factory=dict)
+
+    def sql(self, query: str, parameters: Sequence[object] = ()) -> "pa.Table":
+        """Run a DuckDB query over `sources`, `users`, `tweets` and `links`, with `parameters` for its ``?`` marks.
+
+        `tweets` and `links` are as stored, before the study's filter. A result of `fit` has no tweets.
+
+        Examples
+        --------
+        >>> result = open_study("demo/study.yaml").run()
+        >>> result.sql("SELECT score FROM sources WHERE handle = ?", ["MeadowParty"]).to_pylist()
+        [{'score': -1.0}]
+        """
+        from polilean_cli.tables.sql import connect, query_tables
+
+        with connect(available_cores()) as db:
+            return query_tables(db, {"sources": self.sources, "users": self.users, **self._stored}, query, parameters)
+
+    def __repr__(self) -> str:
+        sources, users = (len(table) - table["score"].null_count for table in (self.sources, self.users))
+        return (
+            f"<Result: {sources:,} of {len(self.sources):,} sources and {users:,} of {len(self.users):,} users scored>"
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class OpenStudy(Project):
+    """A study file with its work folder, as `open_study` returns it."""
+
+    def run(self, *, report: bool = True, force: bool = False) -> Result:
+        """Bring every stage up to date, as `polilean run` does, and return the scores.
+
+        Parameters
+        ----------
+        report : bool
+            Whether to write the report too. Without it, the run ends after `solve`.
+        force : bool
+            Whether to redo the stages that are up to date.
+
+        Examples
+        --------
+        >>> len(open_study("demo/study.yaml").run(report=False).sources) > 2
+        True
+        """
+        from polilean_cli.tables.arrow import read_parquet
+
+        with self.hold() as runner:
+            manifests = [runner.update(name, force) for name in RUN if report or name != "report"]
+            solved = self.work.stage("solve")
+            sources, users = (read_parquet(solved / f"{name}.parquet") for name in ("sources", "users"))
+            notes = [note for manifest in manifests for note in manifest.notes]
+            return Result(sources, users, notes, read_json(solved / "model" / "fit.json"), self._stored())
+
+    def sql(self, query: str, parameters: Sequence[object] = ()) -> "pa.Table":
+        """As `Result.sql`, but within the study's memory limit, and with the tables left on disk.
+
+        It first brings `ingest` up to date, and `solve` if the query names `sources` or `users`.
+
+        Examples
+        --------
+        >>> open_study("demo/study.yaml").sql("SELECT count(*) > 0 AS found FROM tweets").to_pylist()
+        [{'found': True}]
+        """
+        from polilean_cli.tables.sql import query_tables
+
+        scores = {name.lower() for name in re.findall(r"\b(?:sources|users)\b", query, re.IGNORECASE)}
+        tables = self._stored() | {name: self.work.stage("solve") / f"{name}.parquet" for name in scores}
+        with self.hold() as runner:
+            runner.update("solve" if scores else "ingest")
+            with self.resources().database() as db:
+                return query_tables(db, tables, query, parameters)
+
+    def _stored(self) -> dict[str, Path]:
+        return {name: self.work.stage("ingest") / name for name in ("tweets", "links")}
+
+    def __repr__(self) -> str:
+        return f"<Study {self.study.name!r} in {self.work.root}>"
+
+
+def open_study(
+    file: str | Path = "study.yaml",
+    workdir: str | Path | None = None,
+    *,
+    jobs: int | None = None,
+    memory: str = DEFAULT_MEMORY,
+    scheduler: str | None = None,
+    **settings: Any,
+) -> OpenStudy:
+    """Read and check a study file. Nothing is run or written yet.
+
+    Parameters
+    ----------
+    file : str or Path
+        The study file.
+    workdir : str or Path, optional
+        The work folder. By default it is work/<the file's stem>/ beside the file, as on the command line.
+    jobs, memory, scheduler
+        As the options `--jobs`, `--memory` and `--scheduler`.
+    **settings
+        Overrides, as `--set` gives them: ``model={"lambda": 0.5}``, ``seed=1``. A key of `model`, `sources` or
+        `users` may also stand alone: ``similarity="jaccard"``, ``lambda_=0.5``.
+
+    Raises
+    ------
+    StudyError
+        If the file or a setting is wrong.
+
+    Examples
+    --------
+    >>> study = open_study("demo/study.yaml", "other-work", model={"intervals": False})
+    >>> study.status()["stages"]["solve"]["state"]
+    'never run'
+    """
+    file = Path(file).expanduser()
+    study, workers = load_study(file, settings=settings), Workers(_cores(jobs), scheduler)
+    return OpenStudy(study, work_folder(file, workdir), workers, parse_memory(memory))
+
+
+def fit(
+    links: Any,
+    camps: Mapping[str, Any],
+    *,
+    row_names: Iterable[object] | None = None,
+    column_names: Iterable[object] | None = None,
+    jobs: int | None = None,
+    **settings: Any,
+) -> Result:
+    """Score the accounts of an edge list in memory. The scores are those of `polilean solve` on the same links.
+
+    The sources' scores x minimise ``|Ax - y|² + lambda x'Lx`` with the anchors held at -1 and 1 (Eq. 10), and are
+    then refined. A user's score is the mean score of the sources that they link to (Eq. 11). No file is written.
+
+    Parameters
+    ----------
+    links : table of shape (n_links, 2 or more), or sparse matrix of shape (n_users, n_sources)
+        A pandas, Polars or Arrow table with the columns `from` and `to`, and `count` and `time` if known. Or a
+        SciPy sparse matrix whose entry (i, j) is the number of times that user i retweeted source j.
+    camps : mapping
+        The anchors of "left" and of "right", as lists of handles or ids, or each camp as a study file gives it.
+    row_names, column_names : sequences of length n_users and n_sources, optional
+        The handles or ids of a matrix's accounts. An account that is both a row and a column has one name in both.
+        By default the columns have the ids 0, 1, ..., and the rows are other accounts, called row_0, row_1, ...
+    jobs : int, optional
+        The number of threads. The scores do not depend on it.
+    **settings
+        As in `open_study`, for `model`, `sources`, `users`, `filter`, `events`, `timezone` and `seed`.
+
+    Raises
+    ------
+    StudyError
+        If a setting is wrong.
+    PolileanError
+        If a row cannot be read, or the links and anchors would give scores with no meaning.
+
+    Examples
+    --------
+    >>> reads = {"ann": "red pink", "bo": "red pink", "cy": "red pink teal", "di": "blue teal", "ed": "blue teal"}
+    >>> pairs = [(user, source) for user, sources in reads.items() for source in sources.split()]
+    >>> links = {"from": [user for user, _ in pairs], "to": [source for _, source in pairs]}
+    >>> result = fit(links, {"left": ["red"], "right": ["blue"]}, min_retweets=1)
+    >>> result.sql("SELECT handle FROM sources ORDER BY score")["handle"].to_pylist()
+    ['red', 'pink', 'teal', 'blue']
+    """
+    from polilean_cli.corpus.in_memory import as_edge_list, score_links
+    from polilean_cli.readers.edges import links_of_table
+
+    if unusable := [key for key in settings if key.partition(".")[0].lower() in _FILE_SETTINGS]:
+        raise StudyError(f"fit reads and writes no files, so it has no use for {unusable[0]}. Use open_study for that.")
+    if not isinstance(camps, Mapping):
+        raise StudyError('camps must map each side to its anchors, as in {"left": ["one"], "right": ["other"]}.')
+    camps = {side: camp if isinstance(camp, Mapping) else {"anchors": camp} for side, camp in camps.items()}
+    study, diagnostics = load_study(None, settings={"camps": camps, **settings}), Diagnostics()
+    table = links_of_table(as_edge_list(links, row_names, column_names), study.sources.relations[0])
+    sources, users, details = score_links(table, study, _cores(jobs), diagnostics)
+    return Result(sources, users, diagnostics.notes, details, {"links": table})
+
+
+def _cores(jobs: int | None) -> int:
+    if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
+        raise StudyError(f"jobs is {jobs!r}. Give a whole number from 1, or None for all the cores.")
+    return jobs or available_cores()

@@ -1,0 +1,135 @@
+"""The study as the model takes it: matrices from SQL, and options from the settings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from polilean_cli.arrays import Floats, Integers, ratio
+from polilean_cli.errors import PolileanError
+from polilean_cli.matrices import Sparse, rows_of
+from polilean_cli.model.problem import Dataset, FixedScores, Options, Problem
+from polilean_cli.model.similarity import neighbor_count
+from polilean_cli.study.settings import Study
+from polilean_cli.tables.arrow import floats, integers
+from polilean_cli.tables.sql import Connection, scalar
+
+# Of S, with the copies that `scale` and `solve` make of it.
+_BYTES_AN_ENTRY = 50
+_ROWS_AT_ONCE = 1_000_000
+_MAX_RETWEETS = 10**9
+
+
+@dataclass(frozen=True, eq=False)
+class Retweets:
+    """The counted retweets of the sources."""
+
+    # Events by sources (Eq. 3).
+    A: Floats
+    # The users' keys, in order, and their counts by source over the whole archive.
+    users: Integers
+    counts: Sparse
+    # The counts behind S. They are `counts` itself, unless the study takes its sources from the events.
+    audience: Sparse
+    # Sources by sources: the sources' own rows of `audience`.
+    outgoing: Sparse
+
+
+def count_retweets(db: Connection, within: str) -> Retweets:
+    """`within` is the setting `sources.within`."""
+    sources = np.asarray(db.execute("SELECT account FROM sources ORDER BY source").fetchnumpy()["account"])
+    A = _retweet_matrix(db, scalar(db, "SELECT count(*) FROM events"), len(sources))
+    users, counts = retweeters, audience = count_matrix(db, "FROM source_links", len(sources))
+    if within == "events":
+        retweeters, audience = count_matrix(db, "FROM event_links", len(sources))
+    return Retweets(A, users, counts, audience, rows_of(sources, retweeters, audience))
+
+
+def make_dataset(sources: pa.Table, retweets: Retweets, y: Floats) -> Dataset:
+    """`sources` holds the rows of the view of that name, in order. `y` has NaN for an event without one."""
+    anchors, known = integers(sources["anchor"]), integers(sources["known"])
+    problem = Problem(retweets.audience, anchors, known, retweets.A, y, outgoing=retweets.outgoing)
+    fixed = FixedScores(floats(sources["fixed_score"]), integers(sources["fixed_bloc"])) if are_fixed(sources) else None
+    return Dataset(problem, integers(sources["account"]), source_names(sources), retweets.users, retweets.counts, fixed)
+
+
+def are_fixed(sources: pa.Table) -> bool:
+    """Whether the scores come from `sources.fixed`."""
+    return not sources["fixed_score"].null_count
+
+
+def source_names(sources: pa.Table) -> list[str]:
+    names: list[str] = pc.coalesce(sources["handle"], sources["user_id"]).to_pylist()
+    return names
+
+
+def model_options(study: Study, sources: int) -> Options:
+    """The options for a study with this many sources."""
+    model = study.model
+    return Options(
+        similarity=model.similarity,
+        neighbors=neighbor_count(model.neighbors, sources) or "all",
+        alpha=model.alphas,
+        lambda_=model.lambda_,
+        calibrate=model.lambda_ == "auto",
+        refine=model.refine,
+        solver=model.solver,
+        seed=study.seed,
+        intervals=model.intervals,
+        check_anchors=model.check_anchors,
+        min_retweets=study.users.min_retweets,
+    )
+
+
+def require_room(audience: Sparse, neighbors: int | None, memory_bytes: int) -> None:
+    """Refuse a similarity matrix that may not fit in memory."""
+    sources = audience.shape[1]
+    pairs = int(np.sum(np.diff(audience.indptr).astype(np.int64) ** 2))
+    needed = _BYTES_AN_ENTRY * min(pairs, sources * min(sources, 2 * (neighbors or sources)))
+    if needed > memory_bytes:
+        raise PolileanError(
+            f"The similarities of {sources:,} sources may take {needed / 1e9:.1f} GB, which is over the memory limit. "
+            "Set model.neighbors to a lower number such as 50, lower sources.top, or raise --memory."
+        )
+
+
+def count_matrix(db: Connection, links: str, sources: int) -> tuple[Integers, Sparse]:
+    """The accounts of a query with columns account, source and count, in order, and their counts by source."""
+    # SciPy adds up repeats faster than a GROUP BY does.
+    batches = db.sql(f"""
+        SELECT account, source::INTEGER, least(count, {_MAX_RETWEETS})::INTEGER FROM ({links})
+        WHERE count > 0 ORDER BY account""").to_arrow_reader(_ROWS_AT_ONCE)
+    accounts, starts = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+    columns, counts = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
+    entries, last = 0, None
+    for batch in batches:
+        account, source, count = (column.to_numpy() for column in batch.columns)
+        first = np.flatnonzero(np.concatenate([[account[0] != last], account[1:] != account[:-1]]))
+        accounts.append(account[first])
+        starts.append(entries + first)
+        columns.append(source)
+        counts.append(count)
+        entries, last = entries + len(account), account[-1]
+    rows = np.concatenate([*starts, [entries]]).astype(sparse.get_index_dtype(maxval=entries))
+    matrix = sparse.csr_array((np.concatenate(counts), np.concatenate(columns), rows), shape=(len(rows) - 1, sources))
+    matrix.sum_duplicates()
+    return np.concatenate(accounts), matrix
+
+
+def _retweet_matrix(db: Connection, events: int, sources: int) -> Floats:
+    """A (Eq. 3): in each event, the mean over its population of the share of a user's retweets that a source gets."""
+    A = np.zeros((events, sources))
+    # DuckDB adds only whole numbers, since its sums of fractions depend on the order in which threads finish.
+    batches = db.sql("""
+        WITH counts AS (
+            SELECT event, account, source, sum(count) AS count
+            FROM event_links SEMI JOIN population USING (event, account) GROUP BY ALL
+        ), totals AS (SELECT event, account, sum(count) AS total FROM counts GROUP BY ALL)
+        SELECT event, source, sum(count) / total FROM counts JOIN totals USING (event, account)
+        WHERE total > 0 GROUP BY event, source, total ORDER BY event, source, total""").to_arrow_reader(_ROWS_AT_ONCE)
+    for batch in batches:
+        event, source, share = (column.to_numpy() for column in batch.columns)
+        np.add.at(A, (event, source), share)
+    return ratio(A, A.sum(axis=1, keepdims=True), otherwise=0)

@@ -1,0 +1,196 @@
+"""Choose the sources: the most retweeted accounts, always with the anchors among them (footnote 14)."""
+
+import itertools
+import math
+from pathlib import Path
+
+import pyarrow as pa
+
+from polilean_cli.corpus.accounts import match_accounts, nearest_handles, resolve_accounts
+from polilean_cli.corpus.tables import Tables
+from polilean_cli.corpus.views import CorpusLayout, define_views, in_relations, source_views
+from polilean_cli.diagnostics import Diagnostics
+from polilean_cli.errors import PolileanError, StudyError
+from polilean_cli.study.settings import Camp, Camps, Study
+from polilean_cli.tables.read import read_table
+from polilean_cli.tables.sql import Connection, register, scalar
+from polilean_cli.tables.values import clean_account
+
+_RANK = "retweets DESC, retweeters DESC, account"
+
+
+def choose_sources(
+    db: Connection, study: Study, layout: CorpusLayout, tables: Tables, diagnostics: Diagnostics
+) -> None:
+    """Save the sources, and define the views that follow from them."""
+    settings = study.sources
+    db.execute(f"""
+        CREATE TEMP TABLE audiences AS
+        SELECT target AS account, sum(count)::BIGINT AS retweets, count(DISTINCT links.account) AS retweeters
+        FROM {_ranked_links(layout, settings.within)} AS links GROUP BY target""")
+    _require_links(db, study)
+    _place_camps(db, study)
+    if settings.fixed:
+        _read_fixed(db, study.path(settings.fixed))
+        chosen = "SELECT * FROM fixed LEFT JOIN audiences USING (account)"
+    else:
+        chosen = f"""
+            SELECT *, NULL::DOUBLE AS fixed_score, NULL::INTEGER AS fixed_bloc FROM (
+                SELECT audiences.* FROM audiences LEFT JOIN placed USING (account)
+                WHERE retweeters >= {settings.min_retweeters} OR anchor <> 0
+                ORDER BY coalesce(anchor, 0) = 0, {_RANK} LIMIT {settings.top}
+            ) JOIN accounts USING (account)"""
+    query = f"""
+        SELECT (row_number() OVER (ORDER BY {_RANK}) - 1)::INTEGER AS source, * FROM (
+            SELECT account, user_id, handle, coalesce(retweets, 0) AS retweets, coalesce(retweeters, 0) AS retweeters,
+                coalesce(anchor, 0)::TINYINT AS anchor, coalesce(known, 0)::TINYINT AS known, fixed_score, fixed_bloc
+            FROM ({chosen}) LEFT JOIN placed USING (account)
+        ) ORDER BY source"""
+    diagnostics.counts["retweeted_accounts"] = scalar(db, "SELECT count(*) FROM audiences")
+    diagnostics.counts["retweeted_accounts_with_too_few_retweeters"] = scalar(
+        db, f"SELECT count(*) FROM audiences WHERE retweeters < {settings.min_retweeters}"
+    )
+    diagnostics.counts["sources"] = tables.save(db, "sources", query)
+    define_views(db, source_views(layout, tables))
+    _check_sources(db, study)
+
+
+def _check_sources(db: Connection, study: Study) -> None:
+    if study.sources.fixed:
+        if not scalar(db, "SELECT sum(retweets) FROM sources"):
+            raise PolileanError(
+                "Nobody in the data retweets a source of sources.fixed. "
+                "Name the sources.csv of a run on the same platform, made without --pseudonymize."
+            )
+        return
+    if not scalar(db, "SELECT count(*) FROM sources WHERE anchor = 0"):
+        raise PolileanError(
+            f"Apart from the anchors, no account has {study.sources.min_retweeters} distinct retweeters, "
+            "so there is nothing to score. Add data, widen the filter, or lower sources.min_retweeters."
+        )
+
+
+def _ranked_links(layout: CorpusLayout, within: str) -> str:
+    if within == "all":
+        return f"(FROM links WHERE {in_relations(layout)})"
+    if all(earlier[1] <= later[0] for earlier, later in itertools.pairwise(sorted(layout.windows))):
+        return "all_event_links"
+    # A retweet counts once, however many events overlap on it.
+    link = "account, target, created_at, target_created_at"
+    return f"""(
+        SELECT account, target, max(count) AS count
+        FROM (SELECT {link}, sum(count) AS count FROM all_event_links GROUP BY event, {link}) GROUP BY {link})"""
+
+
+def _require_links(db: Connection, study: Study) -> None:
+    if scalar(db, "SELECT count(*) FROM audiences"):
+        return
+    settings = study.sources
+    present = [relation for (relation,) in db.execute("SELECT DISTINCT relation FROM links ORDER BY 1").fetchall()]
+    if settings.within == "events" and set(present) & set(settings.relations):
+        raise PolileanError("No retweet falls in any event. Check the events' dates, or set sources.within to all.")
+    wanted = " or ".join("retweets" if name == "retweet" else f"{name} links" for name in settings.relations)
+    other = f", or set sources.relations to one that the data has: {', '.join(present)}" if present else ""
+    raise PolileanError(
+        f"The study has no {wanted} between accounts, and the method rests on them. "
+        f"Add dumps that hold them or widen the filter{other}."
+    )
+
+
+def _place_camps(db: Connection, study: Study) -> None:
+    """Fill the table `placed` with the accounts whose side the study gives."""
+    camps = study.camps
+    sides: dict[int, int] = {}
+    anchors: set[int] = set()
+    for sign, side, camp in ((-1, "left", camps.left), (1, "right", camps.right)):
+        for name, account, is_anchor in _members(db, study, side, camp):
+            if sides.setdefault(account, sign) != sign:
+                raise StudyError(f"camps: {name} is an account that the other side names too. Keep it in one.")
+            if is_anchor:
+                anchors.add(account)
+    columns = {
+        "account": list(sides),
+        "anchor": [sign * (account in anchors) for account, sign in sides.items()],
+        "known": [sign * (account not in anchors) for account, sign in sides.items()],
+    }
+    register(db, "placed", pa.table({name: pa.array(values, pa.int64()) for name, values in columns.items()}))
+
+
+def _members(db: Connection, study: Study, side: str, camp: Camp) -> list[tuple[str, int, bool]]:
+    names = camp.anchors + camp.known
+    members = []
+    for position, (name, account) in enumerate(zip(names, resolve_accounts(db, names), strict=True)):
+        is_anchor = position < len(camp.anchors)
+        if is_anchor and not study.sources.fixed:
+            _require_audience(db, f"camps.{side}.anchors", name, account)
+        if account is not None:
+            members.append((name, account, is_anchor))
+    return members
+
+
+def _require_audience(db: Connection, key: str, name: str, account: int | None) -> None:
+    if account is None:
+        problem = f"is not in the data.{nearest_handles(db, name)}"
+    elif not scalar(db, f"SELECT count(*) FROM audiences WHERE account = {account}"):
+        problem = "is in the data, but nobody retweets it in the part that is studied."
+    else:
+        return
+    leading = db.execute(f"""
+        SELECT coalesce(handle, user_id) FROM audiences JOIN accounts USING (account) ORDER BY {_RANK} LIMIT 8""")
+    names = ", ".join(leader for (leader,) in leading.fetchall())
+    raise PolileanError(f"{key}: {name} {problem} Name an account with an audience; the most retweeted are {names}.")
+
+
+def _read_fixed(db: Connection, file: Path) -> None:
+    """Fill the table `fixed` from an earlier sources.csv. A source that this archive lacks is kept."""
+    table = read_table(file, ("user_id", "handle", "score"))
+    if not {"user_id", "handle", "score"} <= set(table.column_names):
+        raise StudyError(f"sources.fixed: {file} lacks user_id, handle or score. Name an earlier run's sources.csv.")
+    rows = [row for row in table.to_pylist() if row["score"]]
+    user_ids = [_user_id(row["user_id"], file) for row in rows]
+    handles = [row["handle"] or None for row in rows]
+    columns = {
+        "account": pa.array(match_accounts(db, user_ids, handles), pa.int64()),
+        "user_id": pa.array(user_ids, pa.string()),
+        "handle": pa.array(handles, pa.string()),
+        "fixed_score": pa.array([_number(row["score"], file) for row in rows], pa.float64()),
+        "fixed_bloc": pa.array([round(_number(row.get("bloc") or "0", file)) for row in rows], pa.int32()),
+    }
+    register(db, "given", pa.table(columns))
+    db.execute("""
+        CREATE TEMP TABLE fixed AS
+        SELECT coalesce(given.account, account_key(given.user_id, given.handle)) AS account,
+            coalesce(known.user_id, given.user_id) AS user_id, coalesce(known.handle, given.handle) AS handle,
+            fixed_score, fixed_bloc
+        FROM given LEFT JOIN accounts AS known USING (account)
+        WHERE (given.account IS NULL OR known.account IS NOT NULL) AND coalesce(given.user_id, given.handle) IS NOT NULL
+        QUALIFY row_number() OVER (
+            PARTITION BY coalesce(given.account, account_key(given.user_id, given.handle))
+            ORDER BY given.user_id NULLS LAST, given.handle) = 1""")
+
+
+def _user_id(text: str | None, file: Path) -> str | None:
+    try:
+        return clean_account(text) if text else None
+    except ValueError as error:
+        raise PolileanError(f"{file}: {error}. Use sources.csv as polilean wrote it.") from None
+
+
+def _number(text: str, file: Path) -> float:
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise PolileanError(f"{file}: {text!r} is not a number. Use sources.csv as polilean wrote it.")
+    return number
+
+
+def warn_of_idle_known(db: Connection, camps: Camps, diagnostics: Diagnostics) -> None:
+    names = camps.left.known + camps.right.known
+    among = {account for (account,) in db.execute("SELECT account FROM sources").fetchall()}
+    if idle := sum(account not in among for account in resolve_accounts(db, names)):
+        diagnostics.warn(
+            f"{idle:,} of the {len(names):,} accounts under camps.*.known are not sources, so they constrain nothing. "
+            "Check their spelling, or raise sources.top."
+        )

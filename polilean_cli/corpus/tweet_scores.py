@@ -1,0 +1,146 @@
+"""Tweet scores, kept from run to run: one shard for each stored partition, with the rows needed so far."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from polilean_cli.arrays import Floats, Integers
+from polilean_cli.corpus.views import Corpus
+from polilean_cli.diagnostics import Diagnostics, log
+from polilean_cli.pipeline.files import is_whole, keep_only, replacing
+from polilean_cli.pipeline.workers import Resources
+from polilean_cli.study.settings import Study
+from polilean_cli.tables.arrow import read_parquet
+from polilean_cli.tables.sql import Connection, parquet, register
+from polilean_cli.text.choose import can_score, make_scorer, scorer_key
+from polilean_cli.text.scorer import SCORES, Scorer, score_tweets
+
+# Scores are summed as whole numbers of this many to 1, which gives the same total in any order.
+UNITS = 2**40
+_SHARD = SCORES.insert(0, pa.field("row_index", pa.int64()))
+# Small partitions share a task until it has this many tweets, since a task has a fixed cost.
+_TASK_TWEETS = 8000
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Rows of a partition that its shard lacks."""
+
+    partition: Path
+    shard: Path
+    rows: Integers
+
+
+@dataclass(frozen=True)
+class Task:
+    scorer: Scorer
+    gaps: list[Gap]
+
+
+@dataclass(frozen=True)
+class TweetScores:
+    corpus: Corpus
+    study: Study
+    cache: Path
+    resources: Resources
+    diagnostics: Diagnostics
+
+    @property
+    def are_possible(self) -> bool:
+        return bool(self.corpus.partitions) and can_score(self.study)
+
+    def define(self, db: Connection, wanted: str) -> None:
+        """Score what is new of `wanted`, a query with partition_name and row_index, and define the view `scored`."""
+        scorer, key = make_scorer(self.study, self.diagnostics), scorer_key(self.study)
+        folder = (self.cache / "scores").absolute()
+        folder.mkdir(exist_ok=True)
+        partitions = [partition.absolute() for partition in self.corpus.partitions]
+        shards = [folder / f"{key}-{partition.name}" for partition in partitions]
+        keep_only([] if self.resources.force else filter(is_whole, shards), folder)
+        names = {
+            "partition_name": [partition.name for partition in partitions],
+            "shard": [shard.name for shard in shards],
+        }
+        register(db, "numbered", pa.table({"partition_number": np.arange(len(partitions), dtype=np.int32)} | names))
+        db.execute(f"""
+            CREATE TABLE wanted AS SELECT * EXCLUDE (partition_name, shard)
+            FROM ({wanted}) JOIN numbered USING (partition_name)""")
+
+        gaps = _gaps(db, partitions, shards, _kept(folder, self.resources.scratch))
+        log.info("  scoring %s new tweets", f"{sum(len(gap.rows) for gap in gaps):,}")
+        tasks = [Task(scorer, group) for group in _grouped(gaps)]
+        for _ in self.resources.workers.map(_fill, tasks, "scoring tweets", weight=_size, unit="tweet", remote=True):
+            pass
+        kept = _kept(folder, self.resources.scratch)
+        db.execute(f"CREATE VIEW scored AS FROM wanted JOIN {kept} USING (partition_number, row_index)")
+
+    def account_means(self, accounts: Integers) -> Floats:
+        """The mean score of each account's own tweets (section 5.3). NaN if the scorer can read none of them."""
+        if not self.are_possible:
+            return np.full(len(accounts), np.nan)
+        with self.corpus.open(self.resources) as db:
+            register(db, "asked", pa.table({"account": accounts, "place": np.arange(len(accounts))}))
+            self.define(
+                db, "SELECT partition_name, row_index, account FROM tweets SEMI JOIN asked USING (account) WHERE is_own"
+            )
+            found = db.execute(f"""
+                SELECT coalesce(mean, 'NaN') AS mean FROM asked LEFT JOIN (
+                    SELECT account, sum((score * {UNITS})::BIGINT) / count(score) / {UNITS} AS mean
+                    FROM scored GROUP BY account) USING (account)
+                ORDER BY place""")
+            return np.asarray(found.fetchnumpy()["mean"], dtype=np.float64)
+
+
+def _kept(folder: Path, scratch: Path) -> str:
+    shards = sorted(folder.glob("*.parquet"))
+    if not shards:
+        shards = [scratch / "no_scores.parquet"]
+        pq.write_table(_SHARD.empty_table(), shards[0])
+    return f"""(
+        SELECT partition_number, {", ".join(_SHARD.names)}
+        FROM (SELECT *, parse_filename(filename) AS shard FROM {parquet(shards)}) JOIN numbered USING (shard))"""
+
+
+def _gaps(db: Connection, partitions: list[Path], shards: list[Path], kept: str) -> list[Gap]:
+    missing = db.execute(f"""
+        SELECT DISTINCT partition_number, row_index::INTEGER AS row_index
+        FROM wanted ANTI JOIN {kept} USING (partition_number, row_index) ORDER BY ALL""").fetchnumpy()
+    starts = np.searchsorted(missing["partition_number"], np.arange(len(shards) + 1))
+    rows = [np.asarray(missing["row_index"][start:stop]) for start, stop in itertools.pairwise(starts)]
+    return [
+        Gap(partition, shard, own) for partition, shard, own in zip(partitions, shards, rows, strict=True) if len(own)
+    ]
+
+
+def _grouped(gaps: list[Gap]) -> Iterator[list[Gap]]:
+    group: list[Gap] = []
+    size = 0
+    for gap in gaps:
+        group.append(gap)
+        size += len(gap.rows)
+        if size >= _TASK_TWEETS or gap is gaps[-1]:
+            yield group
+            group, size = [], 0
+
+
+def _size(task: Task) -> int:
+    return sum(len(gap.rows) for gap in task.gaps)
+
+
+def _fill(task: Task) -> None:
+    tweets = pa.concat_tables(read_parquet(gap.partition, ["text", "lang"]).take(gap.rows) for gap in task.gaps)
+    scores = score_tweets(task.scorer, tweets["text"].combine_chunks(), tweets["lang"].combine_chunks())
+    for gap in task.gaps:
+        new, scores = scores[: len(gap.rows)], scores[len(gap.rows) :]
+        shard = new.add_column(0, _SHARD.field(0), pa.array(gap.rows, pa.int64()))
+        if gap.shard.exists():
+            old = read_parquet(gap.shard, _SHARD.names).cast(_SHARD)
+            # A cluster may run a task twice.
+            shard = pa.concat_tables([old.filter(~np.isin(old["row_index"].to_numpy(), gap.rows)), shard])
+        with replacing(gap.shard) as aside:
+            pq.write_table(shard, aside)

@@ -1,0 +1,246 @@
+"""The studied tweets as SQL views: the one way that later stages read them.
+
+An `account` is a 64-bit key that stands for one account everywhere, however the dumps named it. The study's
+filter has been applied to every view, and `day` is a date in the study's time zone.
+
+tweets        partition_name, row_index, account, is_own, and every column of ingest/tweets/. It is the slowest.
+activity      account, created_at, day, is_retweet, is_own: one row a tweet. `is_own` marks the author's own words.
+links         relation, account, target, count, created_at, target_created_at: from tweets and edge lists alike,
+              without links to oneself. Name the relations in WHERE, so that the others are not read.
+accounts      account, user_id, handle
+sources       source (0, 1, ... by rank), account, user_id, handle, retweets, retweeters, anchor and known
+              (-1 left, 1 right, 0 neither), fixed_score, fixed_bloc
+events        event (0, 1, ... in the study's order), name, start, stop (exclusive), y (if given), population
+source_links  account, source, count, created_at: links to sources, in the relations of `sources.relations`
+event_links   event, account, source, count: those that belong to an event (footnote 11)
+population    event, account (footnote 8)
+event_tweets  event, and the columns of `tweets`: every tweet in an event's window and on its issue
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from polilean_cli.corpus.accounts import account_views
+from polilean_cli.corpus.selection import IS_OWN, Selection, instant, shard_queries
+from polilean_cli.corpus.tables import Tables
+from polilean_cli.pipeline.files import write_json
+from polilean_cli.pipeline.workers import Resources
+from polilean_cli.readers.schema import TWEETS
+from polilean_cli.store.accounts import define_keys
+from polilean_cli.tables.sql import Connection, literal, parquet, register
+
+LAYOUT = "corpus.json"
+SHARDS = "shards"
+_MS_A_DAY = 86_400_000
+_TWEET_TARGETS = {
+    "retweet": ("retweeted_user_id", "retweeted_handle", "retweeted_at", "is_retweet"),
+    "quote": ("quoted_user_id", "quoted_handle", "NULL", "is_own"),
+    "reply": ("reply_to_user_id", "reply_to_handle", "NULL", "is_own"),
+    "mention": ("unnest(mention_ids)", "unnest(mention_handles)", "NULL", "is_own"),
+}
+_NO_EDGES = """(
+    SELECT '' AS relation, 0::BIGINT AS account, account AS target, account AS count,
+        NULL::TIMESTAMPTZ AS created_at, '' AS dropped
+    WHERE false)"""
+
+
+class CorpusLayout(msgspec.Struct, frozen=True):
+    """All that the views depend on."""
+
+    # Each partition's name, with that of its activity shard.
+    partitions: dict[str, str]
+    link_shards: list[str]
+    selection: Selection
+    # The fingerprint of the table `reposted`, where the selection reads it.
+    reposted: str | None
+    has_aliases: bool
+    excluded: list[int]
+    relations: tuple[str, ...]
+    windows: list[tuple[datetime, datetime]]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    layout: CorpusLayout
+    # The folders of `events` and of ingest/tweets/.
+    folder: Path
+    stored: Path
+    # Until the sources are chosen, the views that follow from them are absent.
+    has_sources: bool = True
+
+    @classmethod
+    def load(cls, folder_of: Callable[[str], Path]) -> Self:
+        """`folder_of` gives the folder of a stage."""
+        folder = folder_of("events")
+        layout = msgspec.json.decode((folder / LAYOUT).read_bytes(), type=CorpusLayout)
+        return cls(layout, folder, folder_of("ingest") / "tweets")
+
+    def save(self) -> None:
+        write_json(msgspec.to_builtins(self.layout, str_keys=True), self.folder / LAYOUT)
+
+    @property
+    def partitions(self) -> list[Path]:
+        """A partition's name changes whenever its content does."""
+        return [self.stored / name for name in self.layout.partitions]
+
+    @contextmanager
+    def open(self, resources: Resources) -> Iterator[Connection]:
+        """A database that holds the views."""
+        layout, tables = self.layout, Tables(self.folder)
+        activity, edges = (
+            parquet(self.folder / SHARDS / name for name in names) if names else None
+            for names in (layout.partitions.values(), layout.link_shards)
+        )
+        with resources.database() as db:
+            define_keys(db)
+            define_archive(db, layout, tables, parquet(self.partitions) if self.partitions else None, activity, edges)
+            if self.has_sources:
+                define_views(db, source_views(layout, tables) | event_views(tables))
+            yield db
+
+
+def define_views(db: Connection, views: dict[str, str]) -> None:
+    for name, query in views.items():
+        db.execute(f"CREATE OR REPLACE VIEW {name} AS {query}")
+
+
+def define_archive(
+    db: Connection, layout: CorpusLayout, tables: Tables, tweets: str | None, activity: str | None, edges: str | None
+) -> None:
+    """Define the views that need no sources. The last three are table expressions, or None where there are no rows."""
+    if layout.reposted:
+        define_views(db, {"reposted": f"FROM {tables.read('reposted')}"})
+    if tweets is None:
+        register(db, "stored", TWEETS.empty_table())
+        tweets = "(SELECT *, '' AS filename, 0::BIGINT AS file_row_number FROM stored)"
+        activity = f"({shard_queries('tweets', layout.selection, 'UTC')['activity']})"
+    stored = f"""(
+        SELECT parse_filename(filename) AS partition_name, file_row_number AS row_index, {IS_OWN} AS is_own, *,
+            account_key(user_id, handle) AS account, account_key(retweeted_user_id, retweeted_handle) AS target
+        FROM {tweets} WHERE ({layout.selection.tweet_dropped}) IS NULL)"""
+    kept = f"{_kept(layout, 'account')} AND {_kept(layout, 'target')}"
+    marked = f"SELECT * REPLACE (coalesce(dropped, CASE WHEN NOT ({kept}) THEN 'excluded_account' END) AS dropped)"
+    views = {
+        "aliases": f"FROM {tables.read('aliases')}",
+        "accounts": f"FROM all_accounts WHERE {_kept(layout, 'account')}",
+        "all_activity": f"{marked} FROM {_resolved(layout, str(activity), 'account', 'target')}",
+        "all_edges": f"{marked} FROM {_resolved(layout, edges or _NO_EDGES, 'account', 'target')}",
+        "activity": "SELECT * EXCLUDE (dropped) FROM all_activity WHERE dropped IS NULL",
+        "tweets": f"SELECT * EXCLUDE (target) FROM {_resolved(layout, stored, 'account', 'target')} WHERE {kept}",
+        "links": _links(layout),
+        "event_days": _event_days(layout),
+        "event_tweets": f"SELECT event, tweets.* FROM tweets {_in_event(layout)} AND {_on_issue(layout)}",
+        "all_event_links": _event_links(layout),
+    }
+    define_views(db, account_views(tables) | views)
+
+
+def source_views(layout: CorpusLayout, tables: Tables) -> dict[str, str]:
+    return {
+        "sources": f"FROM {tables.read('sources')}",
+        "source_links": f"""
+            SELECT links.account, source, count, created_at FROM links JOIN sources ON target = sources.account
+            WHERE {in_relations(layout)}""",
+        "event_links": """
+            SELECT event, links.account, source, count
+            FROM all_event_links AS links JOIN sources ON target = sources.account""",
+    }
+
+
+def event_views(tables: Tables) -> dict[str, str]:
+    return {name: f"FROM {tables.read(name)}" for name in ("events", "population")}
+
+
+def in_relations(layout: CorpusLayout) -> str:
+    return f"relation IN ({', '.join(map(literal, layout.relations))})"
+
+
+def plain_event_activity(layout: CorpusLayout, view: str) -> str:
+    """The rows of a view, under each event that is a window and no more."""
+    with_issue = ", ".join(map(str, [-1, *layout.selection.issues]))
+    return f"SELECT event, {view}.* FROM {view} {_in_event(layout)} AND event NOT IN ({with_issue})"
+
+
+def issue_tweets(layout: CorpusLayout) -> str:
+    """The tweets of the events that keywords narrow to an issue."""
+    issues = ", ".join(map(str, layout.selection.issues))
+    return f"(FROM event_tweets WHERE {f'event IN ({issues})' if issues else 'false'})"
+
+
+def _resolved(layout: CorpusLayout, table: str, *columns: str) -> str:
+    """Swap the keys of bare handles for those of their accounts."""
+    if not layout.has_aliases:
+        return table
+    swaps = ", ".join(f"coalesce({column}_is.account, raw.{column}) AS {column}" for column in columns)
+    joins = " ".join(f"LEFT JOIN aliases AS {column}_is ON {column}_is.alias = raw.{column}" for column in columns)
+    return f"(SELECT raw.* REPLACE ({swaps}) FROM {table} AS raw {joins})"
+
+
+def _kept(layout: CorpusLayout, column: str) -> str:
+    return f"coalesce({column} NOT IN ({', '.join(map(str, layout.excluded))}), true)" if layout.excluded else "true"
+
+
+def _tweet_links(layout: CorpusLayout, tweets: str, relation: str, carried: str = "") -> str:
+    user_id, handle, target_created_at, condition = _TWEET_TARGETS[relation]
+    raw = f"""(
+        SELECT {carried} '{relation}' AS relation, account, account_key(to_id, to_handle) AS target,
+            1::BIGINT AS count, created_at, target_created_at
+        FROM (
+            SELECT {carried} account, {user_id} AS to_id, {handle} AS to_handle, created_at,
+                {target_created_at}::TIMESTAMPTZ AS target_created_at
+            FROM {tweets} WHERE {condition}))"""
+    return f"FROM {_resolved(layout, raw, 'target')} WHERE account <> target AND {_kept(layout, 'target')}"
+
+
+def _links(layout: CorpusLayout) -> str:
+    return " UNION ALL ".join(
+        [
+            """SELECT 'retweet' AS relation, account, target, 1::BIGINT AS count, created_at, target_created_at
+            FROM activity WHERE is_retweet AND account <> target""",
+            """SELECT relation, account, target, count, created_at, NULL
+            FROM all_edges WHERE dropped IS NULL AND account <> target""",
+            *(_tweet_links(layout, "tweets", relation) for relation in _TWEET_TARGETS if relation != "retweet"),
+        ]
+    )
+
+
+def _event_days(layout: CorpusLayout) -> str:
+    """One row for each UTC day of each event, so that finding a tweet's events is a join on equality."""
+    rows = [f"({at}, {instant(start)}, {instant(stop)})" for at, (start, stop) in enumerate(layout.windows)]
+    return f"""
+        SELECT *, unnest(generate_series(epoch_ms(start) // {_MS_A_DAY}, epoch_ms(stop) // {_MS_A_DAY})) AS utc_day
+        FROM (VALUES {", ".join(rows) or "(0, NULL::TIMESTAMPTZ, NULL::TIMESTAMPTZ)"}) AS event(event, start, stop)"""
+
+
+def _in_event(layout: CorpusLayout) -> str:
+    # The bounds of all windows together let DuckDB skip whole files.
+    times = [time for window in layout.windows for time in window]
+    bounds = f"created_at >= {instant(min(times))} AND created_at < {instant(max(times))}" if times else "false"
+    return f"""
+        JOIN event_days ON utc_day = epoch_ms(created_at) // {_MS_A_DAY}
+        WHERE created_at >= start AND created_at < stop AND {bounds}"""
+
+
+def _on_issue(layout: CorpusLayout) -> str:
+    cases = " ".join(f"WHEN {event} THEN {condition}" for event, condition in layout.selection.issues.items())
+    return f"CASE event {cases} ELSE true END" if cases else "true"
+
+
+def _event_links(layout: CorpusLayout) -> str:
+    by_issue = [
+        _tweet_links(layout, issue_tweets(layout), relation, carried="event,")
+        for relation in layout.relations
+        if relation in _TWEET_TARGETS and layout.selection.issues
+    ]
+    # Footnote 11: the original must lie in the window too, and an unknown time counts as inside.
+    return f"""
+        SELECT event, account, target, count, created_at, target_created_at
+        FROM ({" UNION ALL ".join([plain_event_activity(layout, "links"), *by_issue])})
+        JOIN (SELECT DISTINCT event, start, stop FROM event_days) USING (event)
+        WHERE {in_relations(layout)} AND coalesce(target_created_at >= start AND target_created_at < stop, true)"""

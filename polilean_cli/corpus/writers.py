@@ -1,0 +1,77 @@
+"""The own words of every account that wrote enough, read within a budget and a few accounts at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+from polilean_cli.arrays import Integers, Mask
+from polilean_cli.model.words import MIN_TWEETS
+from polilean_cli.tables.sql import Connection, register
+from polilean_cli.text.features import word_sets
+from polilean_cli.text.words import numbers
+
+# Each account's sample shrinks from the first size towards the second until all fit in the budget.
+_MAX_EACH, _MIN_EACH = 300, 10
+_BUDGET = 1_000_000
+_BATCH = 25_000
+
+
+@dataclass(frozen=True)
+class StoredWriters:
+    """The model's `Writers`, read from the corpus."""
+
+    db: Connection
+    # Sorted.
+    accounts: Integers
+    written: Integers
+    # How many of each one's tweets to read.
+    allowed: Integers
+    # Gives the same sample and folds whatever else is in the archive.
+    hash_key: Integers
+
+    @classmethod
+    def find(cls, db: Connection, sources: Integers, seed: int) -> Self:
+        found = db.execute(f"""
+            SELECT account, count(*) AS written, (md5_number_lower('{seed} ' || account) >> 1)::BIGINT AS hash_key
+            FROM activity WHERE is_own AND account IS NOT NULL
+            GROUP BY account HAVING written >= {MIN_TWEETS} ORDER BY account""").fetchnumpy()
+        accounts, written, hash_key = (np.asarray(found[name]) for name in ("account", "written", "hash_key"))
+        each = _MAX_EACH
+        while each > _MIN_EACH and np.minimum(written, each).sum() > _BUDGET:
+            each = max(each * 3 // 4, _MIN_EACH)
+        return cls(
+            db, accounts, written, np.minimum(written, np.where(np.isin(accounts, sources), _MAX_EACH, each)), hash_key
+        )
+
+    def read(self, chosen: Mask) -> Iterator[tuple[Integers, Integers, csr_array]]:
+        """In batches: places in `accounts`, the tweets read of each, and the words in them."""
+        if not chosen.any():
+            return
+        columns = {"account": self.accounts, "written": self.written, "allowed": self.allowed}
+        register(self.db, "writers", pa.table(columns | {"place": np.arange(len(chosen))}).filter(chosen))
+        tweets = self.db.sql("""
+            SELECT place, text FROM tweets JOIN writers USING (account)
+            WHERE is_own AND text <> ''
+                AND CASE WHEN allowed = written THEN true ELSE md5_number_lower(id) % written::UBIGINT < allowed END
+            ORDER BY place""")
+        for batch in _whole_accounts(tweets.to_arrow_reader(_BATCH)):
+            places, writer, read = np.unique(numbers(batch["place"]), return_inverse=True, return_counts=True)
+            # A sample may fall short by chance, which is no reason to pass over an account that wrote plenty.
+            enough = np.flatnonzero((read >= MIN_TWEETS) | (self.allowed[places] < self.written[places]))
+            yield places[enough], read[enough], word_sets(batch["text"], writer, len(places))[enough]
+
+
+def _whole_accounts(batches: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    """Cut again, so that no account's tweets lie in two batches."""
+    rest: list[pa.RecordBatch] = []
+    for new in batches:
+        batch = pa.concat_batches([*rest, new])
+        places = numbers(batch["place"])
+        cut = int(np.searchsorted(places, places[-1]))
+        yield batch[:cut]
+        rest = [batch[cut:]]
+    yield from rest

@@ -1,0 +1,214 @@
+"""Who may be named, pseudonyms, and the redaction of free text. A person's inferred politics is sensitive."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from polilean_cli.corpus.accounts import resolve_accounts
+from polilean_cli.errors import PolileanError
+from polilean_cli.pipeline.workfolder import WorkFolder
+from polilean_cli.study.settings import Study
+from polilean_cli.tables.arrow import ROWS_AT_ONCE, csv_writer
+from polilean_cli.tables.sql import Connection, register
+from polilean_cli.tables.values import printable
+
+_MIN_KEY_BYTES = 16
+# Gives the pseudonym of an id, or of a handle in lower case.
+Pseudonyms = Callable[[str], str]
+# No figure is given for fewer accounts than this: it would describe a person rather than a group.
+MIN_GROUP = 5
+# Never the pseudonym, which the text around it could help to trace.
+WITHHELD = "(withheld)"
+# A handle may hold underscores, a Bluesky handle dots and hyphens, and a Bluesky id colons.
+_RUN = re.compile(r"@?\w+(?:[.:-]\w+)*")
+_PIECE = re.compile(r"[^\W_]+|_")
+_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+_MAX_PIECES = 16
+# A shorter number is far more often a year or a count than an id.
+_SHORTEST_ID = 5
+# A shorter handle turns up inside other words by chance.
+_SHORTEST_INSIDE = 6
+
+
+def load_pseudonyms(study: Study, work: WorkFolder) -> Pseudonyms | None:
+    """A keyed hash under the work folder's secret, or None if the study does not ask for pseudonyms."""
+    if not study.report.pseudonymize:
+        return None
+    secret = work.pseudonym_key.read_bytes().strip()
+    if len(secret) < _MIN_KEY_BYTES:
+        raise PolileanError(f"{work.pseudonym_key} is too short to be a safe key. Delete it to have a new one made.")
+    key = hashlib.blake2b(secret).digest()
+    return lambda name: "anon_" + hashlib.blake2b(name.encode(), key=key, digest_size=8).hexdigest()
+
+
+def write_scores(rows: pa.Table | pa.RecordBatchReader, stem: Path, hide: Pseudonyms | None) -> None:
+    """Write accounts as <stem>.csv and <stem>.parquet, without their keys, and under pseudonyms if asked."""
+    if hide:
+        rows = pseudonymize(pa.table(rows), hide)
+        # The order of the rows could give away that of the ids.
+        rows = rows.sort_by("handle") if "handle" in rows.column_names else rows
+    schema = pa.schema(field for field in rows.schema if field.name != "account")
+    with (
+        csv_writer(schema, stem.with_suffix(".csv")) as write_csv,
+        pq.ParquetWriter(stem.with_suffix(".parquet"), schema) as parquet,
+    ):
+        for batch in rows.combine_chunks().to_batches(ROWS_AT_ONCE) if isinstance(rows, pa.Table) else rows:
+            table = pa.table(batch.select(schema.names))
+            write_csv(table)
+            parquet.write(table)
+
+
+def pseudonymize(table: pa.Table, hide: Pseudonyms) -> pa.Table:
+    """Empty each column <prefix>user_id, and put a keyed hash of the account in its <prefix>handle."""
+    for id_column in [name for name in table.column_names if name.endswith("user_id")]:
+        handle_column = id_column.removesuffix("user_id") + "handle"
+        hidden = {
+            handle_column: _hidden(table[id_column], table[handle_column], hide),
+            id_column: pa.nulls(len(table), pa.string()),
+        }
+        for name, column in hidden.items():
+            table = table.set_column(table.column_names.index(name), name, column)
+    return table
+
+
+def _hidden(user_ids: pa.ChunkedArray, handles: pa.ChunkedArray, hide: Pseudonyms) -> pa.ChunkedArray:
+    names = pc.coalesce(user_ids.cast(pa.string()), pc.utf8_lower(handles.cast(pa.string())))
+    slices = (names.slice(at, ROWS_AT_ONCE).to_pylist() for at in range(0, len(names), ROWS_AT_ONCE))
+    return pa.chunked_array(([hide(name) for name in some] for some in slices), pa.string())
+
+
+def shared_names(db: Connection, labelled: pa.Table, name_from: int, hide: Pseudonyms | None) -> pa.Table:
+    """How each source appears in what people pass on: source, account, name, user_id, handle and is_named.
+
+    `labelled` has a column `account`. Accounts that are not sources never appear there one by one.
+    """
+    register(db, "labelled", labelled.select(["account"]))
+    sources = db.sql(f"""
+        SELECT source, account, user_id, handle,
+            anchor <> 0 OR retweeters >= {name_from}
+                OR account IN (FROM labelled WHERE account IS NOT NULL) AS is_named
+        FROM sources ORDER BY source""").to_arrow_table()
+    if hide:
+        is_named = pa.repeat(False, len(sources))
+        names = pseudonymize(sources, hide)["handle"]
+    else:
+        is_named = sources["is_named"]
+        numbered = pa.array([f"Source {rank}" for rank in range(1, len(sources) + 1)], pa.string())
+        names = pc.if_else(is_named, pc.coalesce(sources["handle"], sources["user_id"]), numbered)
+    shown = {column: pc.if_else(is_named, sources[column], None) for column in ("user_id", "handle")}
+    return pa.table(
+        {"source": sources["source"], "account": sources["account"], "name": names, **shown, "is_named": is_named}
+    )
+
+
+class Scope(IntEnum):
+    """Whose handles count even when spelled as a plain word. In a large archive, most words are someone's handle."""
+
+    # For the camps' names.
+    NONE = 0
+    # For prose: sources, and accounts that the study file lists.
+    SOURCES = 1
+    # For text that may well be a handle: users too.
+    ANYONE = 2
+
+
+# Beyond `Scope`: an account that is merely mentioned has no score, so it counts only after an @.
+_MENTIONED = Scope.ANYONE + 1
+
+
+@dataclass(frozen=True)
+class Redactor:
+    """Keeps accounts that may not be named out of file names, keywords, hashtags, notes and labels."""
+
+    db: Connection
+    # Those that the study file lists, as it spells them, each with the form in which it may be shown.
+    listed: dict[str, str]
+
+    @classmethod
+    def prepare(cls, db: Connection, study: Study) -> Self:
+        """It reads `shown_sources`, `all_users` and `labels`."""
+        left, right = study.camps.left, study.camps.right
+        names = [*left.anchors, *right.anchors, *left.known, *right.known, *study.filter.exclude_accounts]
+        accounts = pa.array(resolve_accounts(db, names), pa.int64())
+        register(db, "listed", pa.table({"written": pa.array(names, pa.string()), "account": accounts}))
+        db.execute("""
+            CREATE TEMP TABLE prominent AS
+            WITH hidden AS (
+                FROM (SELECT account FROM shown_sources UNION SELECT account FROM listed)
+                ANTI JOIN (FROM shown_sources WHERE is_named) USING (account))
+            SELECT lower(handle) AS name FROM all_handles SEMI JOIN hidden USING (account)
+            UNION SELECT lower(unnest([user_id, handle])) FROM sources SEMI JOIN hidden USING (account)
+            UNION SELECT lower(ltrim(written, '@')) FROM listed
+                ANTI JOIN (FROM shown_sources WHERE is_named) USING (account)""")
+        shown = db.sql(f"""
+            SELECT written, CASE WHEN is_named THEN written WHEN anchor <> 0 THEN name ELSE '{WITHHELD}' END
+            FROM listed LEFT JOIN shown_sources USING (account)""").fetchall()
+        return cls(db, dict(shown))
+
+    def texts(self, texts: Sequence[str], words: Scope) -> list[str]:
+        runs = {run for text in texts for run in _RUN.findall(text)}
+        # An edge list may call an account anything at all, such as "Name, Other".
+        odd = {text: text.strip("#@ ").lower() for text in texts if not _RUN.fullmatch(text.strip("#@ "))}
+        hidden = self._hidden({name.lower() for run in runs for _, _, name in _candidates(run)} | set(odd.values()))
+        holding = self._holding_a_source(runs) if words == Scope.ANYONE else set()
+
+        def redact(match: re.Match[str]) -> str:
+            run, kept, position = match[0], "", 0
+            in_a_path = "/" in match.string[max(match.start() - 1, 0) : match.end() + 1]
+            is_plain = all(map(_PLAIN_WORD.fullmatch, run.split("-"))) and not in_a_path
+            widest = _MENTIONED if run.startswith("@") else words if is_plain else Scope.ANYONE
+            for start, stop, name in _candidates(run):
+                if start >= position and hidden.get(name.lower(), widest + 1) <= widest:
+                    kept, position = kept + run[position:start].removesuffix("@") + WITHHELD, stop
+            return WITHHELD if not position and run in holding else kept + run[position:]
+
+        return [WITHHELD if odd.get(text) in hidden else printable(_RUN.sub(redact, text)) for text in texts]
+
+    def safe(self, terms: Sequence[str]) -> list[bool]:
+        """Which of these hashtags or words name no hidden account."""
+        return [WITHHELD not in term for term in self.texts(terms, Scope.ANYONE)]
+
+    def _hidden(self, names: set[str]) -> dict[str, int]:
+        """Those that are a hidden account's id or handle, present or former, with the least `Scope` that covers it."""
+        register(self.db, "candidates", pa.table({"name": pa.array(names, pa.string())}))
+        rows = self.db.sql(f"""
+            WITH found AS (
+                FROM (
+                    SELECT name, account FROM candidates JOIN all_handles ON name = lower(handle)
+                    UNION SELECT name, account FROM candidates JOIN all_accounts ON account_key(name, NULL) = account)
+                ANTI JOIN (FROM shown_sources WHERE is_named) USING (account))
+            SELECT name, min(rank) FROM (
+                SELECT name, {_MENTIONED} AS rank FROM found
+                UNION SELECT name, {Scope.ANYONE} FROM found
+                    SEMI JOIN (SELECT account FROM all_users UNION ALL SELECT account FROM labels) USING (account)
+                UNION SELECT name, {Scope.SOURCES} FROM candidates SEMI JOIN prominent USING (name))
+            GROUP BY name""")
+        return dict(rows.fetchall())
+
+    def _holding_a_source(self, runs: set[str]) -> set[str]:
+        """Such as #TeamHandle. A named source's own handle is none of them, whatever it contains."""
+        register(self.db, "candidates", pa.table({"run": pa.array(runs, pa.string())}))
+        rows = self.db.sql(f"""
+            SELECT DISTINCT run FROM candidates, prominent
+            WHERE length(name) >= {_SHORTEST_INSIDE} AND TRY_CAST(name AS HUGEINT) IS NULL
+                AND contains(lower(run), name)
+                AND lower(run) NOT IN (SELECT lower(handle) FROM shown_sources WHERE handle IS NOT NULL)""")
+        return {run for (run,) in rows.fetchall()}
+
+
+def _candidates(run: str) -> Iterator[tuple[int, int, str]]:
+    """Each stretch that could be a handle or an id, as in tweets_some_name.json; from the left, longest first."""
+    pieces = [piece.span() for piece in _PIECE.finditer(run)]
+    for first, (start, _) in enumerate(pieces):
+        for _, stop in reversed(pieces[first : first + _MAX_PIECES]):
+            name = run[start:stop]
+            if name != "_" and not (name.isdigit() and len(name) < _SHORTEST_ID):
+                yield start, stop, name

@@ -1,0 +1,207 @@
+"""A study with its work folder, and everything that can be done with it. The command line calls this too.
+
+Heavy libraries are imported inside the methods that need them, so that `status` stays quick.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from polilean_cli.diagnostics import Diagnostics
+from polilean_cli.errors import PublishedWithFault, StudyError, suggest
+from polilean_cli.pipeline.runner import Inspector, Runner, State
+from polilean_cli.pipeline.workers import Resources, Workers
+from polilean_cli.pipeline.workfolder import WorkFolder
+from polilean_cli.stages.registry import RUN, STAGES
+from polilean_cli.store.catalogue import Store
+from polilean_cli.store.inputs import forget_files, missing_files, name_files
+from polilean_cli.study.settings import Study
+from polilean_cli.tables.values import clean_account
+
+if TYPE_CHECKING:
+    from polilean_cli.store.prune import PrunePlan
+    from polilean_cli.study.draft import Draft
+    from polilean_cli.tables.sql import Connection
+DEFAULT_MEMORY = "2GB"
+_MIN_MEMORY = 500 * 10**6
+
+
+@dataclass(frozen=True)
+class Project:
+    """A study with its work folder.
+
+    Every method first brings the stages that it needs up to date, and holds the work folder's lock while it works.
+    """
+
+    study: Study
+    work: WorkFolder
+    workers: Workers
+    memory_bytes: int
+    # Entered with the folder of logs while the lock is held. The command line writes its log through it.
+    logging_to: Callable[[Path], AbstractContextManager[object]] = nullcontext
+
+    def update(self, *stages: str, force: bool = False) -> Path:
+        """Bring these stages up to date, as their commands do, and return the path of the last one's result."""
+        for name in stages:
+            if name not in STAGES:
+                raise StudyError(f"{name} is not a stage.{suggest(name, STAGES)} The stages are {', '.join(STAGES)}.")
+        stages = stages or RUN
+        with self.hold() as runner:
+            for name in stages:
+                runner.update(name, force)
+        return self.work.stage(stages[-1]).joinpath(STAGES[stages[-1]].product)
+
+    def status(self) -> dict[str, Any]:
+        """What `polilean status --json` prints. It changes nothing and takes no lock."""
+        inspector = Inspector(STAGES, self.study, self.work)
+        stages = {name: _describe(inspector.state(name)) for name in STAGES}
+        return {
+            "workdir": str(self.work.root),
+            "stages": stages,
+            "files_gone_from_disk": missing_files(self.study, self.work),
+        }
+
+    def explain(self, account: str, force: bool = False) -> str:
+        """Say why an account, given by its handle or id, has its score."""
+        from polilean_cli.analysis.explain import explain_account
+        from polilean_cli.matrices import one_thread
+        from polilean_cli.privacy import load_pseudonyms
+        from polilean_cli.stages.artifacts import Artifacts
+
+        artifacts = Artifacts(self.work.stage)
+        with self.hold() as runner:
+            runner.update("solve", force)
+            hide = load_pseudonyms(self.study, self.work)
+            with artifacts.corpus().open(self.resources()) as db, one_thread():
+                return explain_account(
+                    db, clean_account(account), self.study.camps, artifacts.solved, artifacts.refit, hide
+                )
+
+    def ingest(
+        self,
+        files: Sequence[str | Path] = (),
+        *,
+        forget: bool = False,
+        confirm_prune: "Callable[[PrunePlan], bool] | None" = None,
+        force: bool = False,
+    ) -> Path:
+        """Read the inputs, and hold `files` besides them, or stop holding them if `forget` is set.
+
+        With `confirm_prune`, a prune is planned, and carried out if that function agrees to the plan.
+        """
+        # With a mistyped path or from another folder, a prune would find that nothing is held.
+        if not (self.study.inputs or self.study.edges or files or Store(self.work).named()):
+            raise StudyError(
+                "There is nothing to read. Name dump files, or with -c a study file that has inputs or edges."
+            )
+        with self.hold() as runner:
+            if files:
+                (forget_files if forget else name_files)(self.study, self.work, files)
+            fault = self._prune(confirm_prune) if confirm_prune else None
+            runner.update("ingest", force)
+            # A wrong file among `files` is forgotten when first refused, so the second update does not meet it.
+            if fault:
+                raise fault
+        return self.work.stage("ingest").joinpath(STAGES["ingest"].product)
+
+    def suggest_events(self) -> str:
+        """The `events:` section that the daily volume suggests, as YAML. It needs no anchors."""
+        from polilean_cli.analysis.suggest import find_events
+        from polilean_cli.corpus.index import index_archive
+        from polilean_cli.study.draft import events_section
+
+        with self.hold() as runner:
+            runner.update("ingest")
+            work, resources = self.work, self.resources()
+            corpus = index_archive(
+                self.study, work.stage("ingest"), resources.scratch, work.cache("events"), resources, Diagnostics()
+            )
+            with corpus.open(resources) as db:
+                return events_section(find_events(db, self.study), self.study.timezone)
+
+    def draft(self, on_left: str | None) -> "Draft":
+        """The study file that `init` proposes. `on_left` is a source known to be on the left, if any."""
+        from polilean_cli.analysis.suggest import find_audiences, find_events
+        from polilean_cli.study.draft import Draft, events_section
+
+        with self.corpus() as db:
+            audiences = find_audiences(db, self.study.seed, on_left)
+            return Draft(self.study, audiences, events_section(find_events(db, self.study), self.study.timezone))
+
+    def coding_sheet(self, size: int) -> Path:
+        """Write a sheet of `size` random sources for people to label, and return its path."""
+        from polilean_cli.evaluation.sheet import write_sheet
+
+        with self.corpus() as db:
+            return write_sheet(db, size, self.study.seed, self.work.stage("evaluate"))
+
+    @contextmanager
+    def hold(self) -> Iterator[Runner[Study]]:
+        """Lock the work folder, and give a runner of its stages."""
+        with self.work.hold(), self.logging_to(self.work.logs):
+            if self.study.report.pseudonymize:
+                self.work.create_pseudonym_key()
+            yield self._runner()
+
+    def _runner(self) -> Runner[Study]:
+        return Runner(STAGES, self.study, self.work, self.resources())
+
+    def resources(self) -> Resources:
+        """For use while the work folder is held."""
+        return Resources(self.workers, self.memory_bytes, self.work.new_scratch())
+
+    @contextmanager
+    def corpus(self) -> "Iterator[Connection]":
+        """A database with the views of `corpus.views`."""
+        from polilean_cli.corpus.views import Corpus
+
+        with self.hold() as runner:
+            runner.update("events")
+            with Corpus.load(self.work.stage).open(self.resources()) as db:
+                yield db
+
+    def _prune(self, confirm: "Callable[[PrunePlan], bool]") -> PublishedWithFault | None:
+        """A bad file or a stalled collector must not hold up an erasure, so its error is returned for later."""
+        from polilean_cli.store.prune import plan_prune, prune
+
+        fault = None
+        try:
+            # New dumps may hold deletions. A runner looks at a stage once, so this takes one of its own.
+            self._runner().update("ingest")
+        except PublishedWithFault as error:
+            fault = error
+        if confirm(plan := plan_prune(self.study, self.work, self.resources())):
+            prune(self.work, plan)
+        return fault
+
+
+def work_folder(file: Path, workdir: str | Path | None) -> WorkFolder:
+    """The work folder of a study file. By default it is work/<the file's stem>/ beside the file."""
+    root = Path(workdir or file.absolute().parent / "work" / file.stem).expanduser().resolve()
+    return WorkFolder(root, {name: stage.artifacts for name, stage in STAGES.items()})
+
+
+def parse_memory(text: str) -> int:
+    """The bytes in a size such as 4GB or 512MiB."""
+    size = re.fullmatch(r"(\d+\.?\d*) *([MGT])(i?)B?", str(text).strip(), re.IGNORECASE)
+    count = float(size[1]) * (1024 if size[3] else 1000) ** (2 + "MGT".index(size[2].upper())) if size else 0
+    if count < _MIN_MEMORY:
+        raise StudyError(f"The memory limit is {text!r}. Give a size of at least 500MB, such as 4GB.")
+    return int(count)
+
+
+def _describe(state: State) -> dict[str, Any]:
+    manifest = state.manifest
+    if manifest is None:
+        return {"state": "never run", "reason": None, "finished_at": None, "seconds": None, "counts": {}, "notes": []}
+    return {
+        "state": "stale" if state.reason else "fresh",
+        "reason": state.reason,
+        "finished_at": manifest.finished_at,
+        "seconds": manifest.seconds,
+        "counts": manifest.counts,
+        "notes": manifest.notes,
+    }

@@ -1,0 +1,111 @@
+"""The section on the events: y against Ax, and how far they moved the scores."""
+
+from datetime import time, timedelta
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from matplotlib.ticker import MaxNLocator
+
+from polilean_cli.privacy import MIN_GROUP, Scope
+from polilean_cli.report.canvas import PLAIN, Canvas, label_points, values_of
+from polilean_cli.report.parts import INK, MUTED, Chart, Listing, ReportInputs, Section
+from polilean_cli.report.words import count, date_range, signed
+from polilean_cli.tables.arrow import floats
+
+
+def events_section(report: ReportInputs) -> Section:
+    section = Section("events", "Events")
+    if not report.event_names:
+        section.missing.append(
+            "Events need windows of time under `events` in the study file. `polilean events --suggest` proposes some."
+        )
+        return section
+    numbers = _numbers(report)
+    if report.findings.fit["events_used"]:
+        section.findings.append(_influence(report.findings.fit))
+    else:
+        section.findings.append("The mood of the events (y) played no part in the scores.")
+        section.missing.append(f"The events did not enter the fit: {report.findings.fit['events_reason']}.")
+    section.paragraphs.append(
+        "The method expects people to write as they retweet. For each event, y is the mean leaning of what its "
+        "population wrote, unless the study gives it, and Ax the mean score of the sources that they retweeted. Both "
+        f"are negative for {report.sides.left} and positive for {report.sides.right}."
+    )
+    rows: list[list[object]] = [
+        [f"{row['event']}\u00a0{row['name']}", _dates(row), row["population"], _shown(row["y"]), _shown(row["Ax"])]
+        for row in numbers.to_pylist()
+    ]
+    columns = ["Event", "When", "Users", "y", "Ax"]
+    section.listings.append(Listing("The events", columns, rows, _left_out(report, numbers), "events", numbers))
+    y, Ax = floats(numbers["y"]), floats(numbers["Ax"])
+    if not np.isfinite(y + Ax).any():
+        section.missing.append(
+            f"y against Ax needs an event with {MIN_GROUP} users and a y: from tweets that hold the camps’ "
+            "`keywords`, or given."
+        )
+        return section
+    r = report.findings.events.r
+    caption = "Each point is an event, numbered as in the table." + (
+        "" if np.isnan(r) else f" Pearson’s r is {signed(r, 3)}."
+    )
+    drawn = numbers.select(["event", "name", "y", "Ax"])
+    section.charts.append(Chart("events", "Tweets against retweets", caption, drawn, _draw_events))
+    return section
+
+
+def _numbers(report: ReportInputs) -> pa.Table:
+    table = report.findings.events.table
+    reasons = report.redactor.texts(table["reason"].fill_null("").to_pylist(), Scope.SOURCES)
+    for name, texts in (("name", report.event_names), ("reason", [reason or None for reason in reasons])):
+        table = table.set_column(table.column_names.index(name), name, pa.array(texts, pa.string()))
+    return table
+
+
+def _influence(fit: dict[str, Any]) -> str:
+    moved = fit["events_moved"]
+    return (
+        f"The mood (y) of {count(fit['events_used'], 'event')} moved the sources’ scores by "
+        f"{moved['mean']:.2g} on average and {moved['max']:.2g} at most, and changed the side of "
+        f"{count(moved['changed_side'], 'source') if moved['changed_side'] else 'none'}."
+    )
+
+
+def _left_out(report: ReportInputs, numbers: pa.Table) -> str:
+    sentences = ["Users are those who both wrote a tweet and retweeted a source in the event."]
+    if any(0 < users < MIN_GROUP for users in numbers["population"].to_pylist()):
+        sentences.append(f"No figure is given for fewer than {MIN_GROUP} users.")
+    own_reasons = [
+        row for row in numbers.to_pylist() if row["reason"] not in (None, report.findings.fit["events_reason"])
+    ]
+    for reason in dict.fromkeys(row["reason"] for row in own_reasons):
+        events = ", ".join(str(row["event"]) for row in own_reasons if row["reason"] == reason)
+        sentences.append(f"Left out ({events}): {reason}.")
+    return " ".join(sentences)
+
+
+def _dates(event: dict[str, Any]) -> str:
+    start, stop = event["start"], event["stop"]
+    if start.time() == stop.time() == time():
+        return date_range(start.date(), (stop - timedelta(days=1)).date())
+    return f"{date_range(start.date(), stop.date())}, {start:%H:%M}–{stop:%H:%M}"
+
+
+def _shown(score: float | None) -> str | None:
+    return None if score is None else signed(score, 3)
+
+
+def _draw_events(canvas: Canvas, numbers: pa.Table) -> None:
+    (axes,) = canvas.panels(2.3, left=0.7, top=0.1)
+    points = np.column_stack([values_of(numbers, "Ax"), values_of(numbers, "y")])
+    points = points[drawn := np.isfinite(points).all(axis=1)]
+    axes.plot(*points.T, "o", color=INK, markersize=4)
+    axes.set(xlabel="Ax: leaning of what was retweeted", ylabel="y: leaning of what was written")
+    for axis, line in ((axes.xaxis, axes.axvline), (axes.yaxis, axes.axhline)):
+        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3))
+        axis.set_major_formatter(PLAIN)
+        line(0, color=MUTED, linewidth=0.5)
+    low, high = np.minimum(points.min(axis=0), 0), np.maximum(points.max(axis=0), 0)
+    margin = np.maximum(0.12 * (high - low), 0.01)
+    axes.set(xlim=(low[0] - margin[0], high[0] + margin[0]), ylim=(low[1] - margin[1], high[1] + margin[1]))
+    label_points(axes, points, [f"{event:g}" for event in values_of(numbers, "event")[drawn]])

@@ -1,0 +1,17 @@
+"""What several stages' declarations share."""
+
+from polilean_cli.pipeline.context import Context
+from polilean_cli.pipeline.workfolder import WorkFolder
+from polilean_cli.study.settings import Study
+
+StageContext = Context[Study]
+SCORER_SETTINGS = ("sentiment", "camps.left.keywords", "camps.right.keywords", "camps.left.name", "camps.right.name")
+SCORER_FILES = ("sentiment.examples",)
+TIMME_SETTINGS = ("timme", "edges", "seed", "camps.left.name", "camps.right.name", "report.pseudonymize")
+TIMME_FILES = ("labels", "timme.features", "timme.feature_ids")
+
+
+def key_probe(study: Study, work: WorkFolder) -> dict[str, str]:
+    """For every stage that writes pseudonyms, since another key gives other pseudonyms."""
+    used = study.report.pseudonymize and work.pseudonym_key.exists()
+    return {"the pseudonym key": work.pseudonym_key.read_bytes().hex()} if used else {}

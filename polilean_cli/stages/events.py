@@ -1,0 +1,40 @@
+"""Fix what is studied: windows, sources and each event's population."""
+
+from polilean_cli.pipeline.stage import Stage
+from polilean_cli.stages.common import StageContext
+from polilean_cli.study.settings import Study
+
+_TABLES = ("accounts", "aliases", "former_handles", "reposted", "sources", "events", "population")
+
+
+def run(context: StageContext) -> None:
+    from polilean_cli.corpus.events import select_study
+    from polilean_cli.corpus.index import index_archive
+    from polilean_cli.corpus.tables import Tables
+
+    study, resources, diagnostics = context.study, context.resources, context.diagnostics
+    corpus = index_archive(study, context.folder("ingest"), context.out, context.cache, resources, diagnostics)
+    with corpus.open(resources) as db:
+        select_study(db, study, corpus.layout, Tables(context.out), diagnostics)
+    corpus.save()
+
+
+STAGE = Stage[Study](
+    name="events",
+    summary="Fix what is studied: windows, sources and each event's population.",
+    run=run,
+    artifacts=("corpus.json", "shards/*", *(f"{name}.parquet" for name in _TABLES)),
+    version=2,
+    needs=("ingest",),
+    settings=(
+        "camps.left.anchors",
+        "camps.left.known",
+        "camps.right.anchors",
+        "camps.right.known",
+        "events",
+        "filter",
+        "sources",
+        "timezone",
+    ),
+    files=("labels", "sources.fixed"),
+)

@@ -1,0 +1,73 @@
+"""Write one page to share, with its figures and tables."""
+
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+from polilean_cli.pipeline.files import file_fingerprint, read_json
+from polilean_cli.pipeline.stage import Stage
+from polilean_cli.stages.common import SCORER_FILES, StageContext, key_probe
+from polilean_cli.study.settings import Study
+
+_FILES = ("labels", "sources.fixed", *SCORER_FILES, "timme.features", "timme.feature_ids")
+_FIGURES = (
+    *("spectrum", "users", "activity", "volume", "polarisation", "events", "popularity", "by_*", "stability"),
+    *("sensitivity", "timme_probabilities", "timme_relations", "timme_map"),
+)
+_TABLES = ("sources", "events", "hashtags", "words", "counts", "timme_disagreements", "timme_links")
+
+
+def run(context: StageContext) -> None:
+    from polilean_cli.analysis.findings import analyze
+    from polilean_cli.analysis.results import Results
+    from polilean_cli.analysis.robustness import plan_refits
+    from polilean_cli.analysis.sources import strongest_pairs
+    from polilean_cli.privacy import Redactor, load_pseudonyms
+    from polilean_cli.report.assemble import draft_report, write_report
+    from polilean_cli.report.parts import ReportInputs
+    from polilean_cli.stages.artifacts import Artifacts
+
+    study, artifacts = context.study, Artifacts(context.folder)
+    corpus = artifacts.corpus()
+    # The database is closed before the workers start, so that they have its memory.
+    with corpus.open(context.resources) as db:
+        results = Results.load(db, study, corpus.layout, artifacts.solved, load_pseudonyms(study, context.work))
+        timme = context.folder("timme") if "timme" in context.upstream else None
+        findings = analyze(results, context.folder("sentiment") / "words.parquet", timme)
+        refits = plan_refits(results, artifacts.problem, artifacts.options(), context.resources.scratch)
+        redactor = Redactor.prepare(db, study)
+        draft = draft_report(ReportInputs(study, findings, redactor, context.upstream, _input_files(context)))
+    pairs = strongest_pairs(artifacts.matrix("S"))
+    context.diagnostics.counts |= write_report(draft, refits, pairs, context.out, context.resources)
+
+
+def _input_files(context: StageContext) -> list[dict[str, Any]]:
+    """The path, size and fingerprint of each dump, and of each file that a setting names."""
+    dumps = read_json(context.folder("ingest") / "files.json")
+    files = [{key: dump.get(key) for key in ("path", "size", "fingerprint", "format", "counts")} for dump in dumps]
+    settings = context.study.as_written()
+    for key in _FILES:
+        if written := reduce(getitem, key.split("."), settings):
+            path = context.study.path(str(written))
+            digest = f"sha256:{file_fingerprint(path)}"
+            files.append({"path": written, "size": path.stat().st_size, "fingerprint": digest, "format": key})
+    return files
+
+
+STAGE = Stage[Study](
+    name="report",
+    summary="Write one page to share, with its figures and tables.",
+    run=run,
+    artifacts=(
+        *("index.html", "sources.gexf", "settings.yaml", "inputs.json"),
+        *(f"figures/{name}.{kind}" for name in _FIGURES for kind in ("svg", "pdf", "csv")),
+        *(f"tables/{name}.csv" for name in _TABLES),
+    ),
+    version=2,
+    needs=("solve",),
+    uses=("timme",),
+    settings=tuple(Study().as_written()),
+    files=_FILES,
+    probe=key_probe,
+    product="index.html",
+)

@@ -1,0 +1,42 @@
+"""Scale S into the weights W, with the search for alpha."""
+
+from polilean_cli.pipeline.files import write_json
+from polilean_cli.pipeline.stage import Stage
+from polilean_cli.stages.common import StageContext
+from polilean_cli.study.settings import Study
+
+
+def run(context: StageContext) -> None:
+    import numpy as np
+
+    from polilean_cli.corpus.problem import are_fixed, source_names
+    from polilean_cli.model.method import find_scaling
+    from polilean_cli.model.scaling import Graph, Weights
+    from polilean_cli.model.validation import validate_anchors
+    from polilean_cli.stages.artifacts import Artifacts, save_matrix
+    from polilean_cli.tables.arrow import integers
+
+    model, diagnostics, out = context.study.model, context.diagnostics, context.out
+    artifacts = Artifacts(context.folder)
+    sources = artifacts.sources()
+    if are_fixed(sources):
+        write_json({"alpha": None, "searched": False}, out / "alpha.json")
+        return
+    graph, anchors = Graph(artifacts.matrix("S")), integers(sources["anchor"])
+    validate_anchors(graph, anchors, source_names(sources), artifacts.communities(), model.check_anchors, diagnostics)
+    scaling = find_scaling(graph, anchors, model.alphas, diagnostics)
+
+    save_matrix(Weights(graph, scaling.factors).matrix(), out / "W.npz")
+    np.save(out / "factors.npy", scaling.factors)
+    write_json({"alpha": scaling.alpha, "searched": model.alpha == "auto"}, out / "alpha.json")
+    diagnostics.counts |= {"alpha_left": scaling.alpha[0], "alpha_right": scaling.alpha[1]}
+
+
+STAGE = Stage[Study](
+    name="scale",
+    summary="Scale S into the weights W, with the search for alpha.",
+    run=run,
+    artifacts=("W.npz", "factors.npy", "alpha.json"),
+    needs=("build",),
+    settings=("model.alpha", "model.check_anchors"),
+)

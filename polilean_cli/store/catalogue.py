@@ -1,0 +1,192 @@
+"""The catalogue of store/: what was read from each file, kept even when the file is gone.
+
+docs/ingest.md gives the layout. On disk, format 1 calls a segment a piece.
+`status` needs this module, so nothing heavy is imported here.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct, field
+
+from polilean_cli.pipeline.files import file_fingerprint, fingerprint, hard_link, replacing, sync
+from polilean_cli.pipeline.workfolder import WorkFolder
+from polilean_cli.readers.files import STORE_FORMAT, Tally, total
+
+# Raise it when the same bytes would give other rows. Files still on disk are then read again.
+READER_VERSION = 1
+Value = TypeVar("Value")
+
+
+class Segment(Struct, omit_defaults=True):
+    """A Parquet file that never changes, named after its content."""
+
+    name: str
+    # Its name in `schema.TABLES`.
+    table: str
+    size: int
+    rows: int
+    # Rows read but not written: exact repeats, and posts that a prune has erased.
+    repeats: int = 0
+    erased: int = 0
+    retweets: int = 0
+    # The range of its ids, in the order of `segments.id_order`.
+    low: str = ""
+    high: str = ""
+    # Whether it holds different copies, or versions, of one tweet.
+    has_duplicates: bool = field(default=False, name="has_rivals")
+
+
+class Chunk(Struct, omit_defaults=True):
+    """What one stretch of a file gave: some lines, some members of an archive, or a whole document."""
+
+    number: int
+    tally: Tally
+    segments: list[Segment] = field(name="pieces")
+    lines: int = 0
+    # The offset in the unpacked content at which reading can resume; 0 unless it ends with a whole line.
+    end: int = 0
+
+
+class Record(Struct, omit_defaults=True, dict=True):
+    path: str
+    relation: str
+    size: int
+    modified_ns: int
+    crc32: int
+    # Of the file's first and last 256 KB: enough to tell that a longer file only grew.
+    sample: str
+    # Of everything besides its bytes that decided how it was read.
+    reader: str
+    chunks: list[Chunk]
+    is_cut: bool = False
+    error: str = ""
+    # From what the path held before it was rewritten or rotated.
+    earlier: list[Segment] = field(default_factory=list)
+
+    @cached_property
+    def tally(self) -> Tally:
+        return total(chunk.tally for chunk in self.chunks)
+
+    def segments(self) -> list[Segment]:
+        return [*(segment for chunk in self.chunks for segment in chunk.segments), *self.earlier]
+
+    def has_data(self) -> bool:
+        return any(segment.table != "rejects" for segment in self.segments())
+
+    def is_part_of_a_study(self) -> bool:
+        return any(STORE_FORMAT in chunk.tally.formats for chunk in self.chunks)
+
+
+@dataclass(frozen=True)
+class Store:
+    work: WorkFolder
+
+    @property
+    def root(self) -> Path:
+        return self.work.root / "store"
+
+    @property
+    def published(self) -> Path:
+        """The folder of the partitions that users and later stages read."""
+        return self.work.stage("ingest")
+
+    @property
+    def cache(self) -> Path:
+        return self.work.cache("ingest")
+
+    @property
+    def ledger(self) -> Path:
+        return self.root / "erased.parquet"
+
+    @property
+    def _copy(self) -> Path:
+        """The records once more, so that losing one file never loses track of tweets."""
+        return self.published / ".store.json"
+
+    def create(self) -> None:
+        for folder in (self.root, self.root / "files", self.root / "pieces"):
+            folder.mkdir(mode=0o700, exist_ok=True)
+
+    def file(self, segment: Segment) -> Path:
+        return self.root / "pieces" / f"{segment.name}.parquet"
+
+    def _record_file(self, record: Record) -> Path:
+        return self.root / "files" / f"{fingerprint([record.path, record.relation])}.json"
+
+    def records(self) -> list[Record]:
+        found = {self._record_file(record): record for record in self._copied().records}
+        for file in (self.root / "files").glob("*.json"):
+            if record := read_saved(file, Record):
+                found[file] = record
+        return sorted(found.values(), key=lambda record: (record.relation, record.path))
+
+    def save(self, record: Record, new_segments: Iterable[Segment] = ()) -> None:
+        """A record reaches the disk only after the segments that it names."""
+        for segment in new_segments:
+            with suppress(FileNotFoundError):
+                sync(self.file(segment))
+        sync(self.root / "pieces")
+        _write(record, self._record_file(record))
+
+    def save_all(self, records: list[Record]) -> None:
+        """Make these the only records, and mend any whose own file was lost."""
+        self._copy.parent.mkdir(mode=0o700, exist_ok=True)
+        _write(_Copy(self.named(), records), self._copy)
+        wanted = {self._record_file(record): record for record in records}
+        for file, record in wanted.items():
+            if read_saved(file, Record) != record:
+                _write(record, file)
+        for file in set((self.root / "files").iterdir()) - wanted.keys():
+            file.unlink()
+
+    def named(self) -> list[str]:
+        named = read_saved(self.root / "named.json", list[str])
+        return self._copied().named if named is None and self._copy.exists() else named or []
+
+    def save_named(self, paths: Iterable[str]) -> None:
+        self.create()
+        _write(sorted(paths), self.root / "named.json")
+
+    def _copied(self) -> "_Copy":
+        return read_saved(self._copy, _Copy) or _Copy([], [])
+
+    def is_sound(self, segment: Segment, thorough: bool) -> bool:
+        """Whether the segment is as it was written. If not, its twin among the published partitions may restore it."""
+        if _is_like(self.file(segment), segment, thorough):
+            return True
+        twin = self.published / segment.table / self.file(segment).name
+        if restorable := _is_like(twin, segment, thorough=True):
+            with replacing(self.file(segment)) as aside:
+                hard_link(twin, aside)
+        return restorable
+
+    def unlisted_files(self, records: Iterable[Record]) -> Iterator[Path]:
+        listed = {self.file(segment) for record in records for segment in record.segments()}
+        return (file for file in (self.root / "pieces").iterdir() if file not in listed)
+
+
+class _Copy(Struct):
+    named: list[str]
+    records: list[Record]
+
+
+def _is_like(file: Path, segment: Segment, thorough: bool) -> bool:
+    is_whole = file.is_file() and file.stat().st_size == segment.size
+    return is_whole and (not thorough or file_fingerprint(file).startswith(segment.name))
+
+
+def read_saved(file: Path, shape: type[Value]) -> Value | None:
+    with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+        return msgspec.json.decode(file.read_bytes(), type=shape)
+    return None
+
+
+def _write(value: Any, file: Path) -> None:
+    with replacing(file) as aside:
+        aside.write_bytes(msgspec.json.encode(value))

@@ -1,0 +1,197 @@
+"""Which files a study holds: those its patterns match, on disk or not, and those named to `ingest`."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from polilean_cli.errors import StudyError
+from polilean_cli.pipeline.workfolder import WorkFolder
+from polilean_cli.store.catalogue import Record, Store
+from polilean_cli.study.settings import Study
+
+# Where a file's recorded path leads, and the relation if it is an edge list.
+Key = tuple[Path, str]
+
+
+@lru_cache(maxsize=2**16)
+def absolute(folder: Path, written: str) -> Path:
+    """Links are not followed, since a file may be gone, or be a link to cold storage."""
+    return Path(os.path.normpath(folder / Path(written).expanduser()))
+
+
+def is_glob(written: str) -> bool:
+    return any(character in written for character in "*?[")
+
+
+class PathPattern:
+    """A file, folder or glob: which files on disk it names, and which recorded paths."""
+
+    def __init__(self, folder: Path, written: str) -> None:
+        self.written = written
+        self.whole = absolute(folder, written)
+        parts = Path(written).parts
+        plain = next((place for place, part in enumerate(parts) if is_glob(part)), len(parts))
+        # The study's own folder may have brackets in its name, so only what the user wrote is a glob.
+        self._base, self._rest = absolute(folder, str(Path(*parts[:plain]))), parts[plain:]
+
+    def matches(self, file: Path) -> bool:
+        """Whether it names the file or a folder above it. The disk is not consulted."""
+        if file.is_relative_to(self.whole):
+            return True
+        return file.is_relative_to(self._base) and _starts_like(file.parts[len(self._base.parts) :], self._rest)
+
+    def files(self) -> Iterator[Path]:
+        """Hidden files and work folders are entered only where they are named outright."""
+        if self.whole.exists():
+            yield from _files_at(self.whole, set())
+        elif self._rest:
+            for match in sorted(glob.glob(str(Path(*self._rest)), root_dir=self._base, recursive=True)):  # noqa: PTH207
+                steps = (Path(match), *Path(match).parents[:-1])
+                if not any(_is_work_folder(self._base / step) for step in steps):
+                    yield from _files_at(absolute(self._base, f"./{match}"), set())
+
+
+def _starts_like(parts: Sequence[str], globs: Sequence[str]) -> bool:
+    if not globs:
+        return True
+    if globs[0] == "**":
+        return any(_starts_like(parts[skipped:], globs[1:]) for skipped in range(len(parts) + 1))
+    return bool(parts) and fnmatchcase(parts[0], globs[0]) and _starts_like(parts[1:], globs[1:])
+
+
+def _is_work_folder(path: Path) -> bool:
+    return (path / "polilean.json").is_file()
+
+
+def _files_at(path: Path, entered: set[Path]) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    elif path.is_dir() and path.resolve() not in entered and not _is_work_folder(path):
+        entered.add(path.resolve())
+        for child in sorted(path.iterdir()):
+            if not child.name.startswith(".") and child.name != "__MACOSX":
+                yield from _files_at(child, entered)
+
+
+@dataclass(frozen=True)
+class Input:
+    file: Path
+    # As recorded: relative to the study file, unless the study gives it as absolute.
+    path: str
+    relation: str
+    size: int
+    modified_ns: int
+
+
+class Inputs:
+    def __init__(self, study: Study, work: WorkFolder) -> None:
+        self._folder = study.folder
+        self._work = work
+        self.named = Store(work).named()
+        self._named = {absolute(study.folder, path) for path in self.named}
+        self.patterns = [("", PathPattern(study.folder, written)) for written in study.inputs]
+        self.patterns += [(relation, PathPattern(study.folder, written)) for relation, written in study.edges.items()]
+        self._labels = absolute(study.folder, study.labels) if study.labels else None
+
+    def key(self, file: Input | Record) -> Key:
+        return absolute(self._folder, file.path), file.relation
+
+    @cached_property
+    def on_disk(self) -> dict[Key, Input]:
+        listed = [
+            (
+                file,
+                file if Path(pattern.written).expanduser().is_absolute() else os.path.relpath(file, self._folder),
+                relation,
+            )
+            for relation, pattern in self.patterns
+            for file in pattern.files()
+            if relation or self._is_dump(file)
+        ]
+        listed += [(absolute(self._folder, path), path, "") for path in self.named]
+        found: dict[Key, Input] = {}
+        for file, path, relation in listed:
+            if file.is_file():
+                state = file.stat()
+                present = Input(file, _printable(path), relation, state.st_size, state.st_mtime_ns)
+                found.setdefault(self.key(present), present)
+        return dict(sorted(found.items()))
+
+    def _is_dump(self, file: Path) -> bool:
+        is_edge_list = any(relation and pattern.matches(file) for relation, pattern in self.patterns)
+        return not is_edge_list and file != self._labels and not file.is_relative_to(self._work.root)
+
+    def holds(self, record: Record) -> bool:
+        file, relation = key = self.key(record)
+        if key in self.on_disk:
+            return True
+        # Another study replaces its parts as they change, and what it has erased must not live on here.
+        if record.is_part_of_a_study() and any(file.parent.glob("*.parquet")):
+            return False
+        if not relation and file in self._named:
+            return True
+        matched = any(relation == wanted and pattern.matches(file) for wanted, pattern in self.patterns)
+        return matched and (bool(relation) or self._is_dump(file))
+
+    def idle_patterns(self, stored: Iterable[Record]) -> list[str]:
+        """Globs and folders with no file. A plain path to nothing is refused, and so is a study without any file."""
+        keys = {*self.on_disk, *map(self.key, stored)}
+        idle = []
+        for relation, pattern in self.patterns:
+            if not any(relation == found and pattern.matches(file) for file, found in keys):
+                if not (keys and (is_glob(pattern.written) or pattern.whole.exists())):
+                    setting = f"edges.{relation}" if relation else "inputs"
+                    raise StudyError(f"{setting}: no file matches {pattern.written} in {self._folder}. Check the path.")
+                idle.append(pattern.written)
+        if not self.patterns and not self.named:
+            raise StudyError("There is nothing to read. Give `inputs` or `edges` in the study file, or name files.")
+        return idle
+
+
+def _printable(path: str | Path) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _recorded(study: Study, files: Iterable[str | Path]) -> Iterable[tuple[PathPattern, list[str]]]:
+    for written in files:
+        pattern = PathPattern(Path.cwd(), str(written))
+        inside = (
+            file.relative_to(study.folder) if file.is_relative_to(study.folder) else file for file in pattern.files()
+        )
+        yield pattern, list(map(str, inside))
+
+
+def name_files(study: Study, work: WorkFolder, files: Iterable[str | Path]) -> None:
+    """Make the study hold these files, and those now in these folders or matching these globs."""
+    store = Store(work)
+    named = set(store.named())
+    for pattern, paths in _recorded(study, files):
+        if not paths:
+            raise StudyError(f"There is no file at {pattern.written}. Check the path; a pipe cannot be read.")
+        if odd := next((path for path in paths if path != _printable(path)), None):
+            raise StudyError(f"The name {_printable(odd)} is not UTF-8. Rename the file, or match it with `inputs`.")
+        named.update(paths)
+    store.save_named(named)
+
+
+def forget_files(study: Study, work: WorkFolder, files: Iterable[str | Path]) -> None:
+    """Undo `name_files`. The tweets stay in the store until a prune."""
+    store, folder = Store(work), study.folder
+    named = set(store.named())
+    for written in files:
+        pattern = PathPattern(Path.cwd(), str(written))
+        if not (matched := {path for path in named if pattern.matches(absolute(folder, path))}):
+            raise StudyError(f"{written} was never named to `ingest`. If the study file lists it, change `inputs`.")
+        named -= matched
+    store.save_named(named)
+
+
+def missing_files(study: Study, work: WorkFolder) -> list[str]:
+    """The files that the study holds and that are gone from disk, by their recorded paths."""
+    inputs = Inputs(study, work)
+    held = filter(inputs.holds, Store(work).records())
+    return sorted(record.path for record in held if inputs.key(record) not in inputs.on_disk)

@@ -1,0 +1,180 @@
+"""Bring the store up to date with the files on disk, reading only what is new."""
+
+import importlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import takewhile
+
+from isal.isal_zlib import crc32_combine
+
+from polilean_cli.diagnostics import log
+from polilean_cli.pipeline.files import fingerprint, keep_only
+from polilean_cli.pipeline.workers import Resources
+from polilean_cli.readers.dumps import DumpReader
+from polilean_cli.readers.files import companions
+from polilean_cli.readers.streams import InputError
+from polilean_cli.store.catalogue import READER_VERSION, Chunk, Record, Segment, Store
+from polilean_cli.store.changes import has_same_ends, remainder, sample_of, starts_as_recorded
+from polilean_cli.store.inputs import Input, Inputs, Key
+from polilean_cli.store.tasks import Outcome, Task, run_task, split_file
+
+_LARGE_BYTES = 2**23
+_WORKER_BYTES = 200 * 10**6
+
+
+@dataclass
+class _Job:
+    """The reading of one file."""
+
+    source: Input
+    old: Record | None
+    reader: str
+    sample: str = ""
+    # Whether the file still starts with the bytes that `old` was read from.
+    extends: bool = False
+    kept: list[Chunk] = field(default_factory=list)
+    tasks: list[Task] = field(default_factory=list)
+    outcomes: list[tuple[Task, Outcome]] = field(default_factory=list)
+
+
+class Reading:
+    def __init__(
+        self, resources: Resources, store: Store, inputs: Inputs, columns: Mapping[str, str], thorough: bool
+    ) -> None:
+        self._resources, self._store, self._inputs, self._thorough = resources, store, inputs, thorough
+        self._columns = dict(columns)
+        jobs = max(min(resources.workers.jobs, resources.memory_bytes // _WORKER_BYTES), 1)
+        self._workers = replace(resources.workers, jobs=jobs)
+        self._journal = store.cache / "reading"
+        self.records: dict[Key, Record] = {}
+        # Two recorded paths may lead to one place once a project has moved. The second only keeps its tweets.
+        self.shadowed: list[Record] = []
+        for record in store.records():
+            if self.records.setdefault(inputs.key(record), record) is not record:
+                self.shadowed.append(record)
+        self.read_now: set[Key] = set()
+        self.failures: dict[str, str] = {}
+        # The earlier segments of files that were read again. One that no record lists any more is safe to delete,
+        # because each of its rows is in a newer segment.
+        self.replaced: list[Segment] = []
+
+    def update(self) -> None:
+        self._journal.mkdir(exist_ok=True)
+        if self._resources.force:
+            self._clear_journal()
+        jobs = self._plan()
+        todo = sorted((task for job in jobs.values() for task in job.tasks), key=lambda task: -task.weight)
+        done = self._workers.map(run_task, todo, "ingest", weight=lambda task: task.weight, unit="B", remote=True)
+        for task, outcome in done:
+            if todo[0].weight > _LARGE_BYTES:
+                # The merge is likely to need it, and loading it now overlaps with the workers' time.
+                importlib.import_module("polilean_cli.tables.sql")
+            job = jobs[self._inputs.key(task.source)]
+            job.outcomes.append((task, outcome))
+            if len(job.outcomes) == len(job.tasks):
+                self._guarded(self._record, job)
+        self._clear_journal()
+        log.info("  read %s of %s files", f"{len(self.read_now):,}", f"{len(self._inputs.on_disk):,}")
+
+    def _clear_journal(self) -> None:
+        keep_only((), self._journal)
+
+    def _guarded(self, step: Callable[[_Job], None], job: _Job) -> None:
+        try:
+            step(job)
+        except InputError as error:
+            self.failures[job.source.path] = str(error)
+
+    def _plan(self) -> dict[Key, _Job]:
+        jobs = {}
+        for key, source in self._inputs.on_disk.items():
+            job = _Job(source, self.records.get(key), self._reader_of(source))
+            self._guarded(self._compare, job)
+            if job.sample:
+                jobs[key] = job
+        whole = sum(job.source.size for job in jobs.values()) or 1
+        for job in jobs.values():
+            self._guarded(partial(self._divide, proportion=job.source.size / whole), job)
+        return jobs
+
+    def _reader_of(self, source: Input) -> str:
+        beside = (source.file.with_name(name) for name in companions(source.file.name).values())
+        return fingerprint([READER_VERSION, [file.stat().st_size for file in beside if file.is_file()]])
+
+    def _compare(self, job: _Job) -> None:
+        """Find how much of the last reading stands. The job gets a sample if there is anything to read."""
+        source, old = job.source, job.old
+        if old:
+            is_untouched = (old.size, old.modified_ns) == (
+                source.size,
+                source.modified_ns,
+            ) and not self._resources.force
+            job.extends = is_untouched or starts_as_recorded(source, old, self._resources.force)
+            if job.extends and old.reader == self._final_reader(job, old.chunks) and not self._resources.force:
+                sound = list(takewhile(self._is_sound, old.chunks))
+                if old.size == source.size and len(sound) == len(old.chunks):
+                    old.modified_ns = source.modified_ns
+                    return
+                job.kept = list(takewhile(lambda chunk: chunk.end, sound))
+        job.sample = sample_of(source, source.size)
+
+    def _final_reader(self, job: _Job, chunks: list[Chunk]) -> str:
+        """The column mapping bears only on files that are not plain lines of JSON."""
+        is_lines = any(chunk.lines for chunk in chunks) or job.source.relation
+        return fingerprint([job.reader, None if is_lines else self._columns])
+
+    def _is_sound(self, chunk: Chunk) -> bool:
+        return all(self._store.is_sound(segment, self._thorough) for segment in chunk.segments)
+
+    def _divide(self, job: _Job, proportion: float) -> None:
+        source, start = job.source, job.kept[-1].end if job.kept else 0
+        columns = self._columns
+        name = fingerprint([source.path, source.relation, source.size, source.modified_ns, job.reader, columns, start])
+        workers = self._workers
+        cores = round(proportion * max(workers.jobs, 8 if workers.scheduler else 1))
+        checked_from = job.old.size if job.old and job.kept else 0
+        reader = DumpReader(columns, self._resources.scratch)
+        job.tasks = [
+            Task(source, self._store, reader, self._journal / name, numbers, start, checked, weight)
+            for numbers, checked, weight in split_file(source, start, checked_from, cores)
+        ]
+
+    def _record(self, job: _Job) -> None:
+        source, old = job.source, job.old
+        outcomes = [outcome for _, outcome in job.outcomes]
+        if failure := max(outcome.failure for outcome in outcomes):
+            raise InputError(failure)
+        fresh = sorted((chunk for outcome in outcomes for chunk in outcome.chunks), key=lambda chunk: chunk.number)
+        crc32 = old.crc32 if old and job.kept else 0
+        for task, outcome in sorted(job.outcomes, key=lambda done: done[0].checked):
+            crc32 = crc32_combine(crc32, outcome.crc32, task.checked[1] - task.checked[0])
+        record = Record(
+            path=old.path if old else source.path,
+            relation=source.relation,
+            size=source.size,
+            modified_ns=source.modified_ns,
+            crc32=crc32,
+            sample=job.sample,
+            reader=self._final_reader(job, job.kept + fresh),
+            chunks=job.kept + fresh,
+            is_cut=any(outcome.damage.cut for outcome in outcomes),
+            error=max(outcome.damage.error for outcome in outcomes),
+        )
+        if old and not source.relation:
+            self._carry_over(job, old, record)
+        self._store.save(record, [*(segment for chunk in fresh for segment in chunk.segments), *record.earlier])
+        self.records[self._inputs.key(source)] = record
+        self.read_now.add(self._inputs.key(source))
+        log.debug("  read %s", source.path)
+
+    def _carry_over(self, job: _Job, old: Record, record: Record) -> None:
+        """Keep what the last reading stored, unless this one has read the same bytes and found no less."""
+        names = {segment.name for segment in record.segments()}
+        former = [segment for chunk in old.chunks for segment in chunk.segments if segment.name not in names]
+        record.earlier = old.earlier
+        if not (job.extends and record.tally.tweets >= old.tally.tweets and has_same_ends(job.source, old)):
+            earlier = {segment.name: segment for segment in old.earlier + former if segment.table != "rejects"}
+            present = [segment for chunk in record.chunks for segment in chunk.segments]
+            record.earlier = remainder(self._resources, self._store, list(earlier.values()), present)
+        self.replaced += former + old.earlier

@@ -1,0 +1,89 @@
+"""Write a table into the store as a segment."""
+
+import hashlib
+import uuid
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from polilean_cli.store.catalogue import Segment, Store
+from polilean_cli.store.erasure import Erased
+
+_ID_DIGITS = 20
+
+
+def parquet_bytes(table: pa.Table) -> pa.Buffer:
+    stream = pa.BufferOutputStream()
+    # Dictionaries and statistics of the other columns cost time, and no query gains from them.
+    pq.write_table(
+        table,
+        stream,
+        use_dictionary=["lang", "relation"],
+        write_statistics=["created_at", "relation"],
+        write_batch_size=2**16,
+    )
+    return stream.getvalue()
+
+
+def save_segment(store: Store, erased: Erased, name: str, table: pa.Table) -> Segment:
+    """Safe to run twice at once. The caller flushes the segment to disk before it records it."""
+    read = len(table)
+    table = erased.removed_from(name, table)
+    segment = Segment("", name, size=0, rows=len(table), erased=read - len(table))
+    if name in ("tweets", "links") and table["id"].null_count < len(table):
+        if len(repeats := _rows_with_repeated_ids(table)):
+            table, segment.has_duplicates = _without_exact_repeats(table, repeats)
+        segment.repeats, segment.rows = segment.rows - len(table), len(table)
+        _describe_ids(segment, table)
+    content = parquet_bytes(table)
+    segment.name, segment.size = hashlib.sha256(content).hexdigest()[:32], content.size
+    if not (store.file(segment).exists() and store.is_sound(segment, thorough=True)):
+        aside = store.work.scratch / f"{uuid.uuid4().hex}.tmp"
+        aside.write_bytes(content)
+        aside.replace(store.file(segment))
+    return segment
+
+
+def _describe_ids(segment: Segment, table: pa.Table) -> None:
+    ids = table["id"].chunks
+    if segment.table == "tweets":
+        segment.retweets = pc.sum(table["is_retweet"]).as_py()
+        if table["edit_of"].null_count < len(table):
+            ids, segment.has_duplicates = ids + table["edit_of"].drop_null().chunks, True
+    extremes = pc.min_max(id_order(pa.chunked_array(ids)))
+    segment.low, segment.high = extremes["min"].as_py(), extremes["max"].as_py()
+
+
+def id_order(ids: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Texts that sort roughly by time: a Twitter id, or the last step of a Bluesky URI, at one width."""
+    if not pc.all(pc.ascii_is_decimal(ids)).as_py():
+        ids = pc.replace_substring_regex(ids, "^.*/", "")
+    return pc.ascii_lpad(ids, _ID_DIGITS, "0")
+
+
+def _rows_with_repeated_ids(table: pa.Table) -> NDArray[np.intp]:
+    codes = table["id"].combine_chunks().dictionary_encode().indices.to_numpy()
+    return np.flatnonzero(np.bincount(codes)[codes] > 1)
+
+
+def _without_exact_repeats(table: pa.Table, rows: NDArray[np.intp]) -> tuple[pa.Table, bool]:
+    """Also say whether copies that differ remain. Those all stay, so that one rule chooses among all copies."""
+    copies = table.take(rows)
+    # Stored text has no NUL, so joining with it cannot make two rows alike.
+    contents = pc.binary_join_element_wise(
+        *map(_as_text, copies.columns), "\0", null_handling="replace", null_replacement="\0"
+    )
+    is_first = pc.index_in(contents, contents).to_numpy() == np.arange(len(rows))
+    kept = np.ones(len(table), bool)
+    kept[rows] = is_first
+    return table.filter(kept), bool(is_first.sum() > len(copies["id"].unique()))
+
+
+def _as_text(column: pa.ChunkedArray) -> pa.Array:
+    values = column.combine_chunks()
+    if pa.types.is_list(values.type):
+        return pc.binary_join(pa.ListArray.from_arrays(values.offsets, values.values.fill_null("?")), " ")
+    return (values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values).cast(pa.string())

@@ -1,0 +1,229 @@
+"""The work of one worker: some chunks of one file, from bytes to segments.
+
+Chunk k of a file of lines is the lines that start in the k-th stretch of its unpacked content. So the segments are the
+same however many workers share the file, and whether or not it is compressed.
+"""
+
+import gc
+import io
+import itertools
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import pyarrow as pa
+
+from polilean_cli.errors import PolileanError
+from polilean_cli.readers.containers import Member, file_member, members_of
+from polilean_cli.readers.dumps import DumpReader, has_lines, read_json_records
+from polilean_cli.readers.files import is_office_file
+from polilean_cli.readers.framing import skip_line
+from polilean_cli.readers.sink import Sink
+from polilean_cli.readers.streams import Damage, InputError, Range, as_utf8, unpacked
+from polilean_cli.store.catalogue import Chunk, Segment, Store, read_saved
+from polilean_cli.store.erasure import Erased
+from polilean_cli.store.inputs import Input
+from polilean_cli.store.segments import save_segment
+
+CHUNK_BYTES = 128 * 2**20
+# What a compressed member of an archive is taken to unpack to, when members are dealt into chunks.
+_PACKING_RATIO = 8
+# Each worker that shares a compressed file unpacks all of it and decodes its own chunks, so more gain nothing.
+_MAX_WORKERS_PER_FILE = 4
+# With these, unpacking is nearly all the work.
+_SLOW_CODECS = (b"BZh", b"\xfd7zXZ")
+
+
+@dataclass(frozen=True)
+class Task:
+    source: Input
+    store: Store
+    reader: DumpReader
+    # The start of the names under which finished chunks are noted, so that a killed run can go on from them.
+    journal: Path
+    # The numbers of the chunks to read, as far as the file has them.
+    numbers: range
+    # The unpacked offset before which everything is stored already.
+    start: int
+    # The file's own bytes whose CRC-32 this task takes.
+    checked: tuple[int, int]
+    weight: int
+
+
+@dataclass
+class Outcome:
+    chunks: list[Chunk] = field(default_factory=list)
+    crc32: int = 0
+    damage: Damage = field(default_factory=Damage)
+    # Why the file could not be read at all. Nothing is recorded then.
+    failure: str = ""
+
+
+@contextmanager
+def opened(source: Input, checked: tuple[int, int] = (0, 0)) -> Iterator[Range]:
+    """The file as long as it was when listed, whatever is appended meanwhile."""
+    try:
+        file = source.file.open("rb", buffering=0)
+    except OSError as error:
+        raise InputError(error.strerror) from error
+    with file:
+        yield Range(file, 0, source.size, checked)
+
+
+class FileSplit(NamedTuple):
+    numbers: range
+    checked: tuple[int, int]
+    weight: int
+
+
+def split_file(source: Input, start: int, checked_from: int, cores: int) -> list[FileSplit]:
+    """Divide one file among workers.
+
+    `start` is the unpacked offset to read from, and `checked_from` the packed one to take the checksum from.
+    """
+    workers = _workers_for(source, cores)
+    size, step = source.size, CHUNK_BYTES
+    if workers is None and start < size:
+        spans = (
+            (number, number * step, min((number + 1) * step, size)) for number in range(start // step, size // step + 1)
+        )
+        return [
+            FileSplit(
+                range(number, number + 1), (max(low, checked_from), max(high, checked_from)), high - max(low, start)
+            )
+            for number, low, high in spans
+        ]
+    count = max(workers or 1, 1)
+    return [
+        FileSplit(
+            range(start // step + turn, sys.maxsize, count),
+            (checked_from, checked_from if turn else size),
+            size // count,
+        )
+        for turn in range(count)
+    ]
+
+
+def _workers_for(source: Input, cores: int) -> int | None:
+    """How many workers should take turns at the chunks. None for plain lines, where each chunk is a task."""
+    if source.relation or source.size < CHUNK_BYTES // 16:
+        return 1
+    with opened(source) as content:
+        member = file_member(source.file, content)
+        packed = member.open_packed()
+        is_slow = packed.peek(5).startswith(_SLOW_CODECS)
+        stream = unpacked(packed, member.damage)
+        if members_of(stream, member.damage) is not None:
+            return cores if stream is packed else 1 if is_slow else min(cores, _MAX_WORKERS_PER_FILE)
+        text = as_utf8(stream)
+        if is_slow or not has_lines(member, text):
+            return 1
+        return None if text is packed else min(cores, _MAX_WORKERS_PER_FILE)
+
+
+def run_task(task: Task) -> Outcome:
+    # Decoding makes no cycles, and the collector would walk every waiting row again and again.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with opened(task.source, task.checked) as content:
+            member = file_member(task.source.file, content)
+            chunks = list(_read(task, member))
+            return Outcome(chunks, content.checksum(), member.damage)
+    except InputError as error:
+        return Outcome(failure=str(error))
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _read(task: Task, member: Member) -> Iterator[Chunk]:
+    if task.source.relation:
+        yield _chunk(task, 0, lambda sink: _read_edges(task.source, sink))
+        return
+    stream = member.open()
+    if (members := members_of(stream, member.damage)) is not None and not is_office_file(member.path):
+        yield from _archive_chunks(task, members)
+        return
+    text = as_utf8(stream)
+    if task.start or has_lines(member, text):
+        yield from _line_chunks(task, member, text)
+    elif 0 in task.numbers:
+        stream.seek(0)
+        yield _chunk(task, 0, lambda sink: task.reader.read_content(member, stream, "", sink))
+
+
+def _line_chunks(task: Task, member: Member, stream: io.BufferedReader) -> Iterator[Chunk]:
+    def read(sink: Sink) -> tuple[int, int]:
+        lines, is_whole = read_json_records(member, stream, "lines", sink, stop - stream.tell())
+        return lines, stream.tell() if is_whole else 0
+
+    for number in task.numbers:
+        start, stop = max(number * CHUNK_BYTES, task.start), (number + 1) * CHUNK_BYTES
+        if stream.tell() < start:
+            stream.seek(start - 1)
+            skip_line(stream, stop - start + 1)
+        if stream.tell() < stop:
+            if not stream.peek(1):
+                return
+            yield (chunk := _chunk(task, number, read))
+            if chunk.tally.failed:
+                return
+
+
+def _archive_chunks(task: Task, members: Iterator[Member]) -> Iterator[Chunk]:
+    def read(group: Iterator[tuple[int, Member]], sink: Sink) -> None:
+        for _, member in group:
+            task.reader.read_member(member, member.path, sink)
+
+    for number, group in itertools.groupby(_numbered(members), key=lambda pair: pair[0]):
+        if number in task.numbers:
+            yield _chunk(task, number, partial(read, group))
+
+
+def _numbered(members: Iterator[Member]) -> Iterator[tuple[int, Member]]:
+    number = size = 0
+    for member in members:
+        if size >= CHUNK_BYTES:
+            number, size = number + 1, 0
+        size += member.size * (_PACKING_RATIO if member.path.endswith((".gz", ".bz2", ".xz", ".zst")) else 1)
+        yield number, member
+
+
+def _read_edges(source: Input, sink: Sink) -> None:
+    from polilean_cli.readers.edges import read_edges
+
+    sink.credit("edge list", 0)
+    try:
+        for links in read_edges(source.file, source.relation, sink.reject):
+            sink.batch("links", links.append_column("id", pa.nulls(len(links), pa.string())))
+            sink.tally.edges += len(links)
+    except PolileanError as error:
+        raise InputError(str(error)) from error
+
+
+def _chunk(task: Task, number: int, read: Callable[[Sink], tuple[int, int] | None]) -> Chunk:
+    """`read` fills the sink, and may return the number of lines and the offset at which to resume."""
+    entry = task.journal.with_name(f"{task.journal.name}-{number}.json")
+    done = read_saved(entry, Chunk)
+    if done and all(task.store.is_sound(segment, thorough=True) for segment in done.segments):
+        return done
+    erased = Erased.load(task.store.ledger)
+    segments: list[Segment] = []
+
+    def save(name: str, table: pa.Table) -> None:
+        if task.source.relation:
+            # Like rows of an edge list all count, so like segments of it must not share a name.
+            table = table.replace_schema_metadata({"piece": str(len(segments))})
+        segments.append(save_segment(task.store, erased, name, table))
+
+    sink = Sink(save)
+    lines, end = read(sink) or (0, 0)
+    chunk = Chunk(number, sink.close(), segments, lines, end)
+    entry.write_bytes(msgspec.json.encode(chunk))
+    return chunk

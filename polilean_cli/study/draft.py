@@ -1,0 +1,178 @@
+"""The commented study file that `init` writes, in which whatever came from the archive stays text."""
+
+import math
+import os
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from polilean_cli.study.load import OPPOSITE, UNDECIDED
+from polilean_cli.study.settings import Study
+
+# Several, so that no one account's audience decides where a side's end lies.
+_ANCHORS = 3
+_DAYS_LISTED = 30
+_WIDTH = 110
+
+
+@dataclass(frozen=True)
+class Audience:
+    # As a study file names them; the best anchors come first.
+    leaders: list[str]
+    sources: int
+
+
+@dataclass(frozen=True)
+class Audiences:
+    opposed: tuple[Audience, Audience]
+    # Blocs that part from one of the two.
+    further: list[Audience]
+    # The place in `opposed` of the left, once a person has said.
+    left: int | None
+
+
+@dataclass(frozen=True)
+class SuggestedEvent:
+    start: date
+    # Its last day, which belongs to it.
+    end: date
+    tweets: int
+    # The volume of its most unusual day over the usual volume.
+    surge: float
+    hashtags: list[str]
+
+
+@dataclass(frozen=True)
+class SuggestedEvents:
+    events: list[SuggestedEvent]
+    # Why there are none, if so.
+    why_none: str
+    # The days that were not considered, by cause.
+    days_left_out: dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Draft:
+    study: Study
+    audiences: Audiences
+    events: str
+
+    def text(self, left: int | None) -> str:
+        """`left` is the place of the left among the two audiences, if anyone has said."""
+        return "\n".join([*_settings(self.study), "", *_camps(self.audiences, left), "", self.events]) + "\n"
+
+
+def as_input(named: str, folder: Path) -> str:
+    """A file, folder or glob from the command line, as a study file in `folder` must write it."""
+    path = Path(os.path.normpath(Path(named).expanduser().absolute()))
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+
+def events_section(suggested: SuggestedEvents, timezone: str) -> str:
+    """The `events:` section, as YAML."""
+    left_out = []
+    for cause, dates in suggested.days_left_out.items():
+        more = f" and {len(dates) - _DAYS_LISTED:,} more" if len(dates) > _DAYS_LISTED else ""
+        if dates:
+            left_out.append(comment(f"Days left out ({cause}): {', '.join(dates[:_DAYS_LISTED])}{more}."))
+    if not suggested.events:
+        remedy = "List any that you know of; the retweet graph alone can do without."
+        return "\n".join([comment(f"No events are suggested: {suggested.why_none}. {remedy}"), *left_out, "events: []"])
+    heading = (
+        f"Surges in the daily volume, by days in {timezone}. Each ends on the day that the volume reaches a "
+        "local minimum or drops below that of its first day. Check them against the news, and rename them."
+    )
+    return "\n".join([comment(heading), *left_out, "events:", *map(_entry, suggested.events)])
+
+
+def _entry(event: SuggestedEvent) -> str:
+    start, hashtags = event.start, event.hashtags
+    # The date keeps names distinct when one hashtag leads twice.
+    name = one_line(f"#{hashtags[0]} ({start})" if hashtags else f"Surge of {start}")
+    tags = ": " + " ".join(f"#{hashtag}" for hashtag in hashtags) if hashtags else ""
+    about = f"{event.tweets:,} tweets, at most {event.surge:.1f} times the usual a day{tags}"
+    return f"{comment(about, indent=2)}\n  - {flow({'name': name, 'start': start, 'end': event.end})}"
+
+
+def _settings(study: Study) -> Iterator[str]:
+    given = _changes(study.as_written(), Study().as_written())
+    for key in ("name", "inputs", "timezone", "camps"):
+        given.pop(key, None)
+    yield comment("Written by `polilean init` from the archive alone. Read it through, then run `polilean run`.")
+    yield f"name: {flow(study.folder.name if study.name == 'study' else study.name)}\n"
+    if study.inputs:
+        yield comment("Files, folders or globs, relative to this file. A folder or a glob takes in later dumps too.")
+        yield "inputs:\n" + "".join(f"  - {flow(pattern)}\n" for pattern in study.inputs)
+    yield comment("The zone of the dates below. If you change it, `polilean events --suggest` proposes them anew.")
+    yield f"timezone: {flow(study.timezone)}\n"
+    yield from (f"{key}: {flow(value)}\n" for key, value in given.items())
+    if not study.labels:
+        yield comment("To check the scores, fill in the sheet of `polilean evaluate --sample 100` and name it here.")
+        yield "# labels: labels.csv"
+
+
+def _changes(settings: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _changes(value, defaults[key]) if isinstance(defaults.get(key), dict) else value
+        for key, value in settings.items()
+        if value != defaults.get(key)
+    }
+
+
+def _camps(audiences: Audiences, left: int | None) -> Iterator[str]:
+    yield comment(
+        "The two audiences whose retweets overlap least. Anchors are fixed at -1 and 1, so keep only accounts whose "
+        "side nobody would dispute. Keywords are the names of a camp's own candidates and parties, as tweets write "
+        "them: until both camps have some, the events do not bear on the scores."
+    )
+    yield "camps:"
+    first, second = reversed(audiences.opposed) if left == 1 else audiences.opposed
+    if left is None:
+        yield comment("TO DO: change the key on the next line to left or right, whichever its anchors are.", indent=2)
+    yield from _camp(UNDECIDED if left is None else "left", first)
+    if left is None:
+        yield comment("This one takes the other side. It needs no change.", indent=2)
+    yield from _camp(OPPOSITE if left is None else "right", second)
+    for audience in audiences.further:
+        leaders = ", ".join(audience.leaders)
+        yield comment(f"A further audience of {audience.sources:,} sources may lie off this axis: {leaders}.", indent=2)
+
+
+def _camp(key: str, audience: Audience) -> Iterator[str]:
+    yield f"  {key}:"
+    yield "    # name: what the report should call this camp"
+    yield f"    anchors: {flow(audience.leaders[:_ANCHORS])}"
+    if others := audience.leaders[_ANCHORS:]:
+        yield comment(f"Other candidates among its {audience.sources:,} sources: {', '.join(others)}.", indent=4)
+    yield "    keywords: []"
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        """An event that starts and ends on one date would otherwise get an alias, which repeats from line to line."""
+        return True
+
+
+def flow(value: object) -> str:
+    """A value on one line, in quotes wherever YAML would take it for anything but text."""
+    # Only inside a list does the dumper quote the commas and brackets that a list would trip over.
+    return yaml.dump(
+        [value], Dumper=_Dumper, default_flow_style=True, allow_unicode=True, sort_keys=False, width=math.inf
+    )[1:-2]
+
+
+def one_line(text: str) -> str:
+    """Without the line breaks that would end a comment, or the control codes that a terminal would obey."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def comment(text: str, indent: int = 0) -> str:
+    prefix = " " * indent + "# "
+    return textwrap.fill(
+        one_line(text), _WIDTH, initial_indent=prefix, subsequent_indent=prefix, break_on_hyphens=False
+    )
