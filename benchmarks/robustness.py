@@ -21,6 +21,7 @@ from scipy import sparse
 
 from polilean_cli.api import open_study
 from polilean_cli.corpus.labels import match_labels
+from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.model.anchors import find_faults
 from polilean_cli.model.communities import camps_of, find_groups, split_sources
 from polilean_cli.model.intervals import source_intervals
@@ -113,7 +114,7 @@ def sampled_problem(plan: Plan) -> Problem:
 def covered(plan: Plan, large_sample: np.ndarray) -> float:
     problem = sampled_problem(plan)
     fit = fit_sources(problem, Options())
-    intervals = source_intervals(problem, Options(), fit)
+    intervals = source_intervals(problem, Options(), fit, Diagnostics())
     return float(np.mean(((intervals.low <= large_sample) & (large_sample <= intervals.high))[fit.refinement.free > 0]))
 
 

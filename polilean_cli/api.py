@@ -21,6 +21,8 @@ from polilean_cli.study.load import load_study
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from polilean_cli.tables.sql import Connection
+
 # The other keys of a study file are about files, text or the report, which `fit` does not have.
 _FILE_SETTINGS = ("inputs", "edges", "labels", "ingest", "sentiment", "report", "evaluate", "timme")
 
@@ -65,10 +67,10 @@ class Result:
         >>> result.sql("SELECT score FROM sources WHERE handle = ?", ["MeadowParty"]).to_pylist()
         [{'score': -1.0}]
         """
-        from polilean_cli.tables.sql import connect, query_tables
+        from polilean_cli.tables.sql import connect
 
         with connect(available_cores()) as db:
-            return query_tables(db, {"sources": self.sources, "users": self.users, **self._stored}, query, parameters)
+            return _query(db, {"sources": self.sources, "users": self.users, **self._stored}, query, parameters)
 
     def __repr__(self) -> str:
         sources, users = (len(table) - table["score"].null_count for table in (self.sources, self.users))
@@ -115,14 +117,12 @@ class OpenStudy(Project):
         >>> open_study("demo/study.yaml").sql("SELECT count(*) > 0 AS found FROM tweets").to_pylist()
         [{'found': True}]
         """
-        from polilean_cli.tables.sql import query_tables
-
         scores = {name.lower() for name in re.findall(r"\b(?:sources|users)\b", query, re.IGNORECASE)}
         tables = self._stored() | {name: self.work.stage("solve") / f"{name}.parquet" for name in scores}
         with self.hold() as runner:
             runner.update("solve" if scores else "ingest")
             with self.resources().database() as db:
-                return query_tables(db, tables, query, parameters)
+                return _query(db, tables, query, parameters)
 
     def _stored(self) -> dict[str, Path]:
         return {name: self.work.stage("ingest") / name for name in ("tweets", "links")}
@@ -227,6 +227,26 @@ def fit(
     table = links_of_table(as_edge_list(links, row_names, column_names), study.sources.relations[0])
     sources, users, details = score_links(table, study, _cores(jobs), diagnostics)
     return Result(sources, users, diagnostics.notes, details, {"links": table})
+
+
+def _query(
+    db: "Connection", tables: "Mapping[str, pa.Table | Path]", query: str, parameters: Sequence[object]
+) -> "pa.Table":
+    """A path among `tables` is a Parquet file, or a folder of `ingest` that may be empty."""
+    from polilean_cli.readers.schema import TABLES
+    from polilean_cli.tables.sql import parquet
+
+    for name, table in tables.items():
+        if not isinstance(table, Path):
+            db.register(name, table)
+        elif files := sorted(table.glob("*.parquet")) if table.is_dir() else [table]:
+            db.execute(f"CREATE VIEW {name} AS FROM {parquet(files)}")
+        else:
+            db.register(name, TABLES[name].empty_table())
+    rows = db.sql(query, params=list(parameters) or None)
+    if rows is None:
+        raise StudyError("The SQL gives no rows. End it with a SELECT: each call has a database of its own.")
+    return rows.to_arrow_table()
 
 
 def _cores(jobs: int | None) -> int:

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from filelock import FileLock
 from hypothesis import settings
-from support import SHARED, polilean
+from support import SHARED, WORKED_EXAMPLE, polilean
 
 # As the command does for itself; the tests mostly call it within their own process.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -17,17 +17,18 @@ settings.load_profile("seeded")
 def finished(tmp_path_factory):
     """`finished(name, stage)` gives (study file, work folder), brought up to that stage once for all tests.
 
-    The name is a folder of the real data, or "demo" for the default simulated study. Do not change the work
-    folder: take `copy_of` for that.
+    The name is a folder of the real data, "worked-example", or "demo" for the default simulated study. Do not
+    change the work folder: take `copy_of` for that.
     """
     base = tmp_path_factory.getbasetemp()
     base = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
 
     def finish(name, stage="solve"):
         folder = base / f"finished-{name.replace('/', '-')}"
-        if name != "demo" and not SHARED.is_dir():
+        own = {"demo": folder, "worked-example": WORKED_EXAMPLE}
+        if name not in own and not SHARED.is_dir():
             pytest.skip("the real data sets in ../shared/data are absent")
-        study = (folder if name == "demo" else SHARED / name) / "study.yaml"
+        study = own.get(name, SHARED / name) / "study.yaml"
         with FileLock(f"{folder}.lock"):
             if not study.exists():
                 polilean("simulate", folder)

@@ -17,6 +17,7 @@ from polilean_cli.cli.main import cli
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
+WORKED_EXAMPLE = ROOT / "tests" / "data" / "worked-example"
 COMMAND = [sys.executable, "-m", "polilean_cli"]
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data sets in ../shared/data are absent")
 

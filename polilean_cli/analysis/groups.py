@@ -15,6 +15,7 @@ from polilean_cli.arrays import Floats
 from polilean_cli.errors import StudyError, suggest
 from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.tables.arrow import floats
+from polilean_cli.tables.layout import column_key
 
 _IDENTIFYING = ("account", "user_id", "handle")
 _FREE_SOURCES = "(FROM shown_sources WHERE anchor = 0)"
@@ -69,14 +70,19 @@ def find_label_groups(results: Results) -> Groups:
 
 def _chosen_columns(results: Results) -> list[str]:
     columns = [name for name in results.labels.column_names if name not in _IDENTIFYING]
-    chosen = [re.sub(r"\W+", "_", name.strip().lower()) for name in results.study.report.group_by]
-    for name in chosen:
-        if name not in columns:
-            raise StudyError(
-                f"report.group_by: the labels file has no column {name!r} to group by."
-                f"{suggest(name, columns) or ' It has ' + ', '.join(columns) + '.'}"
-            )
+    chosen = [_column_named(name, columns) for name in results.study.report.group_by]
     return list(dict.fromkeys(chosen)) or columns
+
+
+def _column_named(name: str, columns: list[str]) -> str:
+    """The column with that name, or else with the same words, so that `Age (years)` and `age_years` both find it."""
+    alike = [column for column in columns if re.findall(r"[^\W_]+", column) == re.findall(r"[^\W_]+", column_key(name))]
+    if column_key(name) in alike or len(alike) == 1:
+        return column_key(name) if column_key(name) in alike else alike[0]
+    raise StudyError(
+        f"report.group_by: the labels file has no column {name!r} to group by."
+        f"{suggest(name, columns) or ' It has ' + ', '.join(columns) + '.'}"
+    )
 
 
 def _has_values(results: Results, column: str) -> bool:

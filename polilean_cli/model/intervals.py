@@ -13,10 +13,11 @@ import numpy as np
 from scipy import sparse
 
 from polilean_cli.arrays import Floats, Integers, ratio
-from polilean_cli.diagnostics import progress
+from polilean_cli.diagnostics import Diagnostics, progress
 from polilean_cli.matrices import Sparse
 from polilean_cli.model.problem import Options, Problem
 from polilean_cli.model.qp import solve
+from polilean_cli.model.refine import hold_sides
 from polilean_cli.model.scaling import scale
 from polilean_cli.model.similarity import audience_sizes, overlap_blocks, per_shared_retweeter
 from polilean_cli.model.sources import Fit
@@ -50,16 +51,30 @@ class Scores:
         return min(-1.0, float(np.nanmin(self.score))), max(1.0, float(np.nanmax(self.score)))
 
 
-def source_intervals(problem: Problem, options: Options, fit: Fit, jobs: int = 1) -> Scores:
-    """Alpha, lambda, y, A, the neighbours and the camps' members are held as they are."""
+def source_intervals(problem: Problem, options: Options, fit: Fit, diagnostics: Diagnostics, jobs: int = 1) -> Scores:
+    """The fit's scores with their intervals.
+
+    Alpha, lambda, y, A, the neighbours and the camps' members are held as they are.
+    """
     estimate = fit.refinement.unbounded(fit.qp_scores)
     assert estimate is not None
-    squares = np.zeros(len(estimate))
+    squares, failed = np.zeros(len(estimate)), 0
     with progress("intervals", GROUPS, "replicate") as advance:
         for replicate in _replicates(problem, options, fit, jobs):
-            squares += 0 if replicate is None else (replicate - estimate) ** 2
+            if replicate is None:
+                failed += 1
+            else:
+                squares += (replicate - estimate) ** 2
             advance(1)
     free = fit.refinement.free > 0
+    if failed:
+        # The scale is a ratio to the gap between the camps. Where that gap can vanish, the variance has no bound.
+        diagnostics.warn(
+            f"In {failed} of {GROUPS} jackknife replicates the two camps no longer lie apart, so the sources' "
+            "intervals span the whole scale. Add data, or anchors with larger audiences."
+        )
+        ends = (np.where(free, end, fit.scores) for end in Scores.without_intervals(fit.scores).extent)
+        return Scores(fit.scores, *(hold_sides(end, problem.anchors, problem.known, 0) for end in ends))
     observed = audience_sizes(problem.audience).astype(float)
     if fit.refinement.audience and problem.outgoing is not None:
         observed += np.diff(problem.outgoing.indptr)

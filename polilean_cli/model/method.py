@@ -84,7 +84,7 @@ def estimate(
             validate_fit(fit, options, communities.split, diagnostics)
             sources, blocs = Scores.without_intervals(fit.scores), blocs_of(communities.groups, anchors)
             if options.intervals:
-                sources = source_intervals(problem, options, fit, jobs)
+                sources = source_intervals(problem, options, fit, diagnostics, jobs)
             if writers and "text" in options.refine:
                 movable = (anchors == 0) & (blocs == 0)
                 sources, by_text = refine_by_text(data, writers, sources, movable, diagnostics) or (sources, by_text)

@@ -1,5 +1,6 @@
 """Eq. 10, stated once, and two ways to solve it."""
 
+import threading
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -16,6 +17,9 @@ Solver = Literal["auto", "osqp", "cg"]
 # OSQP's factorisation fills in, so that its cost grows with the cube of the number of sources.
 _OSQP_UP_TO = 1500
 _ACTIVE_SET_ROUNDS = 100
+_MAX_OSQP_ITERATIONS = 20_000
+# A solve swaps the process's handler of Ctrl-C for its own and back, which two threads at once would get wrong.
+_osqp_lock = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,18 +95,21 @@ def _by_osqp(program: Program, start: Floats) -> Floats:
         u=np.concatenate([r, upper[bounded]]),
         eps_abs=1e-10,
         eps_rel=1e-10,
-        max_iter=20_000,
+        max_iter=_MAX_OSQP_ITERATIONS,
         check_termination=5,
         verbose=False,
     )
     solver.warm_start(x=np.concatenate([start, R @ start - r]))
-    try:
-        return np.asarray(solver.solve(raise_error=True).x[: len(start)])
-    except osqp.OSQPException as error:
-        # OSQP catches Ctrl-C itself.
-        if error.args == (osqp.SolverStatus.OSQP_SIGINT,):
-            raise KeyboardInterrupt from None
-        raise PolileanError("OSQP did not converge. Set model.solver to cg, or raise model.lambda.") from None
+    with _osqp_lock:
+        solution = solver.solve(raise_error=False)
+    status = osqp.SolverStatus
+    # OSQP catches Ctrl-C itself.
+    if solution.info.status_val == status.OSQP_SIGINT:
+        raise KeyboardInterrupt
+    # "Inaccurate" means within ten times the tolerance, which is still finer than the scores are written.
+    if solution.info.status_val not in (status.OSQP_SOLVED, status.OSQP_SOLVED_INACCURATE):
+        raise PolileanError("OSQP did not converge. Set model.solver to cg, or raise model.lambda.")
+    return np.asarray(solution.x[: len(start)])
 
 
 def _for_osqp(matrix: sparse.sparray) -> sparse.csc_matrix:

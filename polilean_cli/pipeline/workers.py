@@ -10,6 +10,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
+from functools import wraps
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,6 +26,9 @@ Result = TypeVar("Result")
 _POLL_SECONDS = 1.0
 # With threads, OpenBLAS would add up in an order that depends on the machine, and would ignore --jobs.
 ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+_CONNECT_SECONDS = 10
+# A batch queue may take a while to start the first worker or to replace the last.
+_WORKERLESS_SECONDS = 120
 
 
 def available_cores() -> int:
@@ -34,7 +39,8 @@ def available_cores() -> int:
 @dataclass(frozen=True)
 class Pool:
     executor: Executor
-    size: int
+    # The number of tasks that it can run at once, which on a cluster changes.
+    size: Callable[[], int]
     # Called while waiting; raises if no result can come any more.
     check: Callable[[], None] = lambda: None
 
@@ -69,9 +75,7 @@ class Workers:
             total = sum(map(weight, tasks))
         size = min(self.jobs, len(tasks)) if isinstance(tasks, Sized) else self.jobs
         if remote and self.scheduler:
-            from polilean_cli.pipeline.cluster import cluster_pool
-
-            results = _run_pooled(cluster_pool(self.scheduler), function, iter(tasks))
+            results = _run_pooled(_cluster_pool(self.scheduler), _on_this_release(function), iter(tasks))
         elif size > 1:
             results = _run_pooled(_local_pool(size, self.fork), function, iter(tasks))
         else:
@@ -105,7 +109,7 @@ def _run_pooled(
     running: dict[Future[Result], Task] = {}
     with opening as pool:
         while True:
-            for task in itertools.islice(tasks, 2 * pool.size - len(running)):
+            for task in itertools.islice(tasks, max(2 * pool.size() - len(running), 0)):
                 running[pool.executor.submit(function, task)] = task
             if not running:
                 return
@@ -133,7 +137,7 @@ def _local_pool(size: int, fork: bool) -> Iterator[Pool]:
         if fork:
             with _interrupts_put_off():
                 executor.submit(int)
-        yield Pool(executor, size)
+        yield Pool(executor, lambda: size)
     except BaseException as error:
         if fork:
             for worker in set(multiprocessing.active_children()) - others:
@@ -177,3 +181,53 @@ def _end_with(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.1)
     os._exit(1)
+
+
+@contextmanager
+def _cluster_pool(address: str) -> Iterator[Pool]:
+    """A pool on dask.distributed, over a file system that every machine shares."""
+    try:
+        import distributed
+    except ImportError:
+        raise PolileanError("--scheduler needs Dask. In a checkout, run: pip install '.[cluster]'") from None
+    try:
+        client: Any = distributed.Client(  # type: ignore[no-untyped-call]
+            address, timeout=_CONNECT_SECONDS, set_as_default=False
+        )
+    except (OSError, ValueError) as error:
+        raise PolileanError(f"No Dask scheduler answers at {address}. Start one, or check the address.") from error
+    last_seen = time.monotonic()
+
+    def check() -> None:
+        nonlocal last_seen
+        if client.status != "running":
+            raise PolileanError(f"The scheduler at {address} was lost. Finished work is kept: run again.")
+        if client.nthreads():
+            last_seen = time.monotonic()
+        elif time.monotonic() - last_seen > _WORKERLESS_SECONDS:
+            raise PolileanError(f"The scheduler at {address} has no workers. Start some, then run again.")
+
+    with client:
+        try:
+            yield Pool(client.get_executor(pure=False), lambda: max(sum(client.nthreads().values()), 8), check)
+        except (distributed.KilledWorker, distributed.CancelledError) as error:
+            raise PolileanError(f"The cluster lost a task ({error}). Finished work is kept: run again.") from None
+        except Exception:
+            # A worker with another release refuses a task, and one with none cannot even unpickle it.
+            release = version("polilean")
+            if set(client.run(version, "polilean", on_error="return").values()) - {release}:
+                raise PolileanError(f"Not every worker at {address} has polilean {release}. Install it.") from None
+            raise
+
+
+def _on_this_release(function: Callable[[Task], Result]) -> Callable[[Task], Result]:
+    """Each task checks its own worker before it writes anything, since a batch queue adds workers at any time."""
+    release = version("polilean")
+
+    @wraps(function)
+    def checked(task: Task) -> Result:
+        if version("polilean") != release:
+            raise RuntimeError("this worker has another release")
+        return function(task)
+
+    return checked

@@ -1,5 +1,6 @@
 """The work folder: its layout, its lock, and how a stage's new folder replaces the old."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -21,6 +22,7 @@ from polilean_cli.pipeline.manifest import list_files, read_manifest
 FORMAT = 1
 # Long enough for the workers of a killed run to notice and let go.
 _LOCK_WAIT_SECONDS = 1.0
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP)
 
 
 @dataclass(frozen=True)
@@ -63,12 +65,20 @@ class WorkFolder:
 
         self._create([*self.artifacts, "store", "cache", "logs"])
         holder = self.root / ".holder"
-        lock = filelock.FileLock(self.root / ".lock")
+        # A marker file in place of the system's lock would outlive a killed run, and block every later one.
+        lock = filelock.FileLock(self.root / ".lock", fallback_to_soft=False)
         try:
             lock.acquire(timeout=_LOCK_WAIT_SECONDS)
         except filelock.Timeout:
             who = holder.read_text() if holder.exists() else "another process"
             raise BusyError(f"{self.root} is in use by {who}. Wait for it to end, or stop it.") from None
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            raise PolileanError(
+                f"The file system of {self.root} gives no locks ({error.strerror}), so two runs could damage it. Name "
+                "a work folder on another disk with -w, or have locking turned on: lockd for NFS, flock for Lustre."
+            ) from None
         try:
             if not self._read_marker():
                 write_json({"format": FORMAT, "salt": secrets.token_hex(16)}, self._marker)
@@ -152,9 +162,10 @@ class WorkFolder:
             old.rename(current)
             return
         manifest = read_manifest(old)
-        ours = manifest.outputs if manifest else {}
+        listed = manifest.outputs if manifest else {}
         for name in list_files(old):
-            if name not in ours and not self.is_artifact(old.name, name) and not (current / name).exists():
+            # The manifest may be lost, so a file that the stage could have written is never taken for the user's.
+            if not (name in listed or self.is_artifact(old.name, name) or (current / name).exists()):
                 (current / name).parent.mkdir(parents=True, exist_ok=True)
                 (old / name).rename(current / name)
         shutil.rmtree(old)

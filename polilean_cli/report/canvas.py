@@ -7,10 +7,10 @@ import io
 import itertools
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -24,10 +24,17 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from polilean_cli.arrays import Floats
 from polilean_cli.report.font import FAMILIES, installed
-from polilean_cli.report.parts import FAINT, INK, LEFT, MUTED, RIGHT, Chart, Sides
 from polilean_cli.tables.arrow import write_csv
 from polilean_cli.tables.values import printable
 
+# Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
+LEFT = "#0072b2"
+RIGHT = "#d55e00"
+BLOC = "#009e73"
+EVENT = "#f9f1c7"
+INK = "#1f2328"
+MUTED = "#6a717a"
+FAINT = "#e3e6ea"
 # One and two columns of a journal's page. At one column, the text is also readable on a phone.
 _NARROW, _WIDE = 3.5, 7.2
 _NARROWEST_POLARISATION = 0.1
@@ -64,6 +71,31 @@ _STYLE: dict[Any, Any] = {
     **dict.fromkeys(["xtick.major.size", "ytick.major.size"], 2.5),
     **dict.fromkeys(["xtick.major.width", "ytick.major.width"], 0.6),
 }
+PLAIN = FuncFormatter(lambda value, _: f"{round(value, 9) + 0:g}".replace("-", "−"))
+PERCENT = FuncFormatter(lambda value, _: f"{round(value * 100, 6):g}%")
+COMPACT = FuncFormatter(
+    lambda value, _: f"{value / 1e6:g}M" if value >= 1e6 else f"{value / 1e3:g}k" if value >= 1e3 else f"{value:g}"
+)
+
+
+class Sides(NamedTuple):
+    """The camps' own names."""
+
+    left: str
+    right: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Saved as figures/<name>.svg and .pdf. It is drawn from `numbers`, which are saved as <name>.csv."""
+
+    name: str
+    title: str
+    caption: str
+    numbers: pa.Table
+    draw: "Callable[[Canvas, pa.Table], None]"
+    # Two columns of a paper wide, where others take one. The page then holds a narrow drawing too, for phones.
+    wide: bool = False
 
 
 @dataclass
@@ -111,13 +143,6 @@ class Canvas:
         axes.text(0, s=f"← {fitted(self.sides.left, room)}", color=LEFT, **place)
         axes.text(0.5, s=title, ha="center", **place)
         axes.text(1, s=f"{fitted(self.sides.right, room)} →", color=RIGHT, ha="right", **place)
-
-
-PLAIN = FuncFormatter(lambda value, _: f"{round(value, 9) + 0:g}".replace("-", "−"))
-PERCENT = FuncFormatter(lambda value, _: f"{round(value * 100, 6):g}%")
-COMPACT = FuncFormatter(
-    lambda value, _: f"{value / 1e6:g}M" if value >= 1e6 else f"{value / 1e3:g}k" if value >= 1e3 else f"{value:g}"
-)
 
 
 def legend_above(axes: Axes, entries: Sequence[tuple[Artist, str]], lift: float = 0.02, room: float = 0) -> None:
@@ -223,3 +248,7 @@ def _svg(figure: Figure) -> str:
 def _inline(svg: str) -> str:
     """Without the XML prologue, and the groups' ids, which every figure numbers alike."""
     return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+
+
+def side_colour(score: float | None) -> str:
+    return MUTED if not score else LEFT if score < 0 else RIGHT

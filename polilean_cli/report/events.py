@@ -8,8 +8,8 @@ import pyarrow as pa
 from matplotlib.ticker import MaxNLocator
 
 from polilean_cli.privacy import MIN_GROUP, Scope
-from polilean_cli.report.canvas import PLAIN, Canvas, label_points, values_of
-from polilean_cli.report.parts import INK, MUTED, Chart, Listing, ReportInputs, Section
+from polilean_cli.report.canvas import INK, MUTED, PLAIN, Canvas, Chart, label_points, values_of
+from polilean_cli.report.parts import Listing, ReportInputs, Section
 from polilean_cli.report.words import count, date_range, signed
 from polilean_cli.tables.arrow import floats
 

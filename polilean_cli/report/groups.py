@@ -12,16 +12,21 @@ from polilean_cli.analysis.sources import MIN_TO_CORRELATE
 from polilean_cli.privacy import MIN_GROUP, Scope
 from polilean_cli.report.canvas import (
     COMPACT,
+    FAINT,
+    INK,
+    LEFT,
     LINE,
     PLAIN,
+    RIGHT,
     Canvas,
+    Chart,
     fitted,
     legend_above,
     reach_of,
     text_width,
     values_of,
 )
-from polilean_cli.report.parts import FAINT, INK, LEFT, RIGHT, Chart, ReportInputs, Section
+from polilean_cli.report.parts import ReportInputs, Section
 from polilean_cli.report.words import count, listed, signed
 
 MAX_POINTS = 1500

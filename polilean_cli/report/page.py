@@ -11,8 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from scipy import sparse
 
-from polilean_cli.report import parts
-from polilean_cli.report.parts import Section, Sides
+from polilean_cli.report import canvas
+from polilean_cli.report.canvas import Sides
+from polilean_cli.report.parts import Section
 from polilean_cli.report.words import number
 from polilean_cli.tables.values import printable
 
@@ -35,13 +36,13 @@ def write_page(page: Page, file: Path) -> None:
     columns = {name: page.sources[name].to_pylist() for name in page.sources.column_names}
     for name in ("score", "score_low", "score_high"):
         columns[name] = [None if score is None else round(score, 5) for score in columns[name]]
-    _render("page.html", file, page=page, sources=columns, palette=parts)
+    _render("page.html", file, page=page, sources=columns, palette=canvas)
 
 
 def write_graph(sources: pa.Table, similarity: sparse.coo_array, file: Path) -> None:
     """GEXF. `similarity` holds each pair once."""
     edges = zip(similarity.row.tolist(), similarity.col.tolist(), np.round(similarity.data, 6).tolist(), strict=True)
-    _render("sources.gexf", file, sources=sources.to_pylist(), edges=edges, side_colour=parts.side_colour)
+    _render("sources.gexf", file, sources=sources.to_pylist(), edges=edges, side_colour=canvas.side_colour)
 
 
 def _render(template: str, file: Path, **values: object) -> None:

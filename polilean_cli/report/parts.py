@@ -1,48 +1,16 @@
-"""What a report is made of, and its colours."""
+"""What a report is made of."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
 from polilean_cli.analysis.findings import Findings
 from polilean_cli.pipeline.manifest import Manifest
 from polilean_cli.privacy import WITHHELD, Redactor, Scope
+from polilean_cli.report.canvas import Chart, Sides
 from polilean_cli.study.settings import Study
-
-if TYPE_CHECKING:
-    from polilean_cli.report.canvas import Canvas
-
-# Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
-LEFT = "#0072b2"
-RIGHT = "#d55e00"
-BLOC = "#009e73"
-EVENT = "#f9f1c7"
-INK = "#1f2328"
-MUTED = "#6a717a"
-FAINT = "#e3e6ea"
-
-
-class Sides(NamedTuple):
-    """The camps' own names."""
-
-    left: str
-    right: str
-
-
-@dataclass(frozen=True)
-class Chart:
-    """Saved as figures/<name>.svg and .pdf. It is drawn from `numbers`, which are saved as <name>.csv."""
-
-    name: str
-    title: str
-    caption: str
-    numbers: pa.Table
-    draw: "Callable[[Canvas, pa.Table], None]"
-    # Two columns of a paper wide, where others take one. The page then holds a narrow drawing too, for phones.
-    wide: bool = False
 
 
 @dataclass(frozen=True)
@@ -111,7 +79,3 @@ class ReportInputs:
     def link(self) -> str:
         """What the study counts, as a noun."""
         return "retweet" if self.study.sources.relations == ("retweet",) else "link"
-
-
-def side_colour(score: float | None) -> str:
-    return MUTED if not score else LEFT if score < 0 else RIGHT

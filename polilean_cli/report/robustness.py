@@ -13,8 +13,20 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from polilean_cli.analysis.robustness import Refits
 from polilean_cli.arrays import Floats
-from polilean_cli.report.canvas import COMPACT, MARGIN, PERCENT, PLAIN, Canvas, legend_above, values_of
-from polilean_cli.report.parts import BLOC, INK, MUTED, Chart, ReportInputs, Section
+from polilean_cli.report.canvas import (
+    BLOC,
+    COMPACT,
+    INK,
+    MARGIN,
+    MUTED,
+    PERCENT,
+    PLAIN,
+    Canvas,
+    Chart,
+    legend_above,
+    values_of,
+)
+from polilean_cli.report.parts import ReportInputs, Section
 from polilean_cli.report.words import count, listed, number, percent
 
 _SLUG, _TITLE = "robustness", "How firm the scores are"

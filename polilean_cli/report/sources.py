@@ -8,8 +8,22 @@ import pyarrow.compute as pc
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from polilean_cli.report.canvas import COMPACT, LINE, MARGIN, Canvas, fitted, reach_of, text_width, values_of
-from polilean_cli.report.parts import BLOC, LEFT, RIGHT, Chart, Listing, ReportInputs, Section, side_colour
+from polilean_cli.report.canvas import (
+    BLOC,
+    COMPACT,
+    LEFT,
+    LINE,
+    MARGIN,
+    RIGHT,
+    Canvas,
+    Chart,
+    fitted,
+    reach_of,
+    side_colour,
+    text_width,
+    values_of,
+)
+from polilean_cli.report.parts import Listing, ReportInputs, Section
 from polilean_cli.report.words import count, listed, percent, signed
 from polilean_cli.tables.arrow import floats
 

@@ -16,15 +16,21 @@ from polilean_cli.arrays import Floats
 from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.report.canvas import (
     COMPACT,
+    EVENT,
+    INK,
+    LEFT,
+    MUTED,
     PERCENT,
+    RIGHT,
     Canvas,
+    Chart,
     legend_above,
     polarisation_axis,
     size_of,
     text_width,
     values_of,
 )
-from polilean_cli.report.parts import EVENT, INK, LEFT, MUTED, RIGHT, Chart, ReportInputs, Section
+from polilean_cli.report.parts import ReportInputs, Section
 from polilean_cli.report.words import count, date_range, day_ranges, percent
 
 _STEP_NAMES = {5: "five minutes", 15: "quarter hour", 60: "hour", DAY: "day"}

@@ -8,8 +8,22 @@ from matplotlib.ticker import MaxNLocator
 
 from polilean_cli.analysis.timme import TimmeFindings
 from polilean_cli.privacy import Scope
-from polilean_cli.report.canvas import COMPACT, PERCENT, PLAIN, Canvas, fitted, label_points, text_width, values_of
-from polilean_cli.report.parts import INK, LEFT, MUTED, RIGHT, Chart, Listing, ReportInputs, Section
+from polilean_cli.report.canvas import (
+    COMPACT,
+    INK,
+    LEFT,
+    MUTED,
+    PERCENT,
+    PLAIN,
+    RIGHT,
+    Canvas,
+    Chart,
+    fitted,
+    label_points,
+    text_width,
+    values_of,
+)
+from polilean_cli.report.parts import Listing, ReportInputs, Section
 from polilean_cli.report.words import count, percent, signed
 
 _LINKS_SHOWN = 3

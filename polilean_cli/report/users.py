@@ -4,8 +4,21 @@ import numpy as np
 import pyarrow as pa
 
 from polilean_cli.privacy import MIN_GROUP
-from polilean_cli.report.canvas import PERCENT, Canvas, legend_above, polarisation_axis, reach_of, values_of
-from polilean_cli.report.parts import FAINT, INK, LEFT, MUTED, RIGHT, Chart, ReportInputs, Section
+from polilean_cli.report.canvas import (
+    FAINT,
+    INK,
+    LEFT,
+    MUTED,
+    PERCENT,
+    RIGHT,
+    Canvas,
+    Chart,
+    legend_above,
+    polarisation_axis,
+    reach_of,
+    values_of,
+)
+from polilean_cli.report.parts import ReportInputs, Section
 from polilean_cli.report.words import count, number, percent, signed
 
 

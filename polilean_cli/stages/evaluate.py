@@ -53,6 +53,7 @@ STAGE = Stage[Study](
         *("evaluation.md", "sides.csv", "ranks.csv", "scores.csv", "scores.parquet"),
         *("timme_sides.csv", "timme_links.csv", "timme_tables.md"),
     ),
+    version=2,
     needs=("solve",),
     settings=(
         *("evaluate", "camps", "seed", "sources.relations", "sources.fixed", "users"),

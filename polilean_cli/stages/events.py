@@ -23,7 +23,8 @@ STAGE = Stage[Study](
     name="events",
     summary="Fix what is studied: windows, sources and each event's population.",
     run=run,
-    artifacts=("corpus.json", "shards/*", *(f"{name}.parquet" for name in _TABLES)),
+    # Format 1 folders may hold pieces/ and no_tweets.parquet, which must not pass for the user's own files.
+    artifacts=("corpus.json", "shards/*", "pieces/*", "no_tweets.parquet", *(f"{name}.parquet" for name in _TABLES)),
     version=2,
     needs=("ingest",),
     settings=(

@@ -27,6 +27,7 @@ STAGE = Stage[Study](
     summary="Score tweets for the camp they favour, then average them into y.",
     run=run,
     artifacts=("y.csv", "y.parquet", "words.csv", "words.parquet"),
+    version=2,
     needs=("events",),
     settings=SCORER_SETTINGS,
     files=SCORER_FILES,

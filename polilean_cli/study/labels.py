@@ -25,7 +25,15 @@ _LOOSE_COLUMNS = ("account", "user", "id")
 _EXPECTED = ("handle", "user_id", "side", "score", *_ID_COLUMNS, *_HANDLE_COLUMNS, *_LOOSE_COLUMNS)
 _CODER = "(?:coder|rater|judge|annotator)"
 _CODER_NAME = re.compile(f"{_CODER}(?:_?id|_name)?")
-_VOTES = re.compile(rf"side|(?:side|{_CODER})(?:\d+|_(?!id$|name$|notes?$|comments?$).+)|.+_side")
+# side, side_2, side_b, coder_anna, rater2_side and side_coder_1.
+_VOTES = re.compile(rf"side(?:_?\d+|_[a-z])?|(?:side_)?{_CODER}(?:\d+|_[^\W_]+)(?:_side)?")
+# side_anna may be a coder's column, or anything else about the side.
+_MAYBE_VOTES = re.compile(r"side_.+|.+_side")
+# A column with one of these words in its name describes a label or a coder, or holds a model's output.
+_NOT_VOTES = re.compile(
+    r"(?:^|_)(?:id|name|notes?|comments?|reason|source|date|time|age|gender|count|agreement|conf|confidence|certainty"
+    r"|p|prob|probability|score|weight|pred|predicted|prediction|estimated?|inferred|model|auto)(?:_|$)"
+)
 _PLAIN = {"left": -1, "neutral": 0, "right": 1, "-1": -1, "0": 0, "1": 1}
 _USUAL = {
     **dict.fromkeys(("liberal", "democrat", "democratic", "dem", "left wing"), -1),
@@ -139,7 +147,7 @@ def read_labels(file: Path, left_name: str, right_name: str) -> Labels:
     sheet = _read(file)
     accounts = _accounts(sheet)
     names = sheet.table.column_names
-    voting = [name for name in names if _VOTES.fullmatch(name)]
+    voting = _vote_columns(names)
     coders = [name for name in names if _CODER_NAME.fullmatch(name)]
     sides = SideWords({text for name in voting for text in sheet.texts(name) if text}, left_name, right_name)
     votes = _votes(sheet, accounts, voting, coders, sides)
@@ -159,6 +167,12 @@ class _Accounts:
     # The number of each row's account.
     of_row: NDArray[np.int64]
     columns: list[str]
+
+
+def _vote_columns(names: list[str]) -> list[str]:
+    """A column such as side_anna counts only in a file with no column that plainly holds the side."""
+    possible = [name for name in names if not _NOT_VOTES.search(name)]
+    return list(filter(_VOTES.fullmatch, possible)) or list(filter(_MAYBE_VOTES.fullmatch, possible))
 
 
 def _read(file: Path) -> Sheet:

@@ -3,7 +3,7 @@
 import errno
 import glob
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -77,15 +77,3 @@ def register(connection: Connection, name: str, table: "pa.Table") -> None:
     connection.register("incoming", table.__arrow_c_stream__())
     connection.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM incoming")
     connection.unregister("incoming")
-
-
-def query_tables(
-    connection: Connection, tables: "Mapping[str, pa.Table | Path]", query: str, parameters: Sequence[object]
-) -> "pa.Table":
-    """Run a user's query over these tables. A path is a Parquet file or a folder of them, and may hold none."""
-    for name, table in tables.items():
-        if not isinstance(table, Path):
-            connection.register(name, table)
-        elif files := sorted(table.glob("*.parquet")) if table.is_dir() else [table]:
-            connection.execute(f"CREATE VIEW {name} AS FROM {parquet(files)}")
-    return connection.execute(query, list(parameters)).to_arrow_table()

@@ -20,7 +20,7 @@ from polilean_cli.text.lexicon import campaign_lexicon, edited, neutral_lexicon
 from polilean_cli.text.scorer import Scorer
 
 # Raise it when the same tweet and settings would get another score.
-_SCORES_VERSION = 1
+_SCORES_VERSION = 2
 _TEXT_COLUMNS = ("text", "full_text", "tweet_text", "tweet")
 _LABEL_COLUMNS = ("leaning", "side", "score", "label")
 _FRACTION = re.compile(r"[-+−]?\d*[.,]\d*[1-9]")

@@ -7,6 +7,7 @@ with the few words around it that the rules can see.
 
 import string
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
 
@@ -32,11 +33,17 @@ def _stock() -> library.SentimentIntensityAnalyzer:
     return library.SentimentIntensityAnalyzer()
 
 
+@cache
+def _emoji_names() -> dict[str, str]:
+    """The library looks at one character at a time, so it never finds its longer entries."""
+    return {emoji: name for emoji, name in _stock().emojis.items() if len(emoji) == 1}
+
+
+@cache
 def stock_lexicon() -> dict[str, float]:
-    """The library's words. It scores an emoji by the words of its name, so each gets their sum as an entry."""
+    """The library's words, and each emoji with the sum of the words of its name, so that a study can edit it."""
     lexicon: dict[str, float] = _stock().lexicon
-    names = {emoji: name.split() for emoji, name in _stock().emojis.items() if len(emoji) == 1}
-    emoji = {emoji: sum(lexicon.get(word, 0.0) for word in name) for emoji, name in names.items()}
+    emoji = {emoji: sum(lexicon.get(word, 0.0) for word in name.split()) for emoji, name in _emoji_names().items()}
     return lexicon | {emoji: valence for emoji, valence in emoji.items() if valence}
 
 
@@ -51,9 +58,25 @@ class Vader(library.SentimentIntensityAnalyzer):  # type: ignore[misc]
         self.lexicon = dict(lexicon)
         self._entries = pa.array(list(lexicon), pa.string())
         self._valences = np.array([0.0, *lexicon.values()])
+        # As in the library, an emoji stands for the words of its name, unless its entry has been changed or removed.
+        stock = stock_lexicon()
+        names = {emoji: name for emoji, name in _emoji_names().items() if lexicon.get(emoji) == stock.get(emoji)}
+        self._emoji, self._names = pa.array(list(names), pa.string()), pa.array(list(names.values()), pa.string())
 
     def valences(self, words: Words) -> Floats:
         """Each word's part in its text's score, after negation, emphasis and "but"."""
+        spellings = self._spellings(words)
+        if spellings.equals(words.vocabulary):
+            return self._word_valences(words)
+        lengths = words.each(pc.count_substring(spellings, " ")) + 1
+        spelled_out = self._word_valences(words.respelled(spellings))
+        return np.bincount(np.repeat(np.arange(len(lengths)), lengths), spelled_out).astype(float)
+
+    def _spellings(self, words: Words) -> pa.Array:
+        """The vocabulary, with each emoji's name in its place."""
+        return pc.coalesce(self._names.take(pc.index_in(words.vocabulary, self._emoji)), words.vocabulary)
+
+    def _word_valences(self, words: Words) -> Floats:
         spelled = bare(words.vocabulary)
         lower = pc.utf8_lower(spelled)
         entry = numbers(pc.index_in(lower, self._entries).fill_null(-1)) + 1
@@ -96,6 +119,7 @@ class Vader(library.SentimentIntensityAnalyzer):  # type: ignore[misc]
         counts = range(_MAX_MARKS + 1)
         emphasis = np.array([[self._punctuation_emphasis("!" * a + "?" * b) for b in counts] for a in counts])
         totals = words.total(valences)
+        words = replace(words, vocabulary=self._spellings(words))
         totals += np.sign(totals) * emphasis[_count(words, "!"), _count(words, "?")]
         distinct, which = np.unique(totals, return_inverse=True)
         return np.array([round(library.normalize(total), 4) for total in distinct.tolist()])[which]

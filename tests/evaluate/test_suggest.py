@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support import COMMAND, SHARED, manifest, needs_shared, polilean, read_csv, tweet, write_jsonl
 
 from polilean_cli.corpus.days import Days, find_windows
-from polilean_cli.study.draft import comment, flow
+from polilean_cli.study.draft import SuggestedEvent, SuggestedEvents, comment, events_section, flow
 from polilean_cli.study.load import parse_yaml
 from polilean_cli.tables.values import printable
 
@@ -159,3 +159,26 @@ def test_from_the_congress_dumps_alone(tmp_path):
     ]
     assert len(hits) > 400
     assert np.mean(hits) >= 0.98
+
+
+def test_events_of_one_day_are_written_without_aliases():
+    days = [date(2020, 10, 7), date(2020, 10, 14)]
+    text = events_section(SuggestedEvents([SuggestedEvent(day, day, 900, 3.0, []) for day in days], "", {}), "UTC")
+    assert "start: 2020-10-07, end: 2020-10-07}" in text
+    assert [(event["start"], event["end"]) for event in yaml.safe_load(text)["events"]] == [(day, day) for day in days]
+
+
+@pytest.mark.parametrize("key", ["left", "undecided"])
+def test_set_works_on_the_file_that_init_wrote(small_archive, tmp_path, key):
+    file = tmp_path / "study.yaml"
+    polilean("init", small_archive, "-c", file)
+    first, second = (camp["anchors"] for camp in yaml.safe_load(file.read_text())["camps"].values())
+    file.write_text(file.read_text().replace("undecided:", f"{key}:"))
+
+    def anchors(*overrides):
+        polilean("solve", "-c", file, *(f"--set=camps.{override}" for override in overrides))
+        rows = read_csv(tmp_path / "work" / "study" / "solve" / "sources.csv")
+        return [{row["handle"] for row in rows if row["anchor"] == side} for side in ("-1", "1")]
+
+    assert anchors(f"right.anchors=[{second[1]}]") == [set(first), {second[1]}]
+    assert anchors("left.anchors=u18", "right.anchors=u8") == [{"u18"}, {"u8"}]

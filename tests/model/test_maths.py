@@ -1,21 +1,27 @@
 """Each matrix against its definition, and the two solvers against plain linear algebra."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import osqp
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.optimize import lsq_linear
 
+from polilean_cli.diagnostics import Diagnostics
+from polilean_cli.errors import PolileanError
 from polilean_cli.model import similarity as similarity_module
 from polilean_cli.model.events import pulls
+from polilean_cli.model.intervals import source_intervals
+from polilean_cli.model.problem import Options
 from polilean_cli.model.qp import EventTerm, Program, solve
 from polilean_cli.model.refine import move_zero, within_anchors
 from polilean_cli.model.scaling import Graph, scale
 from polilean_cli.model.similarity import audience_sizes, per_shared_retweeter, similarity
-from polilean_cli.model.sources import search_alpha
+from polilean_cli.model.sources import fit_sources, search_alpha
 from polilean_cli.model.users import user_scores
 
 seeds = st.integers(0, 10**6)
@@ -113,3 +119,34 @@ def test_rescaling_keeps_the_order_and_the_anchors(zero):
     bent = within_anchors(np.linspace(-20, 20, 4001) + zero)
     assert (np.diff(bent) > 0).all()
     assert np.abs(bent).max() < 1
+
+
+def test_osqp_is_trusted_within_ten_times_its_tolerance_and_no_further(network, monkeypatch):
+    problem = network().problem()
+    program = fit_sources(problem, Options(alpha=(1, 1))).program
+    outcomes = []
+    real = osqp.OSQP.solve
+    monkeypatch.setattr(osqp.OSQP, "solve", lambda *a, **k: outcomes.append(real(*a, **k)) or outcomes[-1])
+    expected = solve(program, "cg")
+    for iterations in range(1, 500):
+        monkeypatch.setattr("polilean_cli.model.qp._MAX_OSQP_ITERATIONS", iterations)
+        with suppress(PolileanError):
+            found = solve(program, "osqp")
+            break
+    assert [outcome.info.status for outcome in outcomes[-2:]] == ["maximum iterations reached", "solved inaccurate"]
+    np.testing.assert_allclose(found, expected, atol=1e-7, rtol=0)
+
+
+def test_a_failed_jackknife_replicate_widens_the_intervals_to_the_whole_scale(network):
+    problem = network().problem()
+    scores = fit_sources(problem, Options()).scores
+    # Two camps of one source each, which the data can barely tell apart.
+    order = np.argsort(scores)[1:-1]
+    closest = np.argmin(np.diff(scores[order]))
+    camps = np.zeros(len(scores), np.int8)
+    camps[order[closest : closest + 2]] = -1, 1
+    problem, diagnostics = replace(problem, camps=camps), Diagnostics()
+    intervals = source_intervals(problem, Options(), fit_sources(problem, Options()), diagnostics)
+    assert intervals.low.tolist() == [-1, 1] + [-1] * 58
+    assert intervals.high.tolist() == [-1, 1] + [1] * 58
+    assert "jackknife replicates" in diagnostics.notes[0]

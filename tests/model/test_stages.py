@@ -3,9 +3,10 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
-from support import SHARED, manifest, polilean, read_csv, stages_run
+from support import WORKED_EXAMPLE, manifest, polilean, read_csv, stages_run
 
 
 def fit_json(work):
@@ -25,7 +26,7 @@ def labelled(study, work, table, column):
 def test_the_worked_example(copy_of, solver):
     study, work = copy_of("worked-example")
     polilean("solve", "-c", study, "-w", work, "--set", f"model.solver={solver}")
-    expected = json.loads((SHARED / "worked-example" / "expected.json").read_text())
+    expected = json.loads((WORKED_EXAMPLE / "expected.json").read_text())
     handles = [row["handle"] for row in read_csv(work / "build" / "index.csv")]
     order = [handles.index(handle) for handle in expected["sources"]]
     rows = read_csv(work / "solve" / "sources.csv")
@@ -169,3 +170,25 @@ def test_data_without_sides_is_refused(study, network):
 def test_similarities_that_cannot_fit_are_refused(study):
     made = study([(user, f"s{source}", 1) for user in "ab" for source in range(4000)], sources={"top": 4000})
     assert "model.neighbors" in made.run("build", "--memory", "500MB", code=1).stderr
+
+
+@pytest.mark.parametrize("names", [("from", "to", "count"), ("Retweeter", "Source", "weight"), ("a", "b", "n")])
+def test_a_parquet_edge_list_gives_the_scores_of_a_text_one(study, network, names):
+    links = network().links()
+    made = study(links)
+    made.run("solve")
+    expected = made.table("sources"), made.table("users")
+    frame = pd.DataFrame(links, columns=names, index=np.arange(len(links)) ** 2).astype({names[1]: "category"})
+    frame.to_parquet(made.file.with_name("links.parquet"))
+    made.run("solve", "--set", "edges.retweet=links.parquet")
+    assert (made.table("sources"), made.table("users")) == expected
+
+
+@pytest.mark.parametrize("written", ["Age (years)", "age_years"])
+def test_the_report_groups_by_a_column_with_any_name(study, network, written):
+    made = study(network().links(), labels="labels.csv", report={"group_by": [written]})
+    rows = "".join(f"s{source},{30 + 20 * (source % 2)}\n" for source in range(2, 60))
+    made.file.with_name("labels.csv").write_text(f"handle,Age (years)\n{rows}")
+    made.run("report")
+    groups = read_csv(made.work / "report" / "figures" / "by_age_years.csv")
+    assert {(row["group"], row["accounts"]) for row in groups} == {("30", "29"), ("50", "29")}

@@ -2,19 +2,27 @@
 
 import os
 import socket
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, WorkerPlugin
 from support import polilean, polilean_process, result_tables
+
+OPTIONS = {
+    "n_workers": 2,
+    "threads_per_worker": 1,
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "silence_logs": 50,
+}
 
 
 @pytest.fixture
 def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(**options, silence_logs=50) as cluster, Client(cluster) as client:
+    with LocalCluster(**OPTIONS) as cluster, Client(cluster) as client:
         yield client
 
 
@@ -42,3 +50,29 @@ def test_an_address_with_no_scheduler_is_an_error(small, monkeypatch):
         unanswered.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"
         assert "No Dask scheduler answers" in polilean("ingest", *small, "--scheduler", address, code=1).stderr
+
+
+def test_a_worker_that_joins_late_with_another_release_is_refused(small, tmp_path):
+    metadata = tmp_path / "site" / "polilean-0.0.1.dist-info" / "METADATA"
+    metadata.parent.mkdir(parents=True)
+    metadata.write_text("Name: polilean\nVersion: 0.0.1\n")
+
+    class OtherRelease(WorkerPlugin):
+        def setup(self, worker):
+            sys.path.insert(0, str(tmp_path / "site"))
+
+    with (
+        LocalCluster(**OPTIONS | {"n_workers": 0}) as cluster,
+        Client(cluster) as client,
+        ThreadPoolExecutor() as background,
+    ):
+        client.register_plugin(OtherRelease())
+        running = background.submit(polilean_process, "ingest", *small, "--scheduler", cluster.scheduler.address)
+        while not cluster.scheduler.tasks:
+            assert not running.done(), running.result().stderr
+            time.sleep(0.01)
+        cluster.scale(1)
+        result = running.result()
+    assert (result.returncode, "Traceback" in result.stderr) == (1, False)
+    assert "Not every worker" in result.stderr
+    assert not list((tmp_path / "w" / "store" / "pieces").iterdir())

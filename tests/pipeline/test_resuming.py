@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import stat
@@ -5,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import COMMAND, manifest, polilean, result_tables, stages_run
+from support import COMMAND, manifest, polilean, read_csv, result_tables, stages_run
 
 
 def states(options, *more):
@@ -108,3 +109,62 @@ def test_a_manifest_cannot_be_matched_against_guessed_anchors(small, tmp_path):
     polilean("events", *small)
     ours, theirs = (manifest(tmp_path / work, "events")["inputs"] for work in ("w", "undisturbed"))
     assert ours["camps.left.anchors"] != theirs["camps.left.anchors"]
+
+
+def test_an_earlier_runs_matrices_do_not_outlive_a_lost_manifest(small_done, tmp_path):
+    work = tmp_path / "w"
+    polilean("solve", *small_done, "--set", "sources.within=events")
+    (work / "build/.manifest.json").write_text("")
+    (work / "build/notes.txt").write_text("mine")
+    polilean("solve", *small_done)
+    assert result_tables(work) == result_tables(tmp_path / "undisturbed")
+    assert not (work / "build/event_counts.npz").exists()
+    assert (work / "build/notes.txt").read_text() == "mine"
+
+
+def test_an_earlier_reports_files_do_not_reach_a_pseudonymised_one(small_done, tmp_path):
+    report = tmp_path / "w/report"
+    assert (report / "figures/by_type.csv").exists()
+    (report / ".manifest.json").unlink()
+    (report / "figures/mine.pdf").write_text("mine")
+    polilean("report", *small_done, "--pseudonymize", "--set", "labels=")
+    files = {file.relative_to(report).as_posix() for file in report.rglob("[!.]*") if file.is_file()}
+    assert files - set(manifest(tmp_path / "w", "report")["outputs"]) == {"figures/mine.pdf"}
+
+
+def test_a_new_key_redoes_the_pseudonyms_of_the_scores(small_done, tmp_path):
+    def pseudonyms():
+        polilean("solve", *small_done, "--pseudonymize")
+        return {row["handle"] for row in read_csv(tmp_path / "w/solve/sources.csv")}
+
+    before = pseudonyms()
+    (tmp_path / "w/pseudonym.key").write_text("0123456789abcdef" * 4)
+    assert states([*small_done, "--pseudonymize"])["solve"] == ("stale", "the pseudonym key changed")
+    after = pseudonyms()
+    assert not before & after
+    polilean("report", *small_done, "--pseudonymize")
+    assert {row["name"] for row in read_csv(tmp_path / "w/report/tables/sources.csv")} == after
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK])
+def test_a_file_system_without_locks_is_refused_with_a_remedy(small, monkeypatch, code):
+    def refuse(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    message = polilean("ingest", *small, code=1).stderr
+    assert "gives no locks" in message
+    assert "NFS" in message
+
+
+@pytest.mark.parametrize(("spill", "cause"), [("1MB", "The disk is full"), (None, "Raise --memory")])
+def test_a_full_disk_is_told_from_too_little_memory(small_done, monkeypatch, spill, cause):
+    def overflow(db, *_):
+        db.execute("SET memory_limit = '30MB'")
+        if spill:
+            db.execute(f"SET max_temp_directory_size = '{spill}'")
+            db.execute("CREATE TABLE big AS SELECT md5(range::TEXT) FROM range(3000000)")
+        db.execute("SELECT list(md5(range::TEXT)) FROM range(3000000)").fetchall()
+
+    monkeypatch.setattr("polilean_cli.corpus.problem.count_retweets", overflow)
+    assert cause in polilean("build", *small_done, "--force", "-j1", code=1).stderr

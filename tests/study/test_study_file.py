@@ -144,3 +144,10 @@ def test_every_setting_is_in_the_docs():
     docs = "\n".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     names = {key: key.rpartition(".")[2] for key in keys(Study().as_written())}
     assert [key for key, name in names.items() if not re.search(rf"`([\w.*<>]+\.)?{name}`", docs)] == []
+
+
+def test_set_changes_one_section_although_an_alias_shares_it(tmp_path):
+    file = tmp_path / "study.yaml"
+    file.write_text("camps:\n  left: &same {anchors: [one]}\n  right: *same\n")
+    camps = load_study(file, ["camps.right.anchors=[other]"]).camps
+    assert (camps.left.anchors, camps.right.anchors) == (("one",), ("other",))

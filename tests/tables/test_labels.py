@@ -159,3 +159,19 @@ def test_the_congress_labels_are_read_with_their_misspelt_handle():
     read = labels(SHARED / "congress-2020" / "labels.csv")
     assert read.votes.sum(axis=0).tolist() == [793, 0, 921]
     assert read.table.column_names[4:] == ["ideal_point", "type", "state"]
+
+
+@pytest.mark.parametrize("side", ["side", "side_1", "coder_anna", "side_anna"])
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [("predicted_side", "right"), ("side_confidence", "1"), ("side_prob", "0.9"), ("coder_confidence", "1")],
+)
+def test_a_column_about_the_side_is_no_vote(save, side, column, value):
+    read = labels(save([["handle", side, column], ["quiet_otter", "left", value]]))
+    assert read.votes.tolist() == [[1, 0, 0]]
+    assert read.table.select(["side", column]).to_pylist() == [{"side": -1, column: value}]
+
+
+def test_beside_a_plain_side_no_unknown_column_is_a_vote(save):
+    read = labels(save([["handle", "side", "spouse_side", "side_in_2016"], ["quiet_otter", "left", "right", "right"]]))
+    assert read.votes.tolist() == [[1, 0, 0]]

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from support import SHARED, manifest, polilean, read_csv, tweet, write_jsonl, write_study
+from support import WORKED_EXAMPLE, manifest, polilean, read_csv, tweet, write_jsonl, write_study
 
 from polilean_cli.api import open_study
 from polilean_cli.corpus import tweet_scores
@@ -53,7 +53,7 @@ def newly_scored(result):
 
 def test_the_worked_example(finished):
     _, work = finished("worked-example", "sentiment")
-    expected = json.loads((SHARED / "worked-example" / "expected.json").read_text())["y"]
+    expected = json.loads((WORKED_EXAMPLE / "expected.json").read_text())["y"]
     assert [float(row["y"]) for row in read_csv(work / "sentiment" / "y.csv")] == pytest.approx(expected, abs=1e-9)
 
 

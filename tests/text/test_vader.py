@@ -56,9 +56,10 @@ def test_gives_the_librarys_compound_score_on_real_tweets():
     assert compounds(texts) == library_compounds(texts)
 
 
-@pytest.mark.parametrize("emoji", ["😀", "😠", "💔"])
-def test_an_emoji_scores_as_its_name_does(emoji):
-    assert compounds([f"well then {emoji}"]) == library_compounds([f"well then {emoji}"])
+@pytest.mark.parametrize("text", ["well then {}", "not {}", "very {} good", "good but {} BAD"])
+def test_every_emoji_is_read_as_the_words_of_its_name(text):
+    texts = [text.format(emoji) for emoji in STOCK.emojis if len(emoji) == 1]
+    assert compounds(texts) == library_compounds(texts)
 
 
 def test_the_rules_never_see_more_than_a_few_words(monkeypatch):
