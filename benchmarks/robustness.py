@@ -4,6 +4,7 @@ python benchmarks/robustness.py anchors STUDY...    random anchor pairs, on stud
 python benchmarks/robustness.py coverage            how often the intervals hold the large-sample score
 python benchmarks/robustness.py coverage-with-text  the same through whole runs, text refinement included
 python benchmarks/robustness.py events              what the event term gains, and what a shuffled y costs
+python benchmarks/robustness.py thresholds STUDY... the statistics behind the refusals, beside data with no sides
 """
 
 import csv
@@ -22,12 +23,14 @@ from scipy import sparse
 from polilean_cli.api import open_study
 from polilean_cli.corpus.labels import match_labels
 from polilean_cli.diagnostics import Diagnostics
-from polilean_cli.model.anchors import find_faults
+from polilean_cli.matrices import binary
+from polilean_cli.model import bipartition
 from polilean_cli.model.communities import camps_of, find_groups, split_sources
 from polilean_cli.model.intervals import source_intervals
 from polilean_cli.model.problem import Options, Problem
-from polilean_cli.model.refine import follows_camps
+from polilean_cli.model.refine import by_camp, follows_camps, gap_density
 from polilean_cli.model.sources import fit_sources
+from polilean_cli.model.validation import find_faults
 from polilean_cli.project import Project
 from polilean_cli.simulate.plan import Plan
 from polilean_cli.simulate.posts import draw_retweets
@@ -204,6 +207,57 @@ def _event_gains(seed: int) -> tuple[float, float, float]:
     ]
     worst = min(accuracy(other.scores, truth, problem.anchors) for other in shuffled)
     return without, with_events, accuracy(fit.graph_scores, truth, problem.anchors) - worst
+
+
+@main.command()
+@click.argument("studies", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option("--samples", default=100)
+def thresholds(studies: tuple[Path, ...], samples: int) -> None:
+    print("| data | eigenvalue ratio | strength | strongest split of a side | agreement | gap density |")
+    for users, sources in ((200, 30), (4000, 300)):
+        ratios = [eigenvalue_ratio(indifferent_users(users, sources, seed), seed) for seed in range(samples)]
+        print(
+            f"| indifferent: {users:,} users, {sources} sources | {np.median(ratios):.2f}, at most {max(ratios):.2f} |"
+        )
+    for left_share in (0.55, 0.9):
+        print(
+            f"| simulated, {left_share:.0%} left",
+            *statistics(sampled_problem(Plan(left_share=left_share, seed=77))),
+            sep=" | ",
+        )
+    for study in studies:
+        with built(study) as project:
+            print(f"| {study.parent.name}", *statistics(Artifacts(project.work.stage).problem()), sep=" | ")
+
+
+def indifferent_users(users: int, sources: int, seed: int) -> sparse.csr_array:
+    """They differ in activity, and the sources in popularity, but nobody prefers a side."""
+    rng, popularity = np.random.default_rng(seed), 1 / np.arange(2, sources + 2)
+    return sparse.csr_array(
+        rng.multinomial(rng.lognormal(1.5, 1, users).astype(int) + 1, popularity / popularity.sum())
+    )
+
+
+def eigenvalue_ratio(audience: sparse.csr_array, seed: int) -> float:
+    rng = np.random.default_rng(seed)
+    sample = bipartition._sample(binary(audience), rng)
+    shuffled = (bipartition._shuffled(sample, rng) for _ in range(bipartition._SHUFFLES))
+    found, *null = (bipartition._best_split(links, rng).eigenvalue for links in (sample, *shuffled))
+    return found / max(null)
+
+
+def statistics(problem: Problem) -> list[str]:
+    split, fit, rng = split_sources(problem.audience, 0), fit_sources(problem, Options()), np.random.default_rng(0)
+    within = [bipartition.find_bipartition(binary(problem.audience[:, split.side == side]), rng) for side in (-1, 1)]
+    camps = fit.refinement.camps
+    values = (
+        eigenvalue_ratio(problem.audience, 0),
+        split.strength,
+        max((found.strength for found in within if found), default=0),
+        min(np.mean(side * own > 0) for side, own in by_camp(fit.scores, camps).items()),
+        gap_density(fit.scores, camps),
+    )
+    return [f"{value:.2f}" for value in values]
 
 
 if __name__ == "__main__":

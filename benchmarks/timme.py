@@ -18,8 +18,8 @@ from polilean_cli.corpus.views import Corpus
 from polilean_cli.pipeline.workers import Resources
 from polilean_cli.timme.config import ModelConfig
 from polilean_cli.timme.device import open_device
+from polilean_cli.timme.graph import split
 from polilean_cli.timme.inputs import load_inputs
-from polilean_cli.timme.splits import split
 from polilean_cli.timme.training import Trainer
 
 REAL = Path(__file__).parent.parent.parent / "shared" / "data" / "timme"

@@ -30,6 +30,7 @@ class Diagnostics:
 
 
 def format_counts(counts: Counts) -> str:
+    """The counts that are not zero, on one line."""
     shown = {name.replace("_", " "): value for name, value in counts.items() if value != 0}
     return "; ".join(
         f"{name} {value:{',' if isinstance(value, int) else '.4g' if isinstance(value, float) else ''}}"

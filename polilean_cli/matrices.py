@@ -30,6 +30,7 @@ def with_entries(matrix: Sparse, data: NDArray[Any]) -> Sparse:
 
 
 def binary(matrix: Sparse) -> Sparse:
+    """The same pattern, with ones."""
     return with_entries(matrix, np.ones(matrix.nnz))
 
 

@@ -29,9 +29,9 @@ MIN_GROUP = 5
 WITHHELD = "(withheld)"
 # A handle may hold underscores, a Bluesky handle dots and hyphens, and a Bluesky id colons.
 _RUN = re.compile(r"@?\w+(?:[.:-]\w+)*")
-_PIECE = re.compile(r"[^\W_]+|_")
+_TOKEN = re.compile(r"[^\W_]+|_")
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
-_MAX_PIECES = 16
+_MAX_TOKENS = 16
 # A shorter number is far more often a year or a count than an id.
 _SHORTEST_ID = 5
 # A shorter handle turns up inside other words by chance.
@@ -206,9 +206,9 @@ class Redactor:
 
 def _candidates(run: str) -> Iterator[tuple[int, int, str]]:
     """Each stretch that could be a handle or an id, as in tweets_some_name.json; from the left, longest first."""
-    pieces = [piece.span() for piece in _PIECE.finditer(run)]
-    for first, (start, _) in enumerate(pieces):
-        for _, stop in reversed(pieces[first : first + _MAX_PIECES]):
+    tokens = [token.span() for token in _TOKEN.finditer(run)]
+    for first, (start, _) in enumerate(tokens):
+        for _, stop in reversed(tokens[first : first + _MAX_TOKENS]):
             name = run[start:stop]
             if name != "_" and not (name.isdigit() and len(name) < _SHORTEST_ID):
                 yield start, stop, name

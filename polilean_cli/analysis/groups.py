@@ -49,6 +49,7 @@ class Groups:
 
 
 def find_label_groups(results: Results) -> Groups:
+    """The scores by each column of the labels file, or by those that `report.group_by` names."""
     columns = _chosen_columns(results)
     if not results.study.labels:
         return Groups([], [], [])

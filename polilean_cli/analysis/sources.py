@@ -48,6 +48,7 @@ class Popularity:
 
 
 def find_spectrum(results: Results) -> Spectrum:
+    """How many sources lie on each side, their histogram, and their accuracy against the labels."""
     scored = results.sources.filter(pc.field("score").is_valid())
     score, low, high, bloc = (floats(scored[name]) for name in ("score", "score_low", "score_high", "bloc"))
     on_axis, edges = np.isnan(bloc), score_bins(score)
@@ -72,6 +73,7 @@ def find_spectrum(results: Results) -> Spectrum:
 
 
 def find_popularity(results: Results) -> Popularity | None:
+    """Whether more popular sources lie further from zero. None if too few differ in both."""
     table = results.query("""
         SELECT name, retweets, score FROM shown_sources
         WHERE score IS NOT NULL AND anchor = 0 AND bloc IS NULL AND retweets > 0 ORDER BY source""")
@@ -84,8 +86,8 @@ def find_popularity(results: Results) -> Popularity | None:
 
 def score_bins(*scores: Floats, a_side: int = _BINS_A_SIDE) -> Floats:
     """Edges that meet at zero, so that no bin holds both sides."""
-    reach = max(1.0, np.ceil(np.abs(np.concatenate(scores)).max() * 10) / 10)
-    return np.round(np.arange(-a_side, a_side + 1) * reach / a_side, 10)
+    limit = max(1.0, np.ceil(np.abs(np.concatenate(scores)).max() * 10) / 10)
+    return np.round(np.arange(-a_side, a_side + 1) * limit / a_side, 10)
 
 
 def strongest_pairs(S: Sparse) -> sparse.coo_array:

@@ -25,6 +25,7 @@ _MIN_RATIO = 2
 
 
 def find_audiences(db: Connection, seed: int, on_left: str | None) -> Audiences:
+    """Split the sources into two opposed audiences, without anchors. `on_left` is a source of the left, if known."""
     accounts, names = _source_names(db)
     _, counts = count_matrix(db, "FROM source_links", len(names))
     split = split_sources(counts, seed)

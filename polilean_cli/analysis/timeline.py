@@ -56,6 +56,7 @@ class EventFindings:
 
 
 def find_series(results: Results) -> Series | None:
+    """Volume, each side's share and polarisation, by day or finer. None if the data has too few times."""
     db, study = results.db, results.study
     rows, unit = "activity", "tweets"
     if not scalar(db, "SELECT count(*) FROM (FROM activity WHERE created_at IS NOT NULL LIMIT 1)"):
@@ -97,6 +98,7 @@ def find_series(results: Results) -> Series | None:
 
 
 def find_event_fit(results: Results) -> EventFindings:
+    """Each event's y and Ax, which are withheld for a population under MIN_GROUP."""
     rows = [
         event
         | {"event": event["event"] + 1}

@@ -55,6 +55,7 @@ class UserFindings:
 
 
 def find_users(results: Results) -> UserFindings:
+    """Each side's share of users, and polarisation: the mean score right of zero minus that left of it (Eq. 12)."""
     (overall,) = results.query(f"SELECT {SKEW} FROM users_on_axis").to_pylist()
     ((everyone, with_score),) = results.db.execute("SELECT count(*), count(score) FROM all_users").fetchall()
     users, sources = (

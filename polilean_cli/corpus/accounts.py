@@ -59,6 +59,7 @@ def save_accounts(db: Connection, names: str, supplied: pa.Table | None, tables:
 
 
 def account_views(tables: Tables) -> dict[str, str]:
+    """The SQL of `all_accounts`, and of `all_handles`, which has former handles too."""
     stored = tables.read("accounts")
     return {
         "all_accounts": f"""

@@ -33,7 +33,7 @@ MAX_WINDOWS = 20
 _MIN_SURGE = 1.1
 # In standard deviations of a count, so that chance on a thin day is no event.
 _BEYOND_CHANCE = 4
-_MEDIAN_REACH = 10
+_MEDIAN_RADIUS = 10
 
 
 class Status(StrEnum):
@@ -124,7 +124,7 @@ def find_windows(days: Days) -> list[Window]:
 
 
 def last_day(days: Days, start: int) -> int:
-    """The day on which the volume reaches a local minimum or drops below the start date's, or the last one usable."""
+    """The day on which the volume radii a local minimum or drops below the start date's, or the last one usable."""
     tweets, usable = days.tweets, days.usable
     day = start
     while day + 1 < len(tweets) and usable[day + 1]:
@@ -188,8 +188,8 @@ def _level(totals: NDArray[np.int64], normal: NDArray[np.intp]) -> Floats:
 
 def _running_median(values: Floats) -> Floats:
     # The span narrows towards either end and stays centred, or steady growth would look like a last surge.
-    reaches = np.clip(np.minimum(np.arange(len(values)), np.arange(len(values))[::-1]), 3, _MEDIAN_REACH)
-    return np.array([np.median(values[max(day - reach, 0) : day + reach + 1]) for day, reach in enumerate(reaches)])
+    radii = np.clip(np.minimum(np.arange(len(values)), np.arange(len(values))[::-1]), 3, _MEDIAN_RADIUS)
+    return np.array([np.median(values[max(day - radius, 0) : day + radius + 1]) for day, radius in enumerate(radii)])
 
 
 def _weekday_factor(dates: NDArray[np.datetime64], relative: Floats, comparable: Mask, by_weekday: bool) -> Floats:

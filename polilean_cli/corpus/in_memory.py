@@ -8,10 +8,10 @@ import orjson
 import pyarrow as pa
 from scipy import sparse
 
-from polilean_cli.corpus.events import select_study
 from polilean_cli.corpus.index import index_links
 from polilean_cli.corpus.problem import count_retweets, make_dataset
 from polilean_cli.corpus.scores import score_accounts, source_table, user_rows
+from polilean_cli.corpus.sources import select_study
 from polilean_cli.corpus.tables import Tables
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError, StudyError

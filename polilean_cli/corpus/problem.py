@@ -61,6 +61,7 @@ def are_fixed(sources: pa.Table) -> bool:
 
 
 def source_names(sources: pa.Table) -> list[str]:
+    """Each source's handle, or its id where it has none."""
     names: list[str] = pc.coalesce(sources["handle"], sources["user_id"]).to_pylist()
     return names
 

@@ -28,6 +28,7 @@ def instant(moment: datetime) -> str:
 
 
 def topic_patterns(study: Study) -> dict[int, str]:
+    """The keywords' pattern for each event that has some, by its number, and for the filter under FILTER_TOPIC."""
     topics = {FILTER_TOPIC: study.filter.keywords} | {at: event.keywords for at, event in enumerate(study.events)}
     return {topic: keyword_pattern(keywords) for topic, keywords in topics.items() if keywords}
 
@@ -47,6 +48,7 @@ def find_reposted_on_topic(db: Connection, study: Study, partitions: list[Path],
 
 
 def compile_selection(study: Study, has_reposted: bool) -> Selection:
+    """`has_reposted` says whether `find_reposted_on_topic` found any."""
     topics = {topic: _on_topic(topic, pattern, has_reposted) for topic, pattern in topic_patterns(study).items()}
     by_time = _time_reasons(study)
     by_content = {"no_author": "user_id IS NULL AND handle IS NULL"}

@@ -78,7 +78,7 @@ def _event_leanings(db: Connection) -> dict[int, Leaning]:
         SELECT event, round(sum((total / tweets)::BIGINT) / count(total) / {UNITS}, {_DECIMALS}), count(total),
             sum(tweets), sum(taking_a_side), sum(in_other_languages), sum(without_text)
         FROM authors GROUP BY event""").fetchall()
-    return {event: Leaning(*figures) for event, *figures in rows}
+    return {event: Leaning(*values) for event, *values in rows}
 
 
 def _save_words(db: Connection, events: list[int], file: Path) -> None:
@@ -88,9 +88,11 @@ def _save_words(db: Connection, events: list[int], file: Path) -> None:
         FROM scored JOIN authors USING (event, account) WHERE score <> 0 AND event IN ({", ".join(map(str, events))})"""
     query = f"""
         SELECT event, word, count(*) AS tweets,
-            round(sum((share / written * {UNITS})::BIGINT) / any_value(users) / {UNITS}, {_DECIMALS}) AS contribution
+            round(sum((contribution / written * {UNITS})::BIGINT) / any_value(users) / {UNITS}, {_DECIMALS})
+                AS contribution
         FROM ({contributions}) JOIN (SELECT event, count(total) AS users FROM authors GROUP BY event) USING (event)
-        GROUP BY event, word ORDER BY event, abs(contribution) DESC, word"""
+        GROUP BY event, word"""
+    query = f"FROM ({query}) ORDER BY event, abs(contribution) DESC, word"
     none = "SELECT 0 AS event, '' AS word, 0::BIGINT AS tweets, 0::DOUBLE AS contribution WHERE false"
     save(db, query if events else none, file)
 

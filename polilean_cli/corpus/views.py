@@ -142,6 +142,7 @@ def define_archive(
 
 
 def source_views(layout: CorpusLayout, tables: Tables) -> dict[str, str]:
+    """The SQL of the views that need the sources to be chosen."""
     return {
         "sources": f"FROM {tables.read('sources')}",
         "source_links": f"""
@@ -158,6 +159,7 @@ def event_views(tables: Tables) -> dict[str, str]:
 
 
 def in_relations(layout: CorpusLayout) -> str:
+    """The SQL condition that a link counts as a retweet."""
     return f"relation IN ({', '.join(map(literal, layout.relations))})"
 
 

@@ -119,17 +119,19 @@ def propagate_labels(graph: sparse.csr_array, start: Floats, seed: int) -> Float
 def hashtag_svm(hashtags: sparse.csr_array, labels: Floats, seed: int) -> Floats:
     """A linear SVM on accounts x hashtags counts. No account is scored by a model that saw its label."""
     has_hashtags = hashtags.count_nonzero(axis=1) > 0
-    taught = has_hashtags & (np.abs(labels) > 0)
-    on_right = labels[taught] > 0
+    training_set = has_hashtags & (np.abs(labels) > 0)
+    on_right = labels[training_set] > 0
     fewest = min(on_right.sum(), (~on_right).sum())
     if fewest < _MIN_LABELS:
         raise Unavailable(f"it needs {_MIN_LABELS} labelled accounts of each side whose tweets hold hashtags")
     svm = make_pipeline(TfidfTransformer(sublinear_tf=True), LinearSVC(class_weight="balanced", random_state=seed))
     folds = StratifiedKFold(min(_FOLDS, fewest), shuffle=True, random_state=seed)
     scores = np.full(len(labels), np.nan)
-    scores[taught] = cross_val_predict(svm, hashtags[taught], on_right, cv=folds, method="decision_function")
-    if (untaught := has_hashtags & ~taught).any():
-        scores[untaught] = svm.fit(hashtags[taught], on_right).decision_function(hashtags[untaught])
+    scores[training_set] = cross_val_predict(
+        svm, hashtags[training_set], on_right, cv=folds, method="decision_function"
+    )
+    if (unlabelled := has_hashtags & ~training_set).any():
+        scores[unlabelled] = svm.fit(hashtags[training_set], on_right).decision_function(hashtags[unlabelled])
     return scores
 
 

@@ -1,6 +1,6 @@
 """How well scores agree with labels (the paper's section 5.2), and coders with each other.
 
-Left is negative, in labels and scores alike. A pair with a NaN in it is left out, and a figure that the
+Left is negative, in labels and scores alike. A pair with a NaN in it is left out, and a metric that the
 data cannot give is NaN. Every interval is a 95% one.
 """
 
@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
     high: float = math.nan
 
 
-def share(hits: int, total: int) -> Estimate:
+def proportion(hits: int, total: int) -> Estimate:
     """With Wilson's interval, which unlike resampling keeps its width when every case is a hit."""
     if total == 0:
         return Estimate()
@@ -38,25 +38,25 @@ def share(hits: int, total: int) -> Estimate:
 def accuracy(labels: ArrayLike, scores: ArrayLike) -> Estimate:
     """The share whose signs agree. A neutral label, 0, is met only by a score of 0 (footnote 15)."""
     truth, found = np.sign(complete_pairs(labels, scores))
-    return share(int((truth == found).sum()), len(truth))
+    return proportion(int((truth == found).sum()), len(truth))
 
 
-def side_figures(labels: ArrayLike, scores: ArrayLike) -> dict[str, Estimate]:
+def side_metrics(labels: ArrayLike, scores: ArrayLike) -> dict[str, Estimate]:
     """`accuracy` and `accuracy_without_neutral`, then `precision_left`, `recall_left`, `f1_left` and the right's."""
     truth, found = np.sign(complete_pairs(labels, scores))
-    figures = {
+    estimates = {
         "accuracy": accuracy(truth, found),
         "accuracy_without_neutral": accuracy(truth[truth != 0], found[truth != 0]),
     }
     for name, side in (("left", -1), ("right", 1)):
         labelled, placed = truth == side, found == side
         hits = int((labelled & placed).sum())
-        figures[f"precision_{name}"] = share(hits, int(placed.sum()))
-        figures[f"recall_{name}"] = share(hits, int(labelled.sum()))
+        estimates[f"precision_{name}"] = proportion(hits, int(placed.sum()))
+        estimates[f"recall_{name}"] = proportion(hits, int(labelled.sum()))
         # F1 rises with the overlap of the two sets, which is a plain share and so has an interval.
-        overlap = share(hits, int((labelled | placed).sum()))
-        figures[f"f1_{name}"] = Estimate(*(2 * part / (1 + part) for part in overlap))
-    return figures
+        overlap = proportion(hits, int((labelled | placed).sum()))
+        estimates[f"f1_{name}"] = Estimate(*(2 * part / (1 + part) for part in overlap))
+    return estimates
 
 
 def kendall_tau(labels: ArrayLike, scores: ArrayLike) -> float:
@@ -65,10 +65,11 @@ def kendall_tau(labels: ArrayLike, scores: ArrayLike) -> float:
 
 
 def pearson_r(labels: ArrayLike, scores: ArrayLike) -> float:
+    """Pearson's correlation of two arrays of one length. NaN under three complete pairs."""
     return float(_r(complete_pairs(labels, scores)))
 
 
-def rank_figures(labels: ArrayLike, scores: ArrayLike, seed: int) -> dict[str, Estimate]:
+def rank_metrics(labels: ArrayLike, scores: ArrayLike, seed: int) -> dict[str, Estimate]:
     """`tau` and `r`, with percentile bootstrap intervals over accounts."""
     pairs = complete_pairs(labels, scores)
     return {"tau": _resampled(_tau, pairs, seed), "r": _resampled(_r, pairs, seed)}
@@ -95,14 +96,14 @@ def complete_pairs(labels: ArrayLike, scores: ArrayLike) -> Floats:
     return pairs.compress(np.isfinite(pairs).all(axis=0), axis=1)
 
 
-def _resampled(figure: Callable[[Floats], Floats], pairs: Floats, seed: int) -> Estimate:
-    value, count = float(figure(pairs)), pairs.shape[1]
+def _resampled(statistic: Callable[[Floats], Floats], pairs: Floats, seed: int) -> Estimate:
+    value, count = float(statistic(pairs)), pairs.shape[1]
     if math.isnan(value) or count < _MIN_TO_RESAMPLE:
         return Estimate(value)
     # Smaller resamples bound the cost. Their spread shrinks to the full size's by the square-root law.
     size = min(count, _LARGEST_RESAMPLE)
     draws = np.random.default_rng(seed).integers(count, size=(_RESAMPLES, size))
-    spread = np.nanpercentile(figure(pairs.take(draws, axis=1)), [2.5, 97.5]) - value
+    spread = np.nanpercentile(statistic(pairs.take(draws, axis=1)), [2.5, 97.5]) - value
     low, high = value + spread * math.sqrt(size / count)
     return Estimate(value, float(low), float(high))
 

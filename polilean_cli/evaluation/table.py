@@ -13,7 +13,7 @@ from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.evaluation import metrics
 from polilean_cli.evaluation.metrics import Estimate
 
-_SIDE_FIGURES = {"precision": "P", "recall": "R", "f1": "F1"}
+_SIDE_METRICS = {"precision": "P", "recall": "R", "f1": "F1"}
 _KEY = (
     "Anchors are left out of every figure. A row covers the n labelled accounts that both its method and the study "
     'score, and "study" is the study\'s own figure on those same accounts. P is precision and R recall. The rows '
@@ -49,7 +49,7 @@ class Method:
 @dataclass(frozen=True)
 class Rank:
     accounts: int
-    figures: dict[str, Estimate]
+    estimates: dict[str, Estimate]
     study_tau: float
 
 
@@ -64,23 +64,24 @@ class Row:
 
 
 def assess(method: Method, study_scores: Floats, truth: Truth, seed: int) -> Row:
-    """A method's figures on the labelled accounts that both it and the study score."""
+    """A method's metrics on the labelled accounts that both it and the study score."""
     truth = truth.where(np.isfinite(method.scores) & np.isfinite(study_scores))
     ranks = {
         name: Rank(
             accounts=int(np.isfinite(values).sum()),
-            figures=metrics.rank_figures(values, method.scores, seed),
+            estimates=metrics.rank_metrics(values, method.scores, seed),
             study_tau=metrics.kendall_tau(values, study_scores),
         )
         for name, values in truth.ranks.items()
         if method.ranks
     }
-    sides = metrics.side_figures(truth.side, method.scores)
+    sides = metrics.side_metrics(truth.side, method.scores)
     study_accuracy = metrics.accuracy(truth.side, study_scores).value
     return Row(method.name, int(np.isfinite(truth.side).sum()), sides, study_accuracy, ranks)
 
 
 def side_table(groups: Mapping[str, Sequence[Row]]) -> pa.Table:
+    """The rows of sides.csv."""
     records = [
         {"group": group, "method": row.method, "accounts": row.accounts}
         | _with_bounds(row.sides)
@@ -92,9 +93,10 @@ def side_table(groups: Mapping[str, Sequence[Row]]) -> pa.Table:
 
 
 def rank_table(groups: Mapping[str, Sequence[Row]]) -> pa.Table:
+    """The rows of ranks.csv."""
     records = [
         {"group": group, "method": row.method, "against": name, "accounts": rank.accounts}
-        | _with_bounds(rank.figures)
+        | _with_bounds(rank.estimates)
         | {"study_tau": _cell(rank.study_tau)}
         for group, rows in groups.items()
         for row in rows
@@ -104,15 +106,15 @@ def rank_table(groups: Mapping[str, Sequence[Row]]) -> pa.Table:
 
 
 def side_markdown(rows: Sequence[Row]) -> str:
-    figures = [
-        (f"{key}_{side}", f"{short} {side}") for side in ("left", "right") for key, short in _SIDE_FIGURES.items()
+    estimates = [
+        (f"{key}_{side}", f"{short} {side}") for side in ("left", "right") for key, short in _SIDE_METRICS.items()
     ]
     if any(row.sides["accuracy_without_neutral"] != row.sides["accuracy"] for row in rows):
-        figures.insert(0, ("accuracy_without_neutral", "without neutral"))
-    header = ["method", "n", "accuracy (95%)", "study", *(title for _, title in figures)]
+        estimates.insert(0, ("accuracy_without_neutral", "without neutral"))
+    header = ["method", "n", "accuracy (95%)", "study", *(title for _, title in estimates)]
     lines = [
         [row.method, f"{row.accounts:,}", _interval(row.sides["accuracy"]), _number(row.study_accuracy)]
-        + [_number(row.sides[key].value) for key, _ in figures]
+        + [_number(row.sides[key].value) for key, _ in estimates]
         for row in rows
     ]
     return markdown_table([header, *lines])
@@ -122,15 +124,15 @@ def rank_markdown(rows: Sequence[Row], against: str) -> str:
     lines = []
     for row in rows:
         if rank := row.ranks.get(against):
-            tau, r = map(_interval, rank.figures.values())
+            tau, r = map(_interval, rank.estimates.values())
             lines.append([row.method, f"{rank.accounts:,}", tau, _number(rank.study_tau), r])
     return markdown_table([["method", "n", "Kendall's tau (95%)", "study", "Pearson's r (95%)"], *lines])
 
 
-def _with_bounds(figures: Mapping[str, Estimate]) -> dict[str, float | None]:
+def _with_bounds(estimates: Mapping[str, Estimate]) -> dict[str, float | None]:
     return {
         name + suffix: _cell(value)
-        for name, estimate in figures.items()
+        for name, estimate in estimates.items()
         for suffix, value in zip(("", "_low", "_high"), estimate, strict=True)
     }
 
@@ -159,6 +161,7 @@ def markdown_table(lines: list[list[str]]) -> str:
 
 
 def summary(groups: Mapping[str, Sequence[Row]], left_out: Mapping[str, list[str]], diagnostics: Diagnostics) -> str:
+    """The text of evaluation.md. `left_out` names the methods that could not run, by reason."""
     blocks = [block for group, rows in groups.items() for block in _group(diagnostics, group, rows)]
     notes = [_KEY, *diagnostics.notes]
     if absent := diagnostics.counts["not_in_the_archive"]:

@@ -13,6 +13,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from polilean_cli.arrays import Floats, Integers, ratio
 from polilean_cli.matrices import Sparse, binary
 
+# docs/method.md, under "Thresholds", says where these constants come from.
 _MIN_SOURCES = 4
 # The search runs on a sample of this size; every source is then placed by all of its retweeters.
 _SAMPLE_SOURCES = 2000
@@ -74,7 +75,11 @@ class CoRetweetGraph:
 
 
 def find_bipartition(audience: Sparse, rng: np.random.Generator, at_least: float = 0.0) -> Bipartition | None:
-    """From users by sources, all ones. None unless it is stronger than `at_least` and than shuffled data's."""
+    """Split the columns of `audience` (users by sources, all ones) in two.
+
+    The result is None unless it is stronger than `at_least`, and than the splits of a null model in which the links are
+    shuffled.
+    """
     sample = _sample(audience, rng)
     found = _best_split(sample, rng)
     if found.assortativity <= at_least:

@@ -8,6 +8,7 @@ from polilean_cli.arrays import Floats, Integers, ratio
 from polilean_cli.matrices import Sparse, binary, one_thread
 from polilean_cli.model.bipartition import Bipartition, CoRetweetGraph, find_bipartition
 
+# docs/method.md, under "Thresholds", says where these constants come from.
 # Not the study's seed, which is for the intervals and must not move the sides.
 _SEED = 0
 # A bipartition within a side sets a bloc apart if it is strong, and nearly as strong as the first bipartition.
@@ -80,7 +81,7 @@ def find_communities(audience: Sparse, anchors: Integers) -> Communities:
 
 
 def split_sources(audience: Sparse, seed: int) -> Split:
-    """From users by sources. It needs no anchors."""
+    """The main bipartition of the sources, from `audience` (users by sources). It needs no anchors."""
     links = binary(audience)
     graph = CoRetweetGraph(links)
     bipartition = _main_bipartition(links, np.random.default_rng(seed))

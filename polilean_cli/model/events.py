@@ -20,12 +20,13 @@ _NEGLIGIBLE = 1e-9
 
 
 def scored_proportions(A: Floats, scored: Mask) -> Floats:
-    """A without the sources that have no score, which would soak up the residual. Rows still sum to 1, or to 0."""
+    """A (events by sources) without the unscored sources, which would absorb the residual. Rows sum to 1 or 0."""
     kept = A * scored
     return ratio(kept, kept.sum(axis=1, keepdims=True), otherwise=0)
 
 
 def chosen_events(problem: Problem, options: Options, reached: Mask) -> Integers:
+    """The rows of A that enter Eq. 10: those with a y and a retweet of a source that an anchor reaches."""
     events = problem.usable_events
     if options.events is not None:
         events = events[np.isin(events, options.events)]

@@ -86,7 +86,10 @@ def source_intervals(problem: Problem, options: Options, fit: Fit, diagnostics: 
 
 
 def half_width(squares: Floats, counts: Floats | Integers, max_df: int = 1000) -> Floats:
-    """Of the 95% interval for means of `counts` observations, given their sums of squared deviations."""
+    """The half-widths of 95% t intervals for means of `counts` observations, from their sums of squared deviations.
+
+    Each variance is shrunk towards the typical one, which has _PRIOR_DF degrees of freedom.
+    """
     from scipy.special import stdtrit
 
     residual_df = counts - 1

@@ -161,7 +161,7 @@ def _departures(fit: Fit, options: Options, within_events: bool, text: bool) -> 
         "estimated from the residuals.": has_events and options.calibrate,
         "Sources known to be on one side were constrained to it.": fit.program.known.any(),
         "Each source then took the mean score of its retweeters and of its own retweets, on a scale where the two "
-        f"camps' middles lie {2 * CAMP_MEAN:g} apart.": fit.refinement.audience,
+        f"camps' winsorised means lie {2 * CAMP_MEAN:g} apart.": fit.refinement.audience,
         "Zero was placed midway between the two camps, which were found from shared audiences without labels.": (
             fit.refinement.center
         ),

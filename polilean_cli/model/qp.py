@@ -58,10 +58,15 @@ class Program:
 
 
 def choose_solver(solver: Solver, sources: int) -> Solver:
+    """Resolve "auto" by the number of sources."""
     return solver if solver != "auto" else "osqp" if sources <= _OSQP_UP_TO else "cg"
 
 
 def solve(program: Program, solver: Solver = "cg", start: Floats | None = None, tolerance: float = 1e-11) -> Floats:
+    """The x that minimises ``x'Lx + |Ax - y|² / lambda`` within the program's bounds (Eq. 10).
+
+    x and `start` have one entry a source. `tolerance` is the relative one of conjugate gradients.
+    """
     begin = np.zeros(len(program.anchors)) if start is None else np.nan_to_num(start)
     if choose_solver(solver, len(begin)) == "osqp":
         x = _by_osqp(program, begin)
@@ -71,7 +76,7 @@ def solve(program: Program, solver: Solver = "cg", start: Floats | None = None, 
 
 
 def response(program: Program, force: Floats) -> Floats:
-    """How the solution moves when `force` is taken from half the objective's gradient, with the anchors held."""
+    """The change in x that a `force` on each source causes, with the anchors held: the inverse Hessian times it."""
     lower, upper = program.bounds()
     return _conjugate_gradients(program, lower < upper, force, np.zeros(len(force)), 1e-9)
 

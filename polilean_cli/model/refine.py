@@ -9,6 +9,7 @@ from polilean_cli.arrays import Floats, Integers, ratio
 from polilean_cli.matrices import Sparse, binary, with_entries
 from polilean_cli.model.problem import Problem
 
+# docs/method.md, under "Thresholds", says where these constants come from.
 # How far onto its side a known account is held, so that its sign tells the side.
 KNOWN_MARGIN = 0.01
 # After the audience refinement each camp's winsorised mean lies here, so that its extremes stay short of the anchor.
@@ -17,6 +18,7 @@ _STRAIGHT_UP_TO = 0.8
 _TAILS = (0.1, 0.9)
 _MIN_FOR_A_SHAPE = 50
 _MIN_AGREEMENT = 0.7
+_MAX_GAP_DENSITY = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +78,13 @@ class Refinement:
 
 
 def hold_sides(scores: Floats, anchors: Integers, known: Integers, margin: float = KNOWN_MARGIN) -> Floats:
+    """Put the anchors at -1 and 1, and keep known accounts `margin` onto their side. All three are by source."""
     held = np.where(known != 0, known * np.maximum(known * scores, margin), scores)
     return np.where(anchors != 0, anchors, held)
 
 
 def by_camp(scores: Floats, camps: Integers) -> dict[int, Floats]:
+    """The finite scores of the left camp, under -1, and of the right, under 1."""
     return {side: scores[(camps == side) & np.isfinite(scores)] for side in (-1, 1)}
 
 
@@ -110,13 +114,19 @@ def within_anchors(scores: Floats) -> Floats:
 
 
 def has_gap(scores: Floats, camps: Integers) -> bool:
-    """Whether sources are scarcer between the camps than at the heart of the denser one."""
-    means, placed = winsorised_means(scores, camps), scores[camps != 0]
-    if means is None or len(placed) < _MIN_FOR_A_SHAPE:
-        return True
+    """Whether the scores are bimodal, or too few to tell."""
+    return int(np.count_nonzero(camps)) < _MIN_FOR_A_SHAPE or not gap_density(scores, camps) >= _MAX_GAP_DENSITY
+
+
+def gap_density(scores: Floats, camps: Integers) -> float:
+    """The density of scores midway between the camps' means, over that at the denser camp's. NaN without two camps."""
+    if (means := winsorised_means(scores, camps)) is None:
+        return np.nan
     left, right = means
-    near = [np.sum(np.abs(placed - point) < (right - left) / 6) for point in (left, right, (left + right) / 2)]
-    return bool(near[2] < 0.75 * max(near[:2]))
+    near = [
+        np.sum(np.abs(scores[camps != 0] - point) < (right - left) / 6) for point in (left, right, (left + right) / 2)
+    ]
+    return float(near[2] / max(near[:2])) if max(near[:2]) else np.inf
 
 
 def follows_camps(scores: Floats, camps: Integers) -> bool:

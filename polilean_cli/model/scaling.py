@@ -81,13 +81,18 @@ class Weights:
 
 
 def unscaled(graph: Graph) -> Weights:
+    """W = S, for the paper's baseline without scaling."""
     return Weights(graph, np.ones(graph.size))
 
 
 def scale(
     graph: Graph, anchors: Integers, alpha: Alpha, start: Floats | None = None, tolerance: float = 1e-11
 ) -> Weights:
-    """Rows that sum to alpha for anchors and to 1 for the others. A source without retweeters keeps an empty row."""
+    """W = diag(d) S diag(d), whose rows sum to u: alpha for anchors and 1 for the others (Eq. 8 and 9).
+
+    It iterates d = sqrt(d u / (S d)) from `start`. `anchors` has -1, 0 or 1 for each source. A source without
+    retweeters keeps an empty row.
+    """
     present = graph.diagonal > 0
     wanted = np.select([anchors < 0, anchors > 0], alpha, 1.0)
     factors = np.sqrt(wanted) if start is None else start

@@ -32,7 +32,11 @@ def audience_sizes(audience: Sparse) -> Integers:
 
 
 def similarity(audience: Sparse, measure: Measure, neighbors: int | None) -> Sparse:
-    """From users by sources. A pair is kept if either is among the other's nearest; the diagonal always is."""
+    """S (sources by sources) from `audience` (users by sources).
+
+    If two sources have u and v retweeters, of whom n are shared, the cosine is n / sqrt(u v) and the Jaccard index is
+    n / (u + v - n). A pair is kept if either is among the other's `neighbors` nearest. The diagonal always is.
+    """
     sizes = audience_sizes(audience)
     blocks = []
     for first, shared in overlap_blocks(audience):

@@ -11,6 +11,7 @@ from polilean_cli.model.intervals import DECIMALS, Scores, half_width
 from polilean_cli.model.problem import Options
 from polilean_cli.model.refine import has_gap
 
+# docs/method.md, under "Thresholds", says where these constants come from.
 _MIN_TO_PART = 50
 # Zero is simpler to state, so it stays unless this share of the users would change sides.
 _WORTH_MOVING = 0.005
@@ -41,13 +42,16 @@ def score_users(users: Integers, counts: Sparse, sources: Scores, options: Optio
 
 
 def user_scores(counts: Sparse, scores: Floats) -> tuple[Floats, Integers]:
-    """Each user's score, and the retweets behind it. Retweets of sources without a score do not count."""
+    """Eq. 11: each user's mean score of the sources retweeted, and the number of retweets behind it.
+
+    `counts` is users by sources, and `scores` has one entry a source. Retweets of an unscored source do not count.
+    """
     retweets = counts @ np.isfinite(scores).astype(np.int64)
     return ratio(counts @ np.nan_to_num(scores), retweets), retweets.astype(np.int64)
 
 
 def user_half_widths(counts: Sparse, scores: Floats, source_half_widths: Floats) -> Floats:
-    """Of each user's 95% interval: the sampling of their own retweets, and the variance of the sources' scores."""
+    """The half-width of each user's 95% interval, from the sampling of their retweets and the sources' own variance."""
     means, retweets = user_scores(counts, scores)
     squares = np.maximum(counts @ np.nan_to_num(scores**2) - retweets * means**2, 0)
     inherited = with_entries(counts, counts.data.astype(float) ** 2) @ np.nan_to_num(source_half_widths**2)

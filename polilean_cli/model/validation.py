@@ -15,9 +15,10 @@ from polilean_cli.model.refine import follows_camps, has_gap
 from polilean_cli.model.scaling import Graph
 from polilean_cli.model.sources import Fit
 
+# docs/method.md, under "Thresholds", says where these constants come from.
 CUT_OFF = "no chain of shared retweeters leads to an anchor"
 # With fewer connected sources, a real divide may well not stand out from chance.
-_MIN_TO_JUDGE = 30
+_MIN_TO_VALIDATE = 30
 _SUGGESTIONS = 4
 
 
@@ -31,7 +32,7 @@ class Fault:
 def find_faults(anchors: Integers, split: Split, groups: Integers, components: Integers) -> Iterator[Fault]:
     """The weightiest first. `components` numbers the connected parts of S."""
     places = np.flatnonzero(anchors)
-    if not split.two_sided and np.count_nonzero(split.audience) >= _MIN_TO_JUDGE:
+    if not split.two_sided and np.count_nonzero(split.audience) >= _MIN_TO_VALIDATE:
         yield Fault("no sides", places)
     if len(thin := places[split.audience[places] < split.enough_audience]):
         yield Fault("thin", thin)

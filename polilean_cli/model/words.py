@@ -171,6 +171,7 @@ class Behaviour:
 
 
 def retweet_weight(retweets: Floats) -> Floats:
+    """From 0 towards 1, as the evidence grows."""
     return retweets / (retweets + _HALF_RETWEETS)
 
 

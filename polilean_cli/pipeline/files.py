@@ -51,6 +51,7 @@ def to_json(value: Any) -> bytes:
 
 
 def write_json(value: Any, file: Path) -> None:
+    """Write indented JSON atomically."""
     with replacing(file) as aside:
         aside.write_bytes(to_json(value))
 

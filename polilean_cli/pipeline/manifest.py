@@ -44,6 +44,7 @@ class Manifest(msgspec.Struct):
 
 
 def read_manifest(folder: Path) -> Manifest | None:
+    """None if it is missing or damaged."""
     try:
         return msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest)
     except (FileNotFoundError, msgspec.DecodeError):

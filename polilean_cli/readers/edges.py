@@ -14,12 +14,11 @@ import pyarrow.compute as pc
 
 from polilean_cli.errors import PolileanError
 from polilean_cli.readers.schema import LINKS, TIME
-from polilean_cli.tables.cells import account_problem, read_accounts, read_counts, without
+from polilean_cli.tables.cells import TimeReader, account_problem, read_accounts, read_counts, without
 from polilean_cli.tables.files import TableFile, arrow_table, parquet_table, text_table
 from polilean_cli.tables.layout import DELIMITERS, TITLE_LINES, Layout, column_key, find_header, head_lines, split_line
 from polilean_cli.tables.read import TOTALS
 from polilean_cli.tables.rows import Faults, Reject, Rows
-from polilean_cli.tables.times import TimeReader
 
 # In order of preference. `source` is the tail of an arrow to Gephi, but the one retweeted beside `user`.
 _ORIGINS = ("from", "retweeter", "follower", "liker", "replier", "mentioner", "sender", "src", "ego", "user", "source")

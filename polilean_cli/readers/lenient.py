@@ -34,6 +34,7 @@ def parse_leniently(data: bytes) -> Any:
 
 
 def decode_leniently(data: bytes, shape: Any, reject: Callable[[str], None]) -> Any:
+    """Decode a record that msgspec refused, and take its fields of the wrong type as missing."""
     return convert_leniently(parse_leniently(data), shape, reject)
 
 

@@ -12,14 +12,12 @@ from scipy import sparse
 from polilean_cli.analysis.robustness import Refits
 from polilean_cli.diagnostics import Counts
 from polilean_cli.pipeline.workers import Resources
-from polilean_cli.report.canvas import Chart, save_chart
+from polilean_cli.report.canvas import Chart, cut_font, save_chart
 from polilean_cli.report.events import events_section
-from polilean_cli.report.font import cut_font
 from polilean_cli.report.groups import groups_section
-from polilean_cli.report.methods import methods_section
 from polilean_cli.report.page import Page, write_graph, write_page
 from polilean_cli.report.parts import ReportInputs, Section
-from polilean_cli.report.record import data_section, record_section
+from polilean_cli.report.record import data_section, methods_section, record_section
 from polilean_cli.report.robustness import refit_sections, robustness_section
 from polilean_cli.report.sources import SOURCE_COLUMNS, sources_section, spectrum_section
 from polilean_cli.report.terms import terms_section

@@ -7,7 +7,8 @@ import io
 import itertools
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,8 @@ from typing import Any, NamedTuple
 import matplotlib
 import numpy as np
 import pyarrow as pa
+from fontTools import subset
+from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -23,10 +26,15 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from polilean_cli.arrays import Floats
-from polilean_cli.report.font import FAMILIES, installed
 from polilean_cli.tables.arrow import write_csv
 from polilean_cli.tables.values import printable
 
+_WHOLE_FONT, _SUBSET_FONT = "DejaVu Sans", "DejaVu Sans Latin"
+# The whole font, which is the usual sans-serif, supplies any other letter.
+_FAMILIES = [_SUBSET_FONT, "sans-serif"]
+_LETTERS = "".join(map(chr, range(0x20, 0x7F))) + "−←→…’"
+# By their ids in the font's name table: family, style and PostScript name.
+_FONT_NAMES = {1: _SUBSET_FONT, 2: "Regular", 6: _SUBSET_FONT.replace(" ", "")}
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
 LEFT = "#0072b2"
 RIGHT = "#d55e00"
@@ -45,7 +53,7 @@ LINE = 0.14
 MARGIN = 0.6
 _STYLE: dict[Any, Any] = {
     "font.size": FONT_SIZE,
-    "font.family": FAMILIES,
+    "font.family": _FAMILIES,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
     # Dollar signs in a name are not mathematics.
     "text.parse_math": False,
@@ -128,9 +136,9 @@ class Canvas:
         axes.set_title("", y=1)
         return axes
 
-    def score_axis(self, axes: Axes, reach: float, title: str = "Score") -> None:
+    def score_axis(self, axes: Axes, limit: float, title: str = "Score") -> None:
         """Make x run from one camp to the other."""
-        axes.set_xlim(-reach, reach)
+        axes.set_xlim(-limit, limit)
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], symmetric=True))
         axes.xaxis.set_major_formatter(PLAIN)
         axes.axvline(0, color=MUTED, linewidth=0.5, zorder=0)
@@ -210,7 +218,7 @@ def values_of(table: pa.Table, column: str) -> Floats:
     return np.array(table[column].to_pylist(), dtype=np.float64)
 
 
-def reach_of(*scores: Floats) -> float:
+def axis_limit(*scores: Floats) -> float:
     """Half the length of a score axis that holds these scores and both anchors."""
     return 1.06 * float(np.nanmax(np.abs(np.concatenate([[1.0], *scores]))))
 
@@ -218,7 +226,7 @@ def reach_of(*scores: Floats) -> float:
 def save_chart(chart: Chart, sides: Sides, font: Path, folder: Path) -> dict[str, str]:
     """Write the chart's three files. Returns SVG for the page, under the class of screen that it suits."""
     write_csv(chart.numbers, folder / f"{chart.name}.csv")
-    with installed(font), matplotlib.rc_context(), warnings.catch_warnings():
+    with _installed(font), matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE | {"svg.hashsalt": chart.name})
         # SVG keeps such text, and the browser finds a font for it.
@@ -252,3 +260,27 @@ def _inline(svg: str) -> str:
 
 def side_colour(score: float | None) -> str:
     return MUTED if not score else LEFT if score < 0 else RIGHT
+
+
+def cut_font(file: Path) -> Path:
+    """Save a subset of matplotlib's font. Embedding from the whole font in each PDF makes the report a tenth slower."""
+    options = subset.Options(layout_features=[], hinting=False, glyph_names=True)
+    options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH"]
+    with subset.load_font(font_manager.findfont(_WHOLE_FONT), options) as font:
+        subsetter = subset.Subsetter(options)
+        subsetter.populate(text=_LETTERS)
+        subsetter.subset(font)
+        for record in font["name"].names:
+            record.string = _FONT_NAMES.get(record.nameID, record.string)
+        font.save(file)
+    return file
+
+
+@contextmanager
+def _installed(font: Path) -> Iterator[None]:
+    before = list(font_manager.fontManager.ttflist)
+    font_manager.fontManager.addfont(font)
+    try:
+        yield
+    finally:
+        font_manager.fontManager.ttflist = before

@@ -20,9 +20,9 @@ from polilean_cli.report.canvas import (
     RIGHT,
     Canvas,
     Chart,
+    axis_limit,
     fitted,
     legend_above,
-    reach_of,
     text_width,
     values_of,
 )
@@ -103,14 +103,14 @@ def _draw_groups(canvas: Canvas, numbers: pa.Table) -> None:
     corners = [(low[bins], 0), (low[bins], 1), (high[bins], 1), (high[bins], 0)]
     bars = np.stack([np.column_stack([x, floors[rows] + up * tops[rows, bins]]) for x, up in corners], axis=1)
     axes.add_collection(PolyCollection(list(bars), facecolors=np.where(low[bins] < 0, LEFT, RIGHT), linewidths=0))
-    reach = reach_of(high)
-    axes.hlines(floors, -reach, reach, colors=FAINT, linewidth=0.6, zorder=0)
+    limit = axis_limit(high)
+    axes.hlines(floors, -limit, limit, colors=FAINT, linewidth=0.6, zorder=0)
     axes.plot(values_of(each, "mean"), floors, "o", color="white", markeredgecolor=INK, markeredgewidth=0.8)
     for floor, name in zip(floors, names, strict=True):
         axes.text(-0.02, floor + 0.3, name, ha="right", va="center", transform=axes.get_yaxis_transform())
     axes.set(ylim=(floors[-1] - 0.1 / height, 0.9), yticks=[])
     axes.spines["left"].set_visible(False)
-    canvas.score_axis(axes, reach, title="")
+    canvas.score_axis(axes, limit, title="")
 
 
 def _draw_popularity(canvas: Canvas, numbers: pa.Table) -> None:
@@ -124,7 +124,7 @@ def _draw_popularity(canvas: Canvas, numbers: pa.Table) -> None:
         entries.append((mark, name))
     legend_above(axes, entries)
     axes.set_xscale("log")
-    axes.set(xlabel="Times retweeted", ylabel="Distance from zero", ylim=(0, reach_of(score)))
+    axes.set(xlabel="Times retweeted", ylabel="Distance from zero", ylim=(0, axis_limit(score)))
     axes.set_xlim(retweets.min() / 1.3, max(retweets.max() * 1.3, retweets.min() * 10))
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if retweets.max() < 500 * retweets.min() else (1,)))
     axes.xaxis.set_major_formatter(COMPACT)

@@ -33,6 +33,7 @@ class Page:
 
 
 def write_page(page: Page, file: Path) -> None:
+    """Write index.html."""
     columns = {name: page.sources[name].to_pylist() for name in page.sources.column_names}
     for name in ("score", "score_low", "score_high"):
         columns[name] = [None if score is None else round(score, 5) for score in columns[name]]

@@ -65,11 +65,11 @@ def _stability(refits: Refits) -> Section:
     )
     section.charts.append(Chart("stability", "Stability as events are added", caption, numbers, _draw_stability))
     row = next((row for row in rows if (row["same_side"] or 0) >= _SETTLED), rows[-1])
-    data = "the first event" if row["events"] == 1 else f"the first {row['events']} events"
+    data = "the events" if row is rows[-1] else f"the first {row['events']} events".replace(" 1 events", " event")
     section.findings.append(
-        f"The data of {'the events' if row is rows[-1] else data} alone puts {percent(row['same_side'])} of the "
-        f"{refits.noun} on the same side as all the data does"
-        + (f"; {percent(1 - row['scored'])} get no score." if row["scored"] < 1 else ".")
+        f"When the model is refitted on {data} alone, {percent(row['same_side'])} of the {refits.noun} keep the side "
+        "that they have in the full data"
+        + (f", and {percent(1 - row['scored'])} get no score." if row["scored"] < 1 else ".")
     )
     return section
 

@@ -17,8 +17,8 @@ from polilean_cli.report.canvas import (
     RIGHT,
     Canvas,
     Chart,
+    axis_limit,
     fitted,
-    reach_of,
     side_colour,
     text_width,
     values_of,
@@ -159,14 +159,14 @@ def _add_blocs(section: Section, report: ReportInputs, scored: pa.Table) -> None
 def _draw_spectrum(canvas: Canvas, numbers: pa.Table) -> None:
     """Rows with an `account` are named above the histogram that the other rows make."""
     named, bins = numbers.filter(pc.field("account").is_valid()), numbers.filter(pc.field("account").is_null())
-    reach = reach_of(values_of(numbers, "low"), values_of(numbers, "high"), values_of(numbers, "score"))
+    limit = axis_limit(values_of(numbers, "low"), values_of(numbers, "high"), values_of(numbers, "score"))
     if not len(named):
         (below,) = canvas.panels(1.6)
     else:
         names = [fitted(name, 1.3) for name in named["account"].to_pylist()]
-        starts, rows = _pack(named, names, per_inch=2 * reach / (canvas.width - MARGIN - 0.15))
+        starts, rows = _pack(named, names, per_inch=2 * limit / (canvas.width - MARGIN - 0.15))
         above, below = canvas.panels((LINE + 0.02) * (max(rows) + 1), 1.2, top=0.08, gap=0.1)
-        above.set(xlim=(-reach, reach), ylim=(-0.5, max(rows) + 0.5))
+        above.set(xlim=(-limit, limit), ylim=(-0.5, max(rows) + 0.5))
         above.set_axis_off()
         _draw_names(above, named, names, starts, rows)
     low, high, sources, bloc = (values_of(bins, name) for name in ("low", "high", "sources", "in_third_bloc"))
@@ -180,7 +180,7 @@ def _draw_spectrum(canvas: Canvas, numbers: pa.Table) -> None:
     below.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True))
     below.yaxis.set_major_formatter(COMPACT)
     below.set_ylabel("Sources")
-    canvas.score_axis(below, reach)
+    canvas.score_axis(below, limit)
 
 
 def _pack(named: pa.Table, names: list[str], per_inch: float) -> tuple[list[float], list[int]]:

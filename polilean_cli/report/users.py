@@ -13,9 +13,9 @@ from polilean_cli.report.canvas import (
     RIGHT,
     Canvas,
     Chart,
+    axis_limit,
     legend_above,
     polarisation_axis,
-    reach_of,
     values_of,
 )
 from polilean_cli.report.parts import ReportInputs, Section
@@ -98,7 +98,7 @@ def _draw_distributions(canvas: Canvas, numbers: pa.Table) -> None:
     legend_above(axes, [(filled, "Users"), (outline, "Sources")])
     axes.yaxis.set_major_formatter(PERCENT)
     axes.set_ylabel("Share")
-    canvas.score_axis(axes, reach_of(edges))
+    canvas.score_axis(axes, axis_limit(edges))
 
 
 def _draw_by_activity(canvas: Canvas, numbers: pa.Table) -> None:

@@ -9,6 +9,7 @@ _MAX_RANGES = 6
 
 
 def count(number: int, noun: str) -> str:
+    """As in "1 source" and "1,200 sources"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -20,6 +21,7 @@ def percent(share: float, fine: bool = False) -> str:
 
 
 def signed(score: float, digits: int = 2) -> str:
+    """With a plus or a minus sign, unless it rounds to zero."""
     return f"{score:+.{digits}f}".replace("-", "−") if round(score, digits) else f"{0:.{digits}f}"
 
 
@@ -37,6 +39,7 @@ def number(value: object) -> str:
 
 
 def listed(items: Iterable[str]) -> str:
+    """As in "one, two and three"."""
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last
 

@@ -8,8 +8,8 @@ _TABLES = ("accounts", "aliases", "former_handles", "reposted", "sources", "even
 
 
 def run(context: StageContext) -> None:
-    from polilean_cli.corpus.events import select_study
     from polilean_cli.corpus.index import index_archive
+    from polilean_cli.corpus.sources import select_study
     from polilean_cli.corpus.tables import Tables
 
     study, resources, diagnostics = context.study, context.resources, context.diagnostics

@@ -17,6 +17,7 @@ END;
 
 
 def define_keys(db: Connection) -> None:
+    """Define the SQL macro account_key(id, handle)."""
     db.execute(_MACROS)
 
 

@@ -182,6 +182,7 @@ def _is_like(file: Path, segment: Segment, thorough: bool) -> bool:
 
 
 def read_saved(file: Path, shape: type[Value]) -> Value | None:
+    """None if the file is missing or damaged."""
     with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
         return msgspec.json.decode(file.read_bytes(), type=shape)
     return None

@@ -129,7 +129,7 @@ class Inputs:
         file, relation = key = self.key(record)
         if key in self.on_disk:
             return True
-        # Another study replaces its parts as they change, and what it has erased must not live on here.
+        # Another study replaces its partitions as they change, and what it has erased must not live on here.
         if record.is_part_of_a_study() and any(file.parent.glob("*.parquet")):
             return False
         if not relation and file in self._named:

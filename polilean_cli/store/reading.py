@@ -1,11 +1,13 @@
 """Bring the store up to date with the files on disk, reading only what is new."""
 
+import hashlib
 import importlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
 
+import pyarrow as pa
 from isal.isal_zlib import crc32_combine
 
 from polilean_cli.diagnostics import log
@@ -13,14 +15,19 @@ from polilean_cli.pipeline.files import fingerprint, keep_only
 from polilean_cli.pipeline.workers import Resources
 from polilean_cli.readers.dumps import DumpReader
 from polilean_cli.readers.files import companions
-from polilean_cli.readers.streams import InputError
+from polilean_cli.readers.schema import TABLES
+from polilean_cli.readers.streams import InputError, buffered
 from polilean_cli.store.catalogue import READER_VERSION, Chunk, Record, Segment, Store
-from polilean_cli.store.changes import has_same_ends, remainder, sample_of, starts_as_recorded
+from polilean_cli.store.erasure import Erased
 from polilean_cli.store.inputs import Input, Inputs, Key
-from polilean_cli.store.tasks import Outcome, Task, run_task, split_file
+from polilean_cli.store.partitions import FULLNESS
+from polilean_cli.store.segments import save_segment
+from polilean_cli.store.tasks import Outcome, Task, opened, run_task, split_file
+from polilean_cli.tables.arrow import read_parquet
 
 _LARGE_BYTES = 2**23
 _WORKER_BYTES = 200 * 10**6
+_SAMPLE_BYTES = 2**18
 
 
 @dataclass
@@ -110,14 +117,14 @@ class Reading:
                 source.size,
                 source.modified_ns,
             ) and not self._resources.force
-            job.extends = is_untouched or starts_as_recorded(source, old, self._resources.force)
+            job.extends = is_untouched or _starts_as_recorded(source, old, self._resources.force)
             if job.extends and old.reader == self._final_reader(job, old.chunks) and not self._resources.force:
                 sound = list(takewhile(self._is_sound, old.chunks))
                 if old.size == source.size and len(sound) == len(old.chunks):
                     old.modified_ns = source.modified_ns
                     return
                 job.kept = list(takewhile(lambda chunk: chunk.end, sound))
-        job.sample = sample_of(source, source.size)
+        job.sample = _sample_of(source, source.size)
 
     def _final_reader(self, job: _Job, chunks: list[Chunk]) -> str:
         """The column mapping bears only on files that are not plain lines of JSON."""
@@ -173,8 +180,71 @@ class Reading:
         names = {segment.name for segment in record.segments()}
         former = [segment for chunk in old.chunks for segment in chunk.segments if segment.name not in names]
         record.earlier = old.earlier
-        if not (job.extends and record.tally.tweets >= old.tally.tweets and has_same_ends(job.source, old)):
+        if not (job.extends and record.tally.tweets >= old.tally.tweets and _has_same_ends(job.source, old)):
             earlier = {segment.name: segment for segment in old.earlier + former if segment.table != "rejects"}
             present = [segment for chunk in record.chunks for segment in chunk.segments]
-            record.earlier = remainder(self._resources, self._store, list(earlier.values()), present)
+            record.earlier = _remainder(self._resources, self._store, list(earlier.values()), present)
         self.replaced += former + old.earlier
+
+
+def _sample_of(source: Input, size: int) -> str:
+    """A fingerprint of both ends of the file's first `size` bytes."""
+    digest = hashlib.sha256()
+    with opened(source) as content:
+        stream = buffered(content)
+        for offset in (0, max(size - _SAMPLE_BYTES, 0)):
+            stream.seek(offset)
+            digest.update(stream.read(min(size, _SAMPLE_BYTES)))
+    return digest.hexdigest()[:32]
+
+
+def _has_same_ends(source: Input, old: Record) -> bool:
+    try:
+        return source.size >= old.size and _sample_of(source, old.size) == old.sample
+    except InputError:
+        return False
+
+
+def _starts_as_recorded(source: Input, old: Record, thorough: bool) -> bool:
+    """A file that grew is judged by a sample, so that a nightly run does not read it all again."""
+    if not _has_same_ends(source, old):
+        return False
+    if source.size > old.size and not thorough:
+        return True
+    with opened(source, (0, old.size)) as content:
+        return content.checksum() == old.crc32
+
+
+def _remainder(resources: Resources, store: Store, earlier: list[Segment], present: list[Segment]) -> list[Segment]:
+    """The earlier rows that the file no longer holds, or holds only in a poorer copy. So a correction takes effect."""
+    sound = [segment for segment in earlier if segment.rows and store.is_sound(segment, thorough=False)]
+    kept = [segment for segment in earlier if segment not in sound]
+    for table in TABLES:
+        old, new = ([segment for segment in segments if segment.table == table] for segments in (sound, present))
+        kept += _not_in(resources, store, old, new) if old and new else old
+    return kept
+
+
+def _not_in(resources: Resources, store: Store, old: list[Segment], new: list[Segment]) -> list[Segment]:
+    from polilean_cli.tables.sql import parquet
+
+    table = old[0].table
+    key = "row(user_id, handle, seen_at)" if table == "handles" else "id"
+    facts = f"{key} AS key, {f'row({FULLNESS})' if table == 'tweets' else 0} AS fullness"
+    kept = []
+    with resources.database() as db:
+        db.execute(f"""
+            CREATE TEMP TABLE unmatched AS
+            SELECT segment, row
+            FROM (SELECT file_index AS segment, file_row_number AS row, {facts}
+                  FROM {parquet(map(store.file, old))}) AS old
+            ANTI JOIN (SELECT {facts} FROM {parquet(map(store.file, new))}) AS new
+            ON old.key = new.key AND new.fullness >= old.fullness
+            ORDER BY segment, row""")
+        for number, segment in enumerate(old):
+            rows = pa.table(db.sql(f"SELECT row FROM unmatched WHERE segment = {number} ORDER BY row"))["row"]
+            if len(rows) == segment.rows:
+                kept.append(segment)
+            elif len(rows):
+                kept.append(save_segment(store, Erased(), table, read_parquet(store.file(segment)).take(rows)))
+    return kept

@@ -26,6 +26,7 @@ _REJECT_COLUMNS = pa.schema([("file", pa.string()), ("line", pa.int64()), ("reas
 
 
 def is_skipped(record: Record) -> bool:
+    """Whether the file is a README or the like, and holds no data."""
     tally = record.tally
     return "" in tally.skipped or (may_skip(record.path) and not tally.formats and not tally.failed)
 
@@ -57,6 +58,7 @@ def fault_of(record: Record) -> str | None:
 
 
 def refusal(faults: dict[str, str], accepted: Sequence[str], outcome: str) -> PolileanError:
+    """The error for files that fail the run, with the setting that would accept them."""
     shown = list(faults.items())[: 4 * _NAMES_SHOWN]
     lines = [f"{path}: {reason.removesuffix('.')}." for path, reason in shown]
     if len(faults) > len(shown):
@@ -139,7 +141,7 @@ def count(records: list[Record], segments: list[Segment], partitions: Partitions
     """`records_read` is the sum of tweets, repeated, superseded, erased, non_tweets, edges and unreadable."""
     read = [record for record in records if not is_skipped(record)]
     tally = total(record.tally for record in read)
-    tweets, retweets, newest = _survey(partitions.folder / "tweets")
+    tweets, retweets, newest = _count_published(partitions.folder / "tweets")
     pruned = sum(segment.erased for segment in segments if segment.table == "tweets")
     counts: Counts = {
         "files": len(read),
@@ -164,7 +166,7 @@ def count(records: list[Record], segments: list[Segment], partitions: Partitions
     return counts | ({"newest_tweet": newest} if newest else {})
 
 
-def _survey(folder: Path) -> tuple[int, int, str]:
+def _count_published(folder: Path) -> tuple[int, int, str]:
     tweets, retweets, newest = 0, 0, ""
     for file in folder.iterdir():
         partition = read_parquet(file, ["is_retweet", "created_at"])

@@ -127,6 +127,7 @@ def _workers_for(source: Input, cores: int) -> int | None:
 
 
 def run_task(task: Task) -> Outcome:
+    """Read the task's chunks into segments. A file that cannot be read is reported in the outcome, and not raised."""
     # Decoding makes no cycles, and the collector would walk every waiting row again and again.
     was_collecting = gc.isenabled()
     gc.disable()

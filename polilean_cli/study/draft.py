@@ -172,6 +172,7 @@ def one_line(text: str) -> str:
 
 
 def comment(text: str, indent: int = 0) -> str:
+    """Text as wrapped lines of YAML comment."""
     prefix = " " * indent + "# "
     return textwrap.fill(
         one_line(text), _WIDTH, initial_indent=prefix, subsequent_indent=prefix, break_on_hyphens=False

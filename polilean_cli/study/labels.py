@@ -130,6 +130,7 @@ class SideWords:
 
 
 def fold_word(text: str) -> str:
+    """The one spelling of a label, whatever its case, spacing or number format."""
     word = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("−", "-").split())
     if number := re.fullmatch(r"['+]?(-?[01])([.,]0+)?", word):
         return number[1]

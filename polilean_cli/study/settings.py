@@ -306,6 +306,7 @@ class Undeclared:
 
 
 def restrict(section: Struct, keys: list[str], prefix: str = "") -> Struct:
+    """A copy of a section in which every setting outside the dotted `keys` is `Undeclared`."""
     restricted = copy.copy(section)
     for name, written in zip(section.__struct_fields__, section.__struct_encode_fields__, strict=True):
         key = prefix + written

@@ -54,6 +54,7 @@ def open_text(file: Path, errors: str = "replace") -> Iterator[TextIO]:
 
 
 def head_lines(file: Path) -> list[str]:
+    """The first lines, among which a header may be."""
     with open_text(file) as text:
         return text.read(_HEAD_CHARACTERS).split("\n")[: 2 * TITLE_LINES]
 

@@ -34,6 +34,7 @@ def can_score(study: Study) -> bool:
 
 
 def make_scorer(study: Study, diagnostics: Diagnostics) -> Scorer:
+    """The study's scorer, with its edits to the lexicon. The `learned` scorer is trained here."""
     settings = study.sentiment
     camps = CampKeywords(study.camps.left.keywords, study.camps.right.keywords)
     if settings.chosen_scorer == "ternary":

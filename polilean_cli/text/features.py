@@ -26,6 +26,7 @@ def plain(words: Words) -> Words:
 
 
 def hashes(vocabulary: pa.Array) -> Hashes:
+    """The CRC-32 of each word."""
     return np.fromiter(map(zlib.crc32, vocabulary.cast(pa.binary()).to_pylist()), np.uint64, len(vocabulary))
 
 

@@ -41,6 +41,7 @@ def neutral_lexicon() -> dict[str, float]:
 
 
 def campaign_lexicon() -> dict[str, float]:
+    """The neutral lexicon, with the stock charges of a campaign added."""
     return neutral_lexicon() | dict.fromkeys(_CHARGES.split(), _CHARGE)
 
 

@@ -15,8 +15,8 @@ SCORES = pa.schema(
         # Null for a tweet with no text, or one that the scorer cannot read.
         ("score", pa.float64()),
         ("is_foreign", pa.bool_()),
-        # A tweet's shares add up to its score.
-        ("words", pa.list_(pa.struct([("word", pa.string()), ("share", pa.float64())]))),
+        # A tweet's contributions add up to its score.
+        ("words", pa.list_(pa.struct([("word", pa.string()), ("contribution", pa.float64())]))),
     ]
 )
 # English, and the codes that mark no language: undetermined, no words, and Twitter's own for "hashtags only" and so on.
@@ -51,11 +51,11 @@ def _explained(scorer: Scorer, texts: pa.Array) -> pa.RecordBatch:
     text, pushes = words.text[counted].astype(np.int64), pushes[counted]
     used, which = np.unique(words.code[counted], return_inverse=True)
     shown = _shown(words.vocabulary.take(used)).dictionary_encode()
-    # A word that a text repeats gets one share.
+    # A word that a text repeats gets one contribution.
     size = max(len(shown.dictionary), 1)
     pairs, pair = np.unique(text * size + numbers(shown.indices)[which], return_inverse=True)
-    shares = np.bincount(pair, pushes * scores[text] / totals[text]).astype(np.float64)
-    items = pa.StructArray.from_arrays([shown.dictionary.take(pairs % size), shares], ["word", "share"])
+    contributions = np.bincount(pair, pushes * scores[text] / totals[text]).astype(np.float64)
+    items = pa.StructArray.from_arrays([shown.dictionary.take(pairs % size), contributions], ["word", "contribution"])
     starts = np.searchsorted(pairs // size, np.arange(len(texts) + 1)).astype(np.int32)
     return pa.record_batch([scores, pa.ListArray.from_arrays(starts, items)], SCORES.remove(1))
 

@@ -99,6 +99,7 @@ def clean_terms(*terms: str) -> tuple[str, ...]:
 
 
 def read_words(texts: pa.Array) -> Words:
+    """Split texts into cleaned words. Every scorer starts here."""
     words = Words.split(pc.utf8_slice_codeunits(texts, 0, _LONGEST))
     odd = pc.invert(pc.ascii_is_alnum(words.vocabulary))
     return words.respelled(pc.replace_with_mask(words.vocabulary, odd, clean(words.vocabulary.filter(odd))))

@@ -4,6 +4,7 @@ from polilean_cli.errors import PolileanError
 
 
 def require_torch() -> None:
+    """Raise a clear error if PyTorch cannot be imported."""
     try:
         import torch  # noqa: F401
     except ImportError as error:

@@ -22,11 +22,9 @@ from polilean_cli.tables.arrow import write_csv
 from polilean_cli.timme.config import ModelConfig
 from polilean_cli.timme.device import Device, open_device
 from polilean_cli.timme.ensemble import Ensemble, Neighbours, fit_logistic, logits_of, p_right
-from polilean_cli.timme.graph import Graph
+from polilean_cli.timme.graph import MIN_TO_HOLD_OUT, Graph, HeldOut, Known, split
 from polilean_cli.timme.inputs import load_inputs
-from polilean_cli.timme.metrics import LINK_METRICS, Metrics, side_metrics
-from polilean_cli.timme.predict import train
-from polilean_cli.timme.splits import MIN_TO_HOLD_OUT, HeldOut, Known, split
+from polilean_cli.timme.predict import LINK_METRICS, Metrics, side_metrics, train
 from polilean_cli.timme.training import data_key
 
 _NAMES = {

@@ -20,7 +20,7 @@ _WORTH_SHARING = 1_000_000
 
 @dataclass(frozen=True)
 class Device:
-    """Threads share out pieces that the data alone defines, and each piece is computed on one thread.
+    """Threads divide the work into blocks that the data alone defines, and each block is computed on one thread.
 
     PyTorch's own threads would split each sum by their number, and so make the result depend on `--jobs`.
     """
@@ -74,6 +74,7 @@ def _prepare_worker() -> None:
 
 @contextmanager
 def open_device(jobs: int, use_gpu: bool = True) -> Iterator[Device]:
+    """The device to train on. PyTorch is held to one thread of its own meanwhile."""
     target = torch.device("cuda" if use_gpu and torch.cuda.is_available() else "cpu")
     warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
     threads = torch.get_num_threads()

@@ -93,9 +93,9 @@ class _Attend(torch.autograd.Function):
             weights = attention(means, messages.shape[1])
             (by_mean,) = torch.autograd.grad(weights @ by_weight, means)
 
-        def add_both_paths(some: Tensor, weight: Tensor, shares: Tensor, through_mean: Tensor) -> None:
+        def add_both_paths(some: Tensor, weight: Tensor, row_weights: Tensor, through_mean: Tensor) -> None:
             # In place: the gradient comes from the sparse product, and goes nowhere else.
-            some.mul_(weight[:, None, None]).addcmul_(shares[:, :, None], through_mean[:, None])
+            some.mul_(weight[:, None, None]).addcmul_(row_weights[:, :, None], through_mean[:, None])
 
         ctx.device.by_relation(add_both_paths, grad, weights.detach(), column_means, by_mean)
         return grad, None, None
@@ -161,8 +161,8 @@ class HanLayer(Layer):
         odds = logits.clamp(-30, 30).exp()
         totals = torch.zeros_like(own).scatter_add(0, rows, odds)
         by_relation = (adjacency.matrix.times(messages.flatten(0, 1), odds) / totals[:, None]).view_as(messages)
-        shares = torch.softmax(self.semantic_attention(by_relation).mean(1, keepdim=True), 0)
-        return (shares * by_relation).sum(0)
+        weights = torch.softmax(self.semantic_attention(by_relation).mean(1, keepdim=True), 0)
+        return (weights * by_relation).sum(0)
 
 
 class Encoder(nn.Module):

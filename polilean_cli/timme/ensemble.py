@@ -45,6 +45,7 @@ class Neighbours:
 
 
 def fit_logistic(rows: Callable[[Integers], csr_array], sides: Sides, c: float) -> LogisticRegression:
+    """Fit the labelled accounts' `rows`, with `c` as the inverse of the L2 penalty."""
     labelled = np.flatnonzero(sides)
     return LogisticRegression(C=c, solver="liblinear", random_state=0).fit(rows(labelled), sides[labelled])
 

@@ -1,4 +1,4 @@
-"""Accounts, their links in each relation, and what is known about them."""
+"""Accounts, their links in each relation and their labels, and the splits into training, validation and test data."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +13,10 @@ from polilean_cli.arrays import Integers, Mask
 Floats32 = NDArray[np.float32]
 # -1 left, 1 right, 0 unlabelled.
 Sides = NDArray[np.int8]
+FOLDS = 10
+# With fewer labels on a side, none can be spared.
+MIN_TO_HOLD_OUT = 10
+_TRAIN_LINKS, _VALIDATION_LINKS = 0.85, 0.05
 
 
 @dataclass(frozen=True)
@@ -51,3 +55,67 @@ def connected_to(graph: Graph, accounts: Mask) -> Mask:
     first, *others = graph.links.values()
     _, component = connected_components(sum(others, first), directed=False)
     return np.isin(component, component[accounts])
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    # By relation, as pair keys.
+    links: dict[str, Integers]
+    sides: Sides
+
+
+@dataclass(frozen=True)
+class Known:
+    train: Graph
+    validation: HeldOut
+
+    def merged(self) -> Graph:
+        """For what has no epochs to choose among, and so can learn from the validation data too."""
+        shape = self.train.size, self.train.size
+        links = {
+            relation: self.train.links[relation] + from_keys(keys, np.ones(len(keys), np.float32), shape)
+            for relation, keys in self.validation.links.items()
+        }
+        return Graph(links, self.train.sides + self.validation.sides, self.train.features)
+
+
+def split(graph: Graph, seed: int, repeat: int = 0, always_train: Mask | bool = False) -> tuple[Known, HeldOut]:
+    """Labels 80/10/10 and links 85/5/10. Repeats 0 to 9 test each label once: a ten-fold cross-validation.
+
+    Where a label goes does not depend on its side, nor where a link goes on the other links. So changing the test
+    data changes nothing in `Known`, which is all that training is given.
+    """
+    train_sides, validation_sides, test_sides = _split_sides(graph.sides, seed, repeat, always_train)
+    train, validation, test = {}, {}, {}
+    for at, (relation, links) in enumerate(graph.links.items()):
+        train[relation], validation[relation], test[relation] = _split_links(links, (seed, repeat, at))
+    known = Known(Graph(train, train_sides, graph.features), HeldOut(validation, validation_sides))
+    return known, HeldOut(test, test_sides)
+
+
+def _split_sides(sides: Sides, seed: int, repeat: int, always_train: Mask | bool) -> tuple[Sides, Sides, Sides]:
+    if min(np.sum(sides < 0), np.sum(sides > 0)) < MIN_TO_HOLD_OUT:
+        return sides, np.zeros_like(sides), np.zeros_like(sides)
+    labelled = np.flatnonzero(sides)
+    fold = np.zeros(len(sides), int)
+    shuffled = np.random.default_rng([seed, repeat // FOLDS]).permutation(labelled)
+    fold[shuffled] = (np.arange(len(labelled)) - repeat) % FOLDS
+    fold = np.where(always_train, FOLDS, fold)
+    return sides * (fold > 1), sides * (fold == 1), sides * (fold == 0)
+
+
+def _split_links(links: csr_array, seed: tuple[int, ...]) -> tuple[csr_array, Integers, Integers]:
+    keys = pair_keys(links)
+    draw = _uniform_hash(keys, seed)
+    train, test = draw < _TRAIN_LINKS, draw >= _TRAIN_LINKS + _VALIDATION_LINKS
+    return from_keys(keys[train], links.data[train], links.shape), keys[~train & ~test], keys[test]
+
+
+def _uniform_hash(keys: Integers, seed: tuple[int, ...]) -> NDArray[np.float64]:
+    """The SplitMix64 generator's output at the position of each key, scaled to [0, 1)."""
+    mixed = keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    mixed += np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    return (mixed >> np.uint64(11)) / 2.0**53

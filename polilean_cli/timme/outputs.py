@@ -14,11 +14,9 @@ from polilean_cli.privacy import Pseudonyms, pseudonymize, write_scores
 from polilean_cli.study.settings import Study
 from polilean_cli.tables.arrow import write_csv
 from polilean_cli.tables.sql import Connection, register
-from polilean_cli.timme.graph import Graph, Sides
+from polilean_cli.timme.graph import MIN_TO_HOLD_OUT, Graph, Sides
 from polilean_cli.timme.inputs import Inputs, Links
-from polilean_cli.timme.metrics import LINK_METRICS
-from polilean_cli.timme.predict import Embedding, Fitted, Leanings, MissingLinks, Trained
-from polilean_cli.timme.splits import MIN_TO_HOLD_OUT
+from polilean_cli.timme.predict import LINK_METRICS, Embedding, Fitted, Leanings, MissingLinks, Trained
 
 _LINKS_AMONG_SOURCES = 50
 NO_LINKS = "no link to or from another account"

@@ -1,4 +1,4 @@
-"""Read the sides, the embedding and the likeliest missing links off a trained network."""
+"""Read the sides, the test metrics, the embedding and the likeliest missing links off a trained network."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 from scipy.special import expit
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 from torch import Tensor
 
 from polilean_cli.arrays import Floats, Integers, Mask
@@ -15,14 +16,15 @@ from polilean_cli.diagnostics import log, progress
 from polilean_cli.timme.config import ModelConfig
 from polilean_cli.timme.device import Device
 from polilean_cli.timme.ensemble import Ensemble, p_right, relation_importance
-from polilean_cli.timme.graph import Floats32, Graph, Sides, connected_to
-from polilean_cli.timme.metrics import Metrics, link_metrics, side_metrics
-from polilean_cli.timme.network import Network, array
+from polilean_cli.timme.graph import Floats32, Graph, HeldOut, Known, Sides, connected_to, split
+from polilean_cli.timme.network import Batch, Network, array
 from polilean_cli.timme.pairs import PairFeatures
-from polilean_cli.timme.splits import HeldOut, Known, split
 from polilean_cli.timme.training import Trainer
 
 _PAIRS_AT_ONCE = 1_000_000
+Metrics = dict[str, float]
+# The authors' non-links are any pairs outside the test links, so some are training links. Ours are links nowhere.
+LINK_METRICS = ("roc_auc", "pr_auc", "roc_auc_authors", "pr_auc_authors")
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ def train(
     checkpoint: Path | None = None,
     advance: Callable[[int], object] = lambda _: None,
 ) -> Trained:
+    """Train one network on `known`, and measure its link prediction on `test`."""
     trainer = Trainer(known, config, seed, device)
     trainer.run(checkpoint, advance)
     metrics = link_metrics(trainer, known.validation, test, seed)
@@ -77,10 +80,11 @@ def train(
 
 
 def find_leanings(network: Network, graph: Graph, known: Known, test: HeldOut, seed: int) -> Leanings:
+    """Each account's probability of being on the right, with the test metrics and each relation's importance."""
     if not network.config.learns_sides:
         return Leanings(np.full(graph.size, np.nan))
-    taught = known.train.sides + known.validation.sides != 0
-    reached = connected_to(graph, taught)
+    training_set = known.train.sides + known.validation.sides != 0
+    reached = connected_to(graph, training_set)
     probabilities = np.where(reached, p_right(Ensemble(network, known.merged()).logits(graph)), np.nan)
     # This ensemble is not given the validation labels, which doubles those that it can be judged on.
     held_out = (known.validation.sides + test.sides) * reached
@@ -169,3 +173,37 @@ def _all_logits(forms: Tensor, kinds: csr_array, factor: Tensor, term: Tensor) -
     rows, columns, kind = (torch.as_tensor(part, device=forms.device).long() for part in (*tied.coords, tied.data))
     tied_logits = forms[rows, columns] * factor[kind] + term[kind]
     return forms.add_(term[0]).index_put_((rows, columns), tied_logits)
+
+
+def side_metrics(p_right: Floats, sides: Sides) -> Metrics:
+    """Accuracy, and the mean of the two sides' F1."""
+    if not sides.any():
+        return {}
+    truth, guess = sides[sides != 0] > 0, p_right[sides != 0] > 0.5
+    return {"accuracy": float(np.mean(truth == guess)), "f1": float(f1_score(truth, guess, average="macro"))}
+
+
+@torch.no_grad()
+def link_metrics(trainer: Trainer, validation: HeldOut, test: HeldOut, seed: int) -> dict[str, Metrics]:
+    """By relation, with only the training links in the encoder's graph."""
+    network, pair_features = trainer.network, trainer.pair_features
+    # Drawn for each relation alone, so that every model meets the same pairs.
+    drawn = {
+        relation: pair_features.draw(test.links[relation], np.random.default_rng([seed, *relation.encode()]))
+        for relation in network.config.learns_links
+    }
+    if not drawn:
+        return {}
+    batch = Batch.of(list(drawn.values()), pair_features, network.device)
+    all_logits = network.link_heads(network(trainer.adjacency), batch, pair_features).split_with_sizes(batch.sizes)
+    metrics = {}
+    for (relation, pairs), logits in zip(drawn.items(), map(array, all_logits), strict=True):
+        fair = ~pair_features.is_link(relation)[pairs.kinds] & ~np.isin(pairs.keys, validation.links[relation])
+        if 0 < pairs.is_link.sum() < fair.sum():
+            areas = *_areas(pairs.is_link[fair], logits[fair]), *_areas(pairs.is_link, logits)
+            metrics[relation] = dict(zip(LINK_METRICS, areas, strict=True))
+    return metrics
+
+
+def _areas(is_link: Mask, logits: Floats32) -> tuple[float, float]:
+    return float(roc_auc_score(is_link, logits)), float(average_precision_score(is_link, logits))

@@ -19,10 +19,9 @@ from polilean_cli.pipeline.files import replacing
 from polilean_cli.timme.config import ModelConfig
 from polilean_cli.timme.device import Device
 from polilean_cli.timme.encoder import Adjacency
-from polilean_cli.timme.graph import Graph, pair_keys
+from polilean_cli.timme.graph import Graph, HeldOut, Known, pair_keys
 from polilean_cli.timme.network import Batch, Network
 from polilean_cli.timme.pairs import PairFeatures
-from polilean_cli.timme.splits import HeldOut, Known
 
 # Raise it when the same data and configuration would train to other weights.
 _VERSION = 1

@@ -16,7 +16,7 @@ def test_side_figures_give_the_first_row_of_the_papers_table():
     # 67 left, 31 right and 2 neutral sources, placed as the published precision and recall imply.
     labels = [-1] * 67 + [1] * 31 + [0] * 2
     scores = [-0.5] * 65 + [0.5] * 2 + [0.5] * 29 + [-0.5] * 2 + [-0.1] * 2
-    figures = {name: round(found.value, 3) for name, found in metrics.side_figures(labels, scores).items()}
+    figures = {name: round(found.value, 3) for name, found in metrics.side_metrics(labels, scores).items()}
     assert figures == {
         "accuracy": 0.94,
         "accuracy_without_neutral": round(94 / 98, 3),
@@ -34,7 +34,7 @@ def test_a_zero_meets_only_a_zero_and_a_missing_value_does_not_count():
 
 
 def test_a_side_that_nobody_is_placed_on_has_no_precision():
-    figures = metrics.side_figures([-1, 1], [0.3, 0.4])
+    figures = metrics.side_metrics([-1, 1], [0.3, 0.4])
     assert math.isnan(figures["precision_left"].value)
     assert figures["recall_left"].value == figures["f1_left"].value == 0
 
@@ -43,7 +43,7 @@ def test_a_side_that_nobody_is_placed_on_has_no_precision():
 def test_shares_have_wilsons_interval(hits, total):
     hits = min(hits, total)
     expected = binomtest(hits, total).proportion_ci(method="wilson")
-    assert metrics.share(hits, total) == pytest.approx((hits / total, expected.low, expected.high))
+    assert metrics.proportion(hits, total) == pytest.approx((hits / total, expected.low, expected.high))
 
 
 def test_rank_figures_match_a_count_of_pairs():
@@ -57,9 +57,9 @@ def test_rank_figures_match_a_count_of_pairs():
 @pytest.mark.parametrize("size", [500, 20_000])
 def test_the_resampled_interval_has_the_width_that_theory_gives(size):
     labels, noise = np.random.default_rng(0).normal(size=(2, size))
-    found = metrics.rank_figures(labels, labels + noise, seed=1)["r"]
+    found = metrics.rank_metrics(labels, labels + noise, seed=1)["r"]
     assert found.high - found.low == pytest.approx(2 * 1.96 * (1 - 0.5) / math.sqrt(size), rel=0.15)
-    assert found == metrics.rank_figures(labels, labels + noise, seed=1)["r"]
+    assert found == metrics.rank_metrics(labels, labels + noise, seed=1)["r"]
 
 
 def test_fleiss_kappa_matches_a_case_worked_by_hand():

@@ -7,11 +7,11 @@ import pytest
 import robustness
 from scipy import sparse
 
-from polilean_cli.model.anchors import find_faults
 from polilean_cli.model.communities import blocs_of, find_groups, split_sources
 from polilean_cli.model.problem import Options
 from polilean_cli.model.sources import fit_sources
 from polilean_cli.model.users import two_means_threshold, user_half_widths, user_scores
+from polilean_cli.model.validation import find_faults
 from polilean_cli.simulate.plan import Plan
 from polilean_cli.simulate.posts import draw_retweets, make_world
 from polilean_cli.stages.artifacts import Artifacts

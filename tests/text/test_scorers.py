@@ -151,7 +151,7 @@ def test_a_score_is_the_sum_of_its_words_whatever_is_scored_with_it(scorer, text
         assert (row["score"] is None) == (not text)
         if text:
             assert -1 <= row["score"] <= 1
-            assert sum(word["share"] for word in row["words"]) == pytest.approx(row["score"])
+            assert sum(word["contribution"] for word in row["words"]) == pytest.approx(row["score"])
 
 
 def stance(name):

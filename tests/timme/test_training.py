@@ -5,8 +5,7 @@ import pytest
 import torch
 
 from polilean_cli.timme import device
-from polilean_cli.timme.graph import Graph, from_keys
-from polilean_cli.timme.splits import split
+from polilean_cli.timme.graph import Graph, from_keys, split
 from polilean_cli.timme.training import Checkpoint, Trainer
 
 OTHER_SIDE = {"left": "right", "right": "left"}

@@ -18,4 +18,5 @@ FORMATS = (
 
 
 def recognise(keys: Keys) -> Format | None:
+    """The first format that recognises a record's top-level keys."""
     return next((known for known in FORMATS if known.recognises(keys)), None)

@@ -9,10 +9,10 @@ import pyarrow as pa
 from polilean_cli.errors import PolileanError, suggest
 from polilean_cli.readers.tabular.convert import Converter
 from polilean_cli.readers.tabular.exports import EXPORTS, OWN_NAMES, Export
+from polilean_cli.tables.cells import TimeReader
 from polilean_cli.tables.files import TableFile, open_table
 from polilean_cli.tables.layout import column_key
 from polilean_cli.tables.rows import Reject
-from polilean_cli.tables.times import TimeReader
 
 
 @dataclass(frozen=True)

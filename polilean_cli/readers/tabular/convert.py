@@ -14,6 +14,7 @@ from polilean_cli.readers.finish import entities_from_text, time_of_ids, unescap
 from polilean_cli.readers.schema import TWEETS
 from polilean_cli.readers.tabular.exports import Cells, Export
 from polilean_cli.tables.cells import (
+    TimeReader,
     account_problem,
     each_distinct,
     is_rounded,
@@ -24,7 +25,6 @@ from polilean_cli.tables.cells import (
     without,
 )
 from polilean_cli.tables.rows import Faults, Reject, Rows
-from polilean_cli.tables.times import TimeReader
 
 _NO_REFERENCE = pa.array(["0", "-1", "0.0", "-1.0", "False", "FALSE", "false"])
 _YES = r"(?i)^(true|t|yes|y|1|1\.0|retweet|retweeted)$"
