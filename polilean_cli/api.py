@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 # The other keys of a study file are about files, text or the report, which `fit` does not have.
 _FILE_SETTINGS = ("inputs", "edges", "labels", "ingest", "sentiment", "report", "evaluate", "timme")
+# For the ? marks of a query, or by name for its $names.
+Parameters = Sequence[object] | Mapping[str, object]
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +58,7 @@ class Result:
     # What `sql` can read besides the scores: tables, or folders of Parquet files.
     _stored: "Mapping[str, pa.Table | Path]" = field(default_factory=dict)
 
-    def sql(self, query: str, parameters: Sequence[object] = ()) -> "pa.Table":
+    def sql(self, query: str, parameters: Parameters = ()) -> "pa.Table":
         """Run a DuckDB query over `sources`, `users`, `tweets` and `links`, with `parameters` for its ``?`` marks.
 
         `tweets` and `links` are as stored, before the study's filter. A result of `fit` has no tweets.
@@ -107,7 +109,7 @@ class OpenStudy(Project):
             notes = [note for manifest in manifests for note in manifest.notes]
             return Result(sources, users, notes, read_json(solved / "model" / "fit.json"), self._stored())
 
-    def sql(self, query: str, parameters: Sequence[object] = ()) -> "pa.Table":
+    def sql(self, query: str, parameters: Parameters = ()) -> "pa.Table":
         """As `Result.sql`, but within the study's memory limit, and with the tables left on disk.
 
         It first brings `ingest` up to date, and `solve` if the query names `sources` or `users`.
@@ -229,9 +231,7 @@ def fit(
     return Result(sources, users, diagnostics.notes, details, {"links": table})
 
 
-def _query(
-    db: "Connection", tables: "Mapping[str, pa.Table | Path]", query: str, parameters: Sequence[object]
-) -> "pa.Table":
+def _query(db: "Connection", tables: "Mapping[str, pa.Table | Path]", query: str, parameters: Parameters) -> "pa.Table":
     """A path among `tables` is a Parquet file, or a folder of `ingest` that may be empty."""
     from polilean_cli.readers.schema import TABLES
     from polilean_cli.tables.sql import parquet
@@ -243,7 +243,7 @@ def _query(
             db.execute(f"CREATE VIEW {name} AS FROM {parquet(files)}")
         else:
             db.register(name, TABLES[name].empty_table())
-    rows = db.sql(query, params=list(parameters) or None)
+    rows = db.sql(query, params=([parameters] if isinstance(parameters, str) else parameters) or None)
     if rows is None:
         raise StudyError("The SQL gives no rows. End it with a SELECT: each call has a database of its own.")
     return rows.to_arrow_table()

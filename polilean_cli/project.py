@@ -33,7 +33,7 @@ _MIN_MEMORY = 500 * 10**6
 class Project:
     """A study with its work folder.
 
-    Every method first brings the stages that it needs up to date, and holds the work folder's lock while it works.
+    An operation holds the work folder's lock and first brings the stages that it needs up to date. `status` does not.
     """
 
     study: Study
@@ -46,8 +46,15 @@ class Project:
     def update(self, *stages: str, force: bool = False) -> Path:
         """Bring these stages up to date, as their commands do, and return the path of the last one's result."""
         for name in stages:
-            if name not in STAGES:
-                raise StudyError(f"{name} is not a stage.{suggest(name, STAGES)} The stages are {', '.join(STAGES)}.")
+            if not isinstance(name, str) or name not in STAGES:
+                raise StudyError(
+                    f"{name} is not a stage.{suggest(str(name), STAGES)} The stages are {', '.join(STAGES)}."
+                )
+        if "evaluate" in stages and not self.study.labels:
+            raise StudyError(
+                "The study has no labels to compare with. Write a sheet with `polilean evaluate --sample 100`, "
+                "fill it in, and name it under `labels` in the study file."
+            )
         stages = stages or RUN
         with self.hold() as runner:
             for name in stages:
@@ -64,21 +71,23 @@ class Project:
             "files_gone_from_disk": missing_files(self.study, self.work),
         }
 
-    def explain(self, account: str, force: bool = False) -> str:
+    def explain(self, account: str | int, force: bool = False) -> str:
         """Say why an account, given by its handle or id, has its score."""
         from polilean_cli.analysis.explain import explain_account
         from polilean_cli.matrices import one_thread
         from polilean_cli.privacy import load_pseudonyms
         from polilean_cli.stages.artifacts import Artifacts
 
+        try:
+            name = clean_account(str(account))
+        except ValueError as error:
+            raise StudyError(f"{error}.") from None
         artifacts = Artifacts(self.work.stage)
         with self.hold() as runner:
             runner.update("solve", force)
             hide = load_pseudonyms(self.study, self.work)
             with artifacts.corpus().open(self.resources()) as db, one_thread():
-                return explain_account(
-                    db, clean_account(account), self.study.camps, artifacts.solved, artifacts.refit, hide
-                )
+                return explain_account(db, name, self.study.camps, artifacts.solved, artifacts.refit, hide)
 
     def ingest(
         self,
@@ -109,7 +118,7 @@ class Project:
 
     def suggest_events(self) -> str:
         """The `events:` section that the daily volume suggests, as YAML. It needs no anchors."""
-        from polilean_cli.analysis.suggest import find_events
+        from polilean_cli.analysis.suggest_events import find_events
         from polilean_cli.corpus.index import index_archive
         from polilean_cli.study.draft import events_section
 
@@ -124,7 +133,8 @@ class Project:
 
     def draft(self, on_left: str | None) -> "Draft":
         """The study file that `init` proposes. `on_left` is a source known to be on the left, if any."""
-        from polilean_cli.analysis.suggest import find_audiences, find_events
+        from polilean_cli.analysis.suggest_camps import find_audiences
+        from polilean_cli.analysis.suggest_events import find_events
         from polilean_cli.study.draft import Draft, events_section
 
         with self.corpus() as db:

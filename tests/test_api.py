@@ -8,6 +8,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -40,6 +41,9 @@ def as_matrix(frame):
 
 KINDS = {
     "pandas": lambda frame: {"links": frame},
+    "pandas, indexed": lambda frame: {
+        "links": frame.rename(columns=dict(zip(frame, ["voter", "politician"], strict=False))).set_index("voter")
+    },
     "Polars": lambda frame: {"links": pl.from_pandas(frame)},
     "Arrow": lambda frame: {"links": pa.table(frame)},
     "SciPy": as_matrix,
@@ -51,7 +55,7 @@ def assert_same(result, work):
         assert getattr(result, name).equals(pq.read_table(work / "solve" / f"{name}.parquet"))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["pandas", "Polars", "Arrow", "SciPy"])
 def test_fit_gives_the_command_lines_scores_on_real_retweets(finished, kind):
     study, work = finished("conover-2010")
     settings = yaml.safe_load(study.read_text())
@@ -98,6 +102,7 @@ def test_a_setting_may_be_given_in_three_ways():
     for settings in ways:
         model = open_study(WORKED_EXAMPLE / "study.yaml", **settings).study.model
         assert (model.similarity, model.lambda_) == ("jaccard", 0.05)
+    assert open_study(WORKED_EXAMPLE / "study.yaml", sources={}).study.sources.top == 10
 
 
 @pytest.mark.parametrize(
@@ -111,11 +116,23 @@ def test_a_setting_may_be_given_in_three_ways():
         (lambda links: fit(links.assign(to=links["to"] * 1e17), CAMPS), PolileanError, "row 1 .* rounded"),
         (lambda links: fit(links.assign(to=links["to"].mask(links.index == 4)), CAMPS), PolileanError, "row 5 .* miss"),
         (lambda links: fit(links.set_axis(list("abc"), axis=1), CAMPS), PolileanError, "among a, b, c"),
+        (lambda links: fit(links.groupby(["from", "to"], as_index=False).size(), CAMPS), PolileanError, "column size"),
+        (lambda links: fit(links[["from", "to"]], CAMPS, filter={"end": "2020-10-05"}), StudyError, "named time"),
+        (lambda links: fit(links.assign(extra=2**70), CAMPS), StudyError, "Drop the columns"),
+        (lambda links: fit(links, CAMPS, fixed=links), StudyError, "cannot be a table"),
+        (lambda links: fit(sparse.eye_array(5, 4), CAMPS, row_names=range(5)), StudyError, "needs column_names"),
+        (lambda links: open_study(WORKED_EXAMPLE / "study.yaml").explain("two words"), StudyError, "not a handle"),
+        (lambda links: open_study(WORKED_EXAMPLE / "study.yaml").update("evaluate"), StudyError, "no labels"),
+        (lambda links: open_study(WORKED_EXAMPLE / "study.yaml").update(["solve"]), StudyError, "not a stage"),
         (lambda links: fit(links[:0], CAMPS), PolileanError, "no rows"),
         (lambda links: fit("links.csv", CAMPS), StudyError, "could not be read as a table"),
         (lambda links: fit(sparse.eye_array(5), CAMPS), StudyError, "square"),
         (lambda links: fit(sparse.eye_array(5, 4) / 2, CAMPS), PolileanError, "whole numbers"),
-        (lambda links: fit(sparse.eye_array(5, 4), CAMPS, row_names="abc"), StudyError, "3 names for 5 rows"),
+        (
+            lambda links: fit(sparse.eye_array(5, 4), CAMPS, row_names="abc", column_names="defg"),
+            StudyError,
+            "3 names for 5 rows",
+        ),
         (lambda links: open_study("no-such.yaml"), StudyError, "no study file"),
         (lambda links: open_study(WORKED_EXAMPLE / "study.yaml", jobs=0), StudyError, "jobs is 0"),
     ],
@@ -144,6 +161,19 @@ def test_a_run_from_a_second_thread_gives_the_command_lines_files(finished, tmp_
     for file in manifest(expected, last)["outputs"]:
         assert (tmp_path / "w" / last / file).read_bytes() == (expected / last / file).read_bytes()
     assert stages_run(polilean(last, "-c", study, "-w", tmp_path / "w")) == []
+
+
+def test_two_studies_at_once_draw_their_own_figures_and_leave_matplotlib_alone(copy_of, tmp_path):
+    study, expected = copy_of("worked-example", "report")
+    folders = [shutil.copytree(expected, tmp_path / name) for name in ("one", "two")]
+    before = matplotlib.rcParams["font.size"], matplotlib.rcParams["font.family"]
+    for folder in folders:
+        shutil.rmtree(folder / "report")
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(lambda folder: open_study(study, folder, jobs=1).run(), folders))
+    assert (matplotlib.rcParams["font.size"], matplotlib.rcParams["font.family"]) == before
+    for folder in folders:
+        assert (folder / "report/index.html").read_bytes() == (expected / "report/index.html").read_bytes()
 
 
 def test_a_script_needs_no_main_guard_and_keeps_its_handlers(tmp_path):
@@ -178,6 +208,7 @@ def test_sql_joins_the_stored_tweets_to_the_scores(tmp_path):
     for asked in (study, study.run(report=False)):
         assert asked.sql(query, ["source_00"]).to_pylist() == [{"n": retweets, "score": -1}]
         assert asked.sql("SELECT count(*) AS n FROM links").to_pylist() == [{"n": 0}]
+        assert asked.sql(query.replace("?", "$who"), {"who": "source_00"})["n"].to_pylist() == [retweets]
 
 
 def test_the_examples_in_the_docs_and_docstrings(tmp_path, monkeypatch):

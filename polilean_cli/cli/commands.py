@@ -1,4 +1,4 @@
-"""The commands. Each checks its options, calls the Python interface and prints the result."""
+"""The commands. Each checks its options, calls a method of `Project` and prints the result."""
 
 import os
 import sys
@@ -99,11 +99,6 @@ def evaluate(options: CommandOptions, rank_against: tuple[str, ...], timme: bool
 
 def _compare(options: CommandOptions, rank_against: tuple[str, ...], timme: bool) -> None:
     study = options.study()
-    if not study.labels:
-        raise StudyError(
-            "The study has no labels to compare with. Write a sheet with `polilean evaluate --sample 100`, fill it in, "
-            "and name it under `labels` in the study file."
-        )
     asked = Evaluate(rank_against=study.evaluate.rank_against + rank_against, timme=study.evaluate.timme or timme)
     result = options.project(structs.replace(study, evaluate=asked)).update("evaluate", force=options.force)
     options.say(result.read_text(encoding="utf-8").rstrip())

@@ -124,7 +124,7 @@ def find_windows(days: Days) -> list[Window]:
 
 
 def last_day(days: Days, start: int) -> int:
-    """The day on which the volume radii a local minimum or drops below the start date's, or the last one usable."""
+    """The day on which the volume reaches a local minimum or drops below the start date's, or the last one usable."""
     tweets, usable = days.tweets, days.usable
     day = start
     while day + 1 < len(tweets) and usable[day + 1]:
@@ -159,7 +159,7 @@ def _volume_floor(dates: NDArray[np.datetime64], totals: NDArray[np.int64], comp
     relative = ratio(totals.astype(float), level, otherwise=0)
     # A week with no tweets at all says nothing about weekdays.
     telling = comparable & (np.convolve(relative, np.ones(7))[3:-3] > 0)
-    return level * np.minimum(_weekday_factor(dates, relative, telling, by_weekday=True), 1)
+    return level * np.minimum(_weekday_factor(dates, relative, telling, by_weekday=True, leave_out=True), 1)
 
 
 def _usual_volume(days: Days) -> Floats:
@@ -167,7 +167,9 @@ def _usual_volume(days: Days) -> Floats:
     dates, tweets = days.dates[days.usable], days.tweets[days.usable].astype(np.float64)
     relative = tweets / np.maximum(_running_median(tweets), 1)
     # With under six weeks, two events on Tuesdays would pass for a busy weekday.
-    factor = _weekday_factor(dates, relative, np.ones(len(dates), bool), by_weekday=len(dates) >= 42).clip(0.01)
+    factor = _weekday_factor(
+        dates, relative, np.ones(len(dates), bool), by_weekday=len(dates) >= 42, leave_out=False
+    ).clip(0.01)
     usual = np.zeros(len(days.dates))
     usual[days.usable] = _running_median(tweets / factor) * factor
     return usual
@@ -192,19 +194,24 @@ def _running_median(values: Floats) -> Floats:
     return np.array([np.median(values[max(day - radius, 0) : day + radius + 1]) for day, radius in enumerate(radii)])
 
 
-def _weekday_factor(dates: NDArray[np.datetime64], relative: Floats, comparable: Mask, by_weekday: bool) -> Floats:
-    """For each day, the median relative volume of the other comparable days of its kind.
+def _weekday_factor(
+    dates: NDArray[np.datetime64], relative: Floats, comparable: Mask, by_weekday: bool, leave_out: bool
+) -> Floats:
+    """For each day, the median relative volume of the comparable days of its kind.
 
     The kinds are the seven weekdays, or working days and weekends if `by_weekday` is off or a weekday occurs once.
+    With `leave_out` a day is not among its own peers, so that a failed day cannot pass for a slow weekday.
     """
     weekday = (dates.astype(np.int64) + 3) % 7
     others = np.flatnonzero(comparable)
     factor = np.ones(len(dates))
     for day in range(len(dates)):
-        peers = others[(others != day) & ((weekday[others] >= _SATURDAY) == (weekday[day] >= _SATURDAY))]
+        peers = others[
+            ((others != day) | (not leave_out)) & ((weekday[others] >= _SATURDAY) == (weekday[day] >= _SATURDAY))
+        ]
         if by_weekday and (same := weekday[peers] == weekday[day]).any():
             peers = peers[same]
         if len(peers):
             # A single weekend can show that it is slow, but a busy one may be the event.
-            factor[day] = min(float(np.median(relative[peers])), np.inf if len(peers) >= 4 else 1)
+            factor[day] = min(float(np.median(relative[peers])), np.inf if len(peers) > 4 else 1)
     return factor

@@ -29,10 +29,11 @@ def as_edge_list(links: Any, row_names: Iterable[object] | None, column_names: I
         raise StudyError("row_names and column_names are for a SciPy sparse matrix. A table names its own accounts.")
     try:
         return pa.table(links)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise StudyError(
             f"links could not be read as a table ({error}). Give a pandas, Polars or Arrow table in which each column "
-            "has one type, or a SciPy sparse matrix of users by sources."
+            "has one type, or a SciPy sparse matrix of users by sources. Drop the columns that are not needed, and "
+            "collect a lazy frame first."
         ) from None
 
 
@@ -42,6 +43,9 @@ def score_links(
     """The tables of sources and of users, and the content of fit.json. `links` has the columns of `schema.LINKS`."""
     if not len(links):
         raise PolileanError("links has no rows with a count above zero, so there is nothing to score.")
+    dates = study.filter.start, study.filter.end, study.filter.exclude_dates, study.events
+    if any(dates) and links["created_at"].null_count == len(links):
+        raise StudyError("The filter's dates and the events need the links' times. Give links a column named time.")
     with connect(jobs) as db:
         layout = index_links(db, study, links, diagnostics)
         select_study(db, study, layout, Tables(None), diagnostics)
@@ -66,6 +70,8 @@ def _from_matrix(
             "The matrix is square, so its rows may or may not be the same accounts as its columns. Give row_names "
             f"and column_names: if they are the same accounts, range({rows}) will do for both."
         )
+    if row_names is not None and column_names is None:
+        raise StudyError("row_names needs column_names too, or a row could be taken for the column of that number.")
     users = _names((f"row_{row}" for row in range(rows)) if row_names is None else row_names, rows, "row")
     sources = _names(range(columns) if column_names is None else column_names, columns, "column")
     counts = matrix.data.astype(float)

@@ -1,4 +1,4 @@
-"""The score tables: the model's estimates, joined to the accounts of the corpus."""
+"""Score a corpus: run the method on it, and join the estimates to its accounts as the score tables."""
 
 import numpy as np
 import pyarrow as pa
@@ -65,7 +65,7 @@ def source_table(sources: pa.Table, estimates: Estimates, diagnostics: Diagnosti
 
 def user_rows(db: Connection, layout: CorpusLayout, estimates: Estimates) -> pa.RecordBatchReader:
     """The columns of users.csv, after `account`: everyone who tweets or links, with a score or the reason for none."""
-    users, writers = estimates.users, estimates.writers
+    users, writers = estimates.users, estimates.by_text
     register(
         db, "by_retweets", pa.table({"account": users.accounts, **_columns(users.scores), "retweets": users.evidence})
     )

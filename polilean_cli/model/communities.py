@@ -34,7 +34,7 @@ class Split:
     # 1 if the sides share no retweeters, 0 if as many as by chance.
     strength: float
     # Each source's retweeters who also retweet another source.
-    audience: Floats
+    shared_audience: Floats
     # From -1 to 1: the side of the other sources that they retweet.
     lean: Floats
 
@@ -50,7 +50,7 @@ class Split:
 
     @property
     def enough_audience(self) -> float:
-        return max(1.0, min(_ENOUGH_AUDIENCE, float(np.median(self.audience)) // 2))
+        return max(1.0, min(_ENOUGH_AUDIENCE, float(np.median(self.shared_audience)) // 2))
 
     def leaders(self, side: int, count: int) -> Integers:
         """The sources that make the best anchors for a side."""
@@ -58,12 +58,12 @@ class Split:
 
     def leaders_among(self, sources: Integers, count: int) -> Integers:
         """Those with the largest audiences, passing over the quarter that is least one-sided."""
-        sources = sources[self.audience[sources] >= self.enough_audience]
+        sources = sources[self.shared_audience[sources] >= self.enough_audience]
         if not len(sources):
             return sources
         loyalty = self.lean[sources] * self.side[sources]
         loyal = sources[loyalty >= np.quantile(loyalty, 0.25) - 1e-9]
-        return loyal[np.argsort(-self.audience[loyal], kind="stable")[:count]]
+        return loyal[np.argsort(-self.shared_audience[loyal], kind="stable")[:count]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +120,7 @@ def find_groups(audience: Sparse, split: Split, anchors: Integers, seed: int) ->
     rng = np.random.default_rng(seed)
     halves: list[Integers] = [np.flatnonzero(split.side == side) for side in (-1, 1)] if split.two_sided else []
     waiting = list(zip(halves, map(len, reversed(halves)), strict=True))
-    isolated = np.flatnonzero((split.side == 0) & (split.audience > 0))
+    isolated = np.flatnonzero((split.side == 0) & (split.shared_audience > 0))
     groups: list[Integers] = [isolated] if halves and len(isolated) >= _MIN_BLOC_SOURCES else []
     while waiting:
         members, outside = waiting.pop(0)

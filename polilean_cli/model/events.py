@@ -60,7 +60,7 @@ def _variance_within(scores: Floats, camps: Integers) -> float:
 
 def pulls(program: Program, x: Floats, source: int) -> Floats:
     """How far each event moves a source in the solution x. They add up to its distance from the graph's solution."""
-    R, r = program.residuals()
+    R, r = program.least_squares_form()
     unit = np.zeros(len(x))
     unit[source] = 1
     return np.asarray((R @ response(replace(program, events=None), unit)) * (r - R @ np.nan_to_num(x)))

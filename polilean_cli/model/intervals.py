@@ -56,7 +56,7 @@ def source_intervals(problem: Problem, options: Options, fit: Fit, diagnostics: 
 
     Alpha, lambda, y, A, the neighbours and the camps' members are held as they are.
     """
-    estimate = fit.refinement.unbounded(fit.qp_scores)
+    estimate = fit.refinement.apply(fit.qp_scores)
     assert estimate is not None
     squares, failed = np.zeros(len(estimate)), 0
     with progress("intervals", GROUPS, "replicate") as advance:
@@ -81,7 +81,7 @@ def source_intervals(problem: Problem, options: Options, fit: Fit, diagnostics: 
     half_widths = np.zeros(len(estimate))
     half_widths[free] = half_width(squares[free] / _WEIGHT_REMOVED**2 * observed[free] ** 2, observed[free], GROUPS - 1)
     return Scores(
-        fit.scores, fit.refinement.bounded(estimate - half_widths), fit.refinement.bounded(estimate + half_widths)
+        fit.scores, fit.refinement.compress(estimate - half_widths), fit.refinement.compress(estimate + half_widths)
     )
 
 
@@ -112,7 +112,7 @@ def _replicates(problem: Problem, options: Options, fit: Fit, jobs: int) -> Iter
         graph = weights.graph.less(_part_of(taken, problem.audience[user_groups == group]))
         program = replace(fit.program, weights=scale(graph, problem.anchors, fit.alpha, weights.factors, 1e-4))
         x = solve(program, start=fit.qp_scores, tolerance=_TOLERANCE)
-        return fit.refinement.unbounded(
+        return fit.refinement.apply(
             x, 1 - _WEIGHT_REMOVED * (user_groups == group), 1 - _WEIGHT_REMOVED * (link_groups == group)
         )
 

@@ -16,7 +16,7 @@ from polilean_cli.model.problem import Dataset, Options
 from polilean_cli.model.qp import choose_solver
 from polilean_cli.model.refine import CAMP_MEAN, winsorised_means
 from polilean_cli.model.scaling import Alpha, Graph, Weights, scale
-from polilean_cli.model.sources import MAX_ALPHA, Fit, fit_weights, search_alpha
+from polilean_cli.model.sources import MAX_ALPHA, Fit, fit_on_weights, search_alpha
 from polilean_cli.model.users import AccountScores, score_users
 from polilean_cli.model.validation import validate_anchors, validate_fit
 from polilean_cli.model.words import Writers, refine_by_text
@@ -26,7 +26,7 @@ _FIXED = "Source scores were taken unchanged from an earlier run, and only user 
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """W, as alpha and the factors d of diag(d) S diag(d)."""
+    """What the `scale` stage saves: alpha, and the factors d that make W from S."""
 
     alpha: Alpha
     factors: Floats
@@ -39,7 +39,7 @@ class Estimates:
     # By Eq. 11, for everyone who retweets a source.
     users: AccountScores
     # By their own words. It is empty where the text refinement did not apply.
-    writers: AccountScores
+    by_text: AccountScores
     # For each source: 1, 2, ... in a third bloc, or 0.
     blocs: Integers
     split: Split
@@ -71,7 +71,7 @@ def estimate(
     """
     with one_thread():
         communities = communities or find_communities(data.problem.audience, data.problem.anchors)
-        by_text = AccountScores(data.users[:0], Scores.without_intervals(np.zeros(0)), data.users[:0])
+        by_text = AccountScores.empty()
         if data.fixed:
             fit, sources, blocs = None, Scores.without_intervals(data.fixed.scores), data.fixed.blocs
         else:
@@ -80,7 +80,7 @@ def estimate(
             if scaling is None:
                 validate_anchors(graph, anchors, data.names, communities, options.check_anchors, diagnostics)
                 scaling = find_scaling(graph, anchors, options.alpha, diagnostics)
-            fit = fit_weights(problem, Weights(graph, scaling.factors), scaling.alpha, options)
+            fit = fit_on_weights(problem, Weights(graph, scaling.factors), scaling.alpha, options)
             validate_fit(fit, options, communities.split, diagnostics)
             sources, blocs = Scores.without_intervals(fit.scores), blocs_of(communities.groups, anchors)
             if options.intervals:
@@ -134,7 +134,7 @@ def describe_fit(estimates: Estimates, within_events: bool) -> dict[str, Any]:
         return (
             common | dict.fromkeys(("alpha", "lambda", "solver", "zero_point")) | {"refine": [], "departures": [_FIXED]}
         )
-    text = len(estimates.writers.accounts) > 0
+    text = len(estimates.by_text.accounts) > 0
     applied = {"audience": fit.refinement.audience, "center": fit.refinement.center, "text": text}
     means = winsorised_means(fit.qp_scores, fit.refinement.camps) if fit.refinement.center else None
     return common | {

@@ -16,6 +16,8 @@ from polilean_cli.model.similarity import Measure, Neighbors, neighbor_count, si
 
 @dataclass(frozen=True)
 class Options:
+    """The defaults suit a quick refit. Those of a study are in `study.settings`, and add `text` and OSQP."""
+
     similarity: Measure = "cosine"
     neighbors: Neighbors = "auto"
     # Off, W is S itself.

@@ -49,7 +49,7 @@ class Program:
         lower = np.where(held, self.anchors, np.where(self.known > 0, 0.0, -np.inf))
         return lower, np.where(held, self.anchors, np.where(self.known < 0, 0.0, np.inf))
 
-    def residuals(self) -> tuple[Floats, Floats]:
+    def least_squares_form(self) -> tuple[Floats, Floats]:
         """R and r such that the event term is |Rx - r|²."""
         if self.events is None:
             return np.zeros((0, len(self.anchors))), np.zeros(0)
@@ -85,7 +85,7 @@ def _by_osqp(program: Program, start: Floats) -> Floats:
     """One residual variable for each event keeps P as sparse as L, where R'R would fill it."""
     import osqp
 
-    R, r = program.residuals()
+    R, r = program.least_squares_form()
     lower, upper = program.bounds()
     bounded = np.isfinite(lower) | np.isfinite(upper)
     identity = sparse.eye_array(len(r))
@@ -125,7 +125,7 @@ def _for_osqp(matrix: sparse.sparray) -> sparse.csc_matrix:
 def _by_active_set(program: Program, start: Floats, tolerance: float) -> Floats:
     """Hold the sources that cross a bound, free those that pull away from it, and solve again until none changes."""
     lower, upper = program.bounds()
-    R, r = program.residuals()
+    R, r = program.least_squares_form()
     x = np.clip(start, lower, upper)
     free = lower < upper
     for _ in range(_ACTIVE_SET_ROUNDS):
@@ -146,7 +146,7 @@ def _hessian_times(program: Program, R: Floats, x: Floats) -> Floats:
 
 
 def _conjugate_gradients(program: Program, free: Mask, force: Floats, start: Floats, tolerance: float) -> Floats:
-    R, _ = program.residuals()
+    R, _ = program.least_squares_form()
     inverse_diagonal = ratio(free.astype(float), program.weights.to_others, otherwise=0)
     shape = (len(free), len(free))
     hessian = LinearOperator(shape, lambda x: free * _hessian_times(program, R, x), dtype=float)

@@ -1,4 +1,4 @@
-"""Our steps from the solution of Eq. 10 to the published scores: the audience mean, the origin and the unit."""
+"""The refinements `audience` and `center`, which follow Eq. 10. The `text` refinement, in `words`, comes after them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,8 +24,9 @@ _MAX_GAP_DENSITY = 0.75
 @dataclass(frozen=True, eq=False)
 class Refinement:
     problem: Problem
-    # The sources that Eq. 10 scores, less the anchors, whose scores are given and say nothing of an audience.
+    # A weight of 1 for each source that Eq. 10 scores, and of 0 for the others and the anchors, whose scores are given.
     free: Floats
+    # Whether each of the two refinements applies.
     audience: bool
     center: bool
 
@@ -33,8 +34,8 @@ class Refinement:
     def camps(self) -> Integers:
         return np.where(self.free > 0, 0 if self.problem.camps is None else self.problem.camps, 0)
 
-    def unbounded(self, x: Floats, users: Floats | float = 1.0, own: Floats | float = 1.0) -> Floats | None:
-        """The refined scores before `bounded`, or None if the camps do not lie apart.
+    def apply(self, x: Floats, users: Floats | float = 1.0, own: Floats | float = 1.0) -> Floats | None:
+        """The refined scores before `compress`, or None if the camps do not lie apart.
 
         `users` weighs each row of the audience, and `own` each of the sources' own links.
         """
@@ -48,15 +49,16 @@ class Refinement:
         zero = (left + right) / 2 if self.center else 0.0
         return (scores - zero) * 2 * CAMP_MEAN / (right - left) if self.audience else move_zero(scores, zero)
 
-    def bounded(self, scores: Floats) -> Floats:
-        """Anchors at -1 and 1, and known accounts on their sides."""
+    def compress(self, scores: Floats) -> Floats:
+        """Compress the extremes to within -1 and 1, put the anchors there, and hold known accounts on their sides."""
         refined = self.audience or self.center
         scores = within_anchors(scores) if self.audience else scores
         return hold_sides(scores, self.problem.anchors, self.problem.known, KNOWN_MARGIN if refined else 0.0)
 
     def _audience_means(self, x: Floats, users: Floats | float, own: Floats | float) -> Floats:
-        """The mean Eq. 11 score of a source's retweeters, with its own counted once for each source it retweets.
+        """The mean Eq. 11 score of each source's retweeters.
 
+        A source that itself retweets k sources adds its own Eq. 11 score to that mean, with the weight of k retweeters.
         Eq. 10 at a high alpha leans on the few retweeters that a source shares with an anchor. This uses them all.
         """
         counts, retweeters, retweets = self._links

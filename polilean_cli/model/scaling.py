@@ -51,6 +51,8 @@ class Graph:
 
 @dataclass(frozen=True, eq=False)
 class Weights:
+    """W = diag(d) S diag(d), where d is `factors`. Products with W and L never form either matrix."""
+
     graph: Graph
     factors: Floats
 

@@ -44,17 +44,18 @@ def fit_sources(problem: Problem, options: Options) -> Fit:
     with one_thread():
         graph = problem.graph(options.similarity, options.neighbors)
         if not options.scaling:
-            return fit_weights(problem, unscaled(graph), (1.0, 1.0), options)
+            return fit_on_weights(problem, unscaled(graph), (1.0, 1.0), options)
         alpha = search_alpha(graph, problem.anchors) if options.alpha == "auto" else options.alpha
-        return fit_weights(problem, scale(graph, problem.anchors, alpha), alpha, options)
+        return fit_on_weights(problem, scale(graph, problem.anchors, alpha), alpha, options)
 
 
-def fit_weights(problem: Problem, weights: Weights, alpha: Alpha, options: Options) -> Fit:
+def fit_on_weights(problem: Problem, weights: Weights, alpha: Alpha, options: Options) -> Fit:
     """Solve Eq. 10 on the given W, and refine the solution."""
     reached = weights.graph.reached_from(problem.anchors)
     program = Program(weights, problem.anchors, reached, known=problem.known)
     free = (reached & (problem.anchors == 0)).astype(float)
     refinement = Refinement(problem, free, "audience" in options.refine, "center" in options.refine)
+    # The solution without the event term calibrates y, and later shows how far the events moved the scores.
     graph_alone = solve(program)
     events = chosen_events(problem, options, reached)
     A, y = scored_proportions(problem.A[events], reached), problem.y[events]
@@ -62,12 +63,13 @@ def fit_weights(problem: Problem, weights: Weights, alpha: Alpha, options: Optio
     program = replace(program, events=term)
     x = solve(program, options.solver, start=graph_alone)
 
-    refined = refinement.unbounded(x)
-    without_events = refinement.unbounded(graph_alone) if term else refined
+    refined = refinement.apply(x)
+    without_events = refinement.apply(graph_alone) if term else refined
     if refined is None or without_events is None:
+        # The camps do not lie apart, so Eq. 10 stands unrefined. fit.json then lists no refinement.
         refinement, refined, without_events = Refinement(problem, free, False, False), x, graph_alone
-    graph_scores = refinement.bounded(without_events)
-    return Fit(refinement.bounded(refined), x, graph_scores, alpha, events, program, refinement)
+    graph_scores = refinement.compress(without_events)
+    return Fit(refinement.compress(refined), x, graph_scores, alpha, events, program, refinement)
 
 
 def _event_term(A: Floats, y: Floats, graph_alone: Floats, camps: Integers, options: Options) -> EventTerm | None:

@@ -1,6 +1,7 @@
 """Eq. 11: a user's score is the mean score of the sources they retweeted."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -24,6 +25,10 @@ class AccountScores:
     scores: Scores
     # The number of retweets, or of tweets, behind each score.
     evidence: Integers
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(np.zeros(0, np.int64), Scores.without_intervals(np.zeros(0)), np.zeros(0, np.int64))
 
 
 def score_users(users: Integers, counts: Sparse, sources: Scores, options: Options) -> AccountScores:

@@ -32,9 +32,9 @@ class Fault:
 def find_faults(anchors: Integers, split: Split, groups: Integers, components: Integers) -> Iterator[Fault]:
     """The weightiest first. `components` numbers the connected parts of S."""
     places = np.flatnonzero(anchors)
-    if not split.two_sided and np.count_nonzero(split.audience) >= _MIN_TO_VALIDATE:
+    if not split.two_sided and np.count_nonzero(split.shared_audience) >= _MIN_TO_VALIDATE:
         yield Fault("no sides", places)
-    if len(thin := places[split.audience[places] < split.enough_audience]):
+    if len(thin := places[split.shared_audience[places] < split.enough_audience]):
         yield Fault("thin", thin)
     joined = np.array([np.mean(components[groups == groups[at]] == components[at]) for at in places])
     if len(stranded := places[(groups[places] > 0) & (joined < 0.5)]):
@@ -99,7 +99,7 @@ def _describe(fault: Fault, anchors: Integers, names: Sequence[str], split: Spli
                 "Add data, narrow the filter to a contested topic, or try other sources.relations."
             )
         case "thin":
-            counts = ", ".join(f"{_listed(names, [at])} has {split.audience[at]:.0f}" for at in fault.anchors)
+            counts = ", ".join(f"{_listed(names, [at])} has {split.shared_audience[at]:.0f}" for at in fault.anchors)
             return "An anchor has too little audience", (
                 f"Of its retweeters, {split.enough_audience:.0f} or more must also retweet another source, "
                 f"but {counts}. {_better(names, split)}"

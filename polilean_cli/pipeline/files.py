@@ -46,6 +46,12 @@ def replacing(file: Path) -> Iterator[Path]:
         aside.unlink(missing_ok=True)
 
 
+def remove_unfinished(folder: Path) -> None:
+    """Delete what `replacing` left in a folder when its process was killed."""
+    for file in folder.glob(f".{'[0-9a-f]' * 32}.tmp"):
+        file.unlink()
+
+
 def to_json(value: Any) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
 

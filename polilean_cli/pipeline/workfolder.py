@@ -16,7 +16,7 @@ from typing import Any
 import orjson
 
 from polilean_cli.errors import BusyError, PolileanError, StudyError
-from polilean_cli.pipeline.files import replacing, sync, write_json
+from polilean_cli.pipeline.files import remove_unfinished, replacing, sync, write_json
 from polilean_cli.pipeline.manifest import list_files, read_manifest
 
 FORMAT = 1
@@ -173,4 +173,6 @@ class WorkFolder:
     def _tidy(self) -> None:
         for old in list(self._replaced.glob("*")):
             self._settle(old)
+        for name in (".", "store", *self.artifacts):
+            remove_unfinished(self.root / name)
         shutil.rmtree(self.scratch, ignore_errors=True)

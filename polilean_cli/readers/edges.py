@@ -57,7 +57,23 @@ def links_of_table(table: pa.Table, relation: str) -> pa.Table:
     def refuse(row: int, reason: str) -> NoReturn:
         raise PolileanError(f"links, row {row} (counting from 1): {reason}. Correct the row, or drop it.")
 
-    return pa.Table.from_batches(_read(_by_name(arrow_table(table), "links"), relation, refuse), LINKS)
+    columns = _by_name(arrow_table(table), "links")
+    ends = {columns.table.names[place] for place in columns.origin + columns.target}
+    for name in () if columns.count else table.column_names:
+        if column_key(name) not in ends and _may_hold_counts(name, table[name]):
+            raise PolileanError(
+                f"links has no column count, and its column {name} may or may not hold the numbers of links. "
+                "Rename that column to count if it does, and drop it if each row is one link."
+            )
+    return pa.Table.from_batches(_read(columns, relation, refuse), LINKS)
+
+
+def _may_hold_counts(name: str, column: pa.ChunkedArray) -> bool:
+    """A group-by leaves its counts under any name, such as size, len or 0. Larger numbers are ids or times."""
+    is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    if not is_number or re.search(r"(^|_)(id|index)(_|$)", column_key(name)):
+        return False
+    return bool(1 < (pc.max(column).as_py() or 0) < 10**8)
 
 
 def _read(columns: EdgeColumns, relation: str, reject: Reject) -> Iterator[pa.RecordBatch]:

@@ -6,6 +6,7 @@ Margins are fixed, in inches: matplotlib's layout engines draw a figure twice mo
 import io
 import itertools
 import re
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -47,6 +48,8 @@ FAINT = "#e3e6ea"
 _NARROW, _WIDE = 3.5, 7.2
 _NARROWEST_POLARISATION = 0.1
 FONT_SIZE = 8
+# Matplotlib's settings and fonts are the whole process's, so two threads must not change them at once.
+_drawing = threading.Lock()
 # The height of a line of text, in inches.
 LINE = 0.14
 # Room for the y axis's tick labels and title.
@@ -226,7 +229,7 @@ def axis_limit(*scores: Floats) -> float:
 def save_chart(chart: Chart, sides: Sides, font: Path, folder: Path) -> dict[str, str]:
     """Write the chart's three files. Returns SVG for the page, under the class of screen that it suits."""
     write_csv(chart.numbers, folder / f"{chart.name}.csv")
-    with _installed(font), matplotlib.rc_context(), warnings.catch_warnings():
+    with _drawing, _installed(font), matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE | {"svg.hashsalt": chart.name})
         # SVG keeps such text, and the browser finds a font for it.

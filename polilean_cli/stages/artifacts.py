@@ -15,7 +15,7 @@ from polilean_cli.model.communities import Communities, Split
 from polilean_cli.model.method import Scaling
 from polilean_cli.model.problem import Dataset, Options, Problem
 from polilean_cli.model.scaling import Graph, Weights
-from polilean_cli.model.sources import Fit, fit_weights
+from polilean_cli.model.sources import Fit, fit_on_weights
 from polilean_cli.pipeline.files import read_json
 from polilean_cli.tables.arrow import floats, read_parquet
 
@@ -58,7 +58,7 @@ class Artifacts:
 
     def communities(self) -> Communities:
         with np.load(self.folder("build") / "sides.npz") as saved:
-            split = Split(saved["side"], float(saved["strength"]), saved["audience"], saved["lean"])
+            split = Split(saved["side"], float(saved["strength"]), saved["shared_audience"], saved["lean"])
             return Communities(split, saved["groups"])
 
     def dataset(self) -> Dataset:
@@ -100,4 +100,4 @@ class Artifacts:
             return data, None
         problem = data.problem.with_camps(self.communities().groups)
         weights = Weights(problem.graph(options.similarity, options.neighbors), scaling.factors)
-        return data, fit_weights(problem, weights, scaling.alpha, options)
+        return data, fit_on_weights(problem, weights, scaling.alpha, options)

@@ -3,12 +3,18 @@
 from polilean_cli.pipeline.context import Context
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.study.settings import Study
+from polilean_cli.text import SCORES_VERSION
 
 StageContext = Context[Study]
 SCORER_SETTINGS = ("sentiment", "camps.left.keywords", "camps.right.keywords", "camps.left.name", "camps.right.name")
 SCORER_FILES = ("sentiment.examples",)
 TIMME_SETTINGS = ("timme", "edges", "seed", "camps.left.name", "camps.right.name", "report.pseudonymize")
 TIMME_FILES = ("labels", "timme.features", "timme.feature_ids")
+
+
+def scorer_probe(_study: Study, _work: WorkFolder) -> dict[str, int]:
+    """For every stage that scores tweets."""
+    return {"the scorers' version": SCORES_VERSION}
 
 
 def key_probe(study: Study, work: WorkFolder) -> dict[str, str]:

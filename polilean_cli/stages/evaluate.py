@@ -8,6 +8,7 @@ from polilean_cli.stages.common import (
     TIMME_SETTINGS,
     StageContext,
     key_probe,
+    scorer_probe,
 )
 from polilean_cli.study.settings import Study
 from polilean_cli.timme import require_torch
@@ -61,6 +62,6 @@ STAGE = Stage[Study](
         *TIMME_SETTINGS,
     ),
     files=(*SCORER_FILES, *TIMME_FILES),
-    probe=key_probe,
+    probe=lambda study, work: key_probe(study, work) | scorer_probe(study, work),
     product="evaluation.md",
 )

@@ -1,7 +1,7 @@
 """Score tweets for the camp they favour, then average them into y."""
 
 from polilean_cli.pipeline.stage import Stage
-from polilean_cli.stages.common import SCORER_FILES, SCORER_SETTINGS, StageContext
+from polilean_cli.stages.common import SCORER_FILES, SCORER_SETTINGS, StageContext, scorer_probe
 from polilean_cli.study.settings import Study
 
 
@@ -27,9 +27,9 @@ STAGE = Stage[Study](
     summary="Score tweets for the camp they favour, then average them into y.",
     run=run,
     artifacts=("y.csv", "y.parquet", "words.csv", "words.parquet"),
-    version=2,
     needs=("events",),
     settings=SCORER_SETTINGS,
     files=SCORER_FILES,
+    probe=scorer_probe,
     product="y.csv",
 )

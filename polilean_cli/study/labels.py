@@ -25,14 +25,13 @@ _LOOSE_COLUMNS = ("account", "user", "id")
 _EXPECTED = ("handle", "user_id", "side", "score", *_ID_COLUMNS, *_HANDLE_COLUMNS, *_LOOSE_COLUMNS)
 _CODER = "(?:coder|rater|judge|annotator)"
 _CODER_NAME = re.compile(f"{_CODER}(?:_?id|_name)?")
-# side, side_2, side_b, coder_anna, rater2_side and side_coder_1.
-_VOTES = re.compile(rf"side(?:_?\d+|_[a-z])?|(?:side_)?{_CODER}(?:\d+|_[^\W_]+)(?:_side)?")
-# side_anna may be a coder's column, or anything else about the side.
-_MAYBE_VOTES = re.compile(r"side_.+|.+_side")
+# The columns that may hold a side, and those of them that are plainly one coder's: side_2, rater1, coder_b.
+_ABOUT_SIDE = re.compile(rf"side|(?:side|{_CODER})(?:\d+|_.+)|.+_side")
+_NUMBERED = re.compile(rf"side_?\d\d?|(?:side_)?{_CODER}(?:_?\d+|_[a-z])(?:_side)?")
 # A column with one of these words in its name describes a label or a coder, or holds a model's output.
 _NOT_VOTES = re.compile(
-    r"(?:^|_)(?:id|name|notes?|comments?|reason|source|date|time|age|gender|count|agreement|conf|confidence|certainty"
-    r"|p|prob|probability|score|weight|pred|predicted|prediction|estimated?|inferred|model|auto)(?:_|$)"
+    r"(?:^|_)(?:id|name|notes?|comments?|reason|source|date|time|age|gender|party|count|agree[a-z]*|conf|confiden[a-z]+"
+    r"|certain[a-z]*|sure|prob|probability|score|weight|pred|predict[a-z]+|estimated?|inferred|model|auto)(?:_|$)"
 )
 _PLAIN = {"left": -1, "neutral": 0, "right": 1, "-1": -1, "0": 0, "1": 1}
 _USUAL = {
@@ -148,7 +147,7 @@ def read_labels(file: Path, left_name: str, right_name: str) -> Labels:
     sheet = _read(file)
     accounts = _accounts(sheet)
     names = sheet.table.column_names
-    voting = _vote_columns(names)
+    voting = _vote_columns(sheet)
     coders = [name for name in names if _CODER_NAME.fullmatch(name)]
     sides = SideWords({text for name in voting for text in sheet.texts(name) if text}, left_name, right_name)
     votes = _votes(sheet, accounts, voting, coders, sides)
@@ -170,10 +169,19 @@ class _Accounts:
     columns: list[str]
 
 
-def _vote_columns(names: list[str]) -> list[str]:
-    """A column such as side_anna counts only in a file with no column that plainly holds the side."""
-    possible = [name for name in names if not _NOT_VOTES.search(name)]
-    return list(filter(_VOTES.fullmatch, possible)) or list(filter(_MAYBE_VOTES.fullmatch, possible))
+def _vote_columns(sheet: Sheet) -> list[str]:
+    """A column `side` is the label, with any numbered coders' beside it. Without it, the coders may have names."""
+    names = [name for name in sheet.table.column_names if _ABOUT_SIDE.fullmatch(name) and not _NOT_VOTES.search(name)]
+    if any(sheet.texts("side")):
+        return [name for name in names if name == "side" or _NUMBERED.fullmatch(name)]
+    filled = [name for name in names if any(sheet.texts(name))]
+    are_coders = all(re.search(_CODER, name) for name in filled) or all(name.startswith("side") for name in filled)
+    if len(filled) > 1 and not (are_coders or all(map(_NUMBERED.fullmatch, filled))):
+        raise PolileanError(
+            f"{sheet.file}: any of {', '.join(filled)} could hold the side. Name the one that does `side`, "
+            "or name the coders' columns side_1, side_2 and so on."
+        )
+    return names
 
 
 def _read(file: Path) -> Sheet:

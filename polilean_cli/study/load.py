@@ -74,7 +74,7 @@ def _parse_keywords(settings: Mapping[str, Any]) -> Iterator[tuple[list[str], An
 
 def _leaves(keys: list[str], value: Any) -> Iterator[tuple[list[str], Any]]:
     """Each setting within a mapping by itself, so that the file's other settings there stay."""
-    if isinstance(value, dict) and value:
+    if isinstance(value, dict):
         for key, inner in value.items():
             yield from _leaves([*keys, key], inner)
     else:
@@ -85,6 +85,8 @@ def _as_text(value: Any) -> Any:
     """Python values as the nested dicts, lists and strings that `parse_yaml` gives."""
     if isinstance(value, Mapping):
         return {"lambda" if key == "lambda_" else str(key): _as_text(inner) for key, inner in value.items()}
+    if hasattr(value, "columns"):
+        raise StudyError("A setting cannot be a table. Save the table, and give the file's path.")
     if isinstance(value, Iterable) and not isinstance(value, str):
         return list(map(_as_text, value))
     return "" if value is None else str(value)

@@ -52,7 +52,9 @@ def parquet_table(file: Path) -> TableFile | None:
 
 def arrow_table(table: pa.Table) -> TableFile:
     """A row's number stands for its line."""
-    columns = _flatten(table)
+    if twice := next((name for name in table.column_names if table.column_names.count(name) > 1), None):
+        raise PolileanError(f"Two columns are named {twice}. Rename one.")
+    columns = _flatten(table).select(_stored_names(table.schema))
 
     def read(places: Collection[int], _reject: Reject) -> Iterator[Rows]:
         for first in range(0, len(columns), _ROWS_AT_ONCE):
@@ -62,12 +64,15 @@ def arrow_table(table: pa.Table) -> TableFile:
     return TableFile(_names(table.schema), read)
 
 
+def _stored_names(schema: pa.Schema) -> list[str]:
+    """With a pandas index first, where its owner sees it. Arrow puts it last, which would reverse a link's ends."""
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    return sorted(_flatten(schema.empty_table()).column_names, key=lambda name: name not in index)
+
+
 def _names(schema: pa.Schema) -> list[str]:
-    """The index that pandas saves gets no name, like an unnamed column of a CSV file."""
-    return [
-        "" if name.startswith("__index_level_") else column_key(name)
-        for name in _flatten(schema.empty_table()).column_names
-    ]
+    """An unnamed pandas index gets no name, as in a CSV file."""
+    return ["" if name.startswith("__index_level_") else column_key(name) for name in _stored_names(schema)]
 
 
 def _rows(table: pa.Table, names: dict[int, str], first: int) -> Rows:
@@ -84,7 +89,7 @@ def _flatten(table: pa.Table) -> pa.Table:
 
 def _parquet_rows(file: Path, places: Collection[int], _reject: Reject) -> Iterator[Rows]:
     """A row's number stands for its line."""
-    names = _flatten(pq.read_schema(file).empty_table()).column_names
+    names = _stored_names(pq.read_schema(file))
     first = 1
     try:
         with pq.ParquetFile(file) as parquet:

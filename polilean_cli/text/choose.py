@@ -1,4 +1,4 @@
-"""The scorer that a study asks for. A new scorer is one more case in `make_scorer`."""
+"""The scorer that a study asks for. docs/architecture.md lists the steps to add one."""
 
 import html
 import re
@@ -14,13 +14,11 @@ from polilean_cli.pipeline.files import file_fingerprint, fingerprint
 from polilean_cli.study.labels import SideWords
 from polilean_cli.study.settings import Study
 from polilean_cli.tables.read import Sheet, read_sheet
-from polilean_cli.text.learned import FOLDS, Learned
+from polilean_cli.text import SCORES_VERSION
 from polilean_cli.text.lexical import CampKeywords, Political, Ternary
 from polilean_cli.text.lexicon import campaign_lexicon, edited, neutral_lexicon
 from polilean_cli.text.scorer import Scorer
 
-# Raise it when the same tweet and settings would get another score.
-_SCORES_VERSION = 2
 _TEXT_COLUMNS = ("text", "full_text", "tweet_text", "tweet")
 _LABEL_COLUMNS = ("leaning", "side", "score", "label")
 _FRACTION = re.compile(r"[-+−]?\d*[.,]\d*[1-9]")
@@ -43,7 +41,9 @@ def make_scorer(study: Study, diagnostics: Diagnostics) -> Scorer:
     political = Political(camps, lexicon, (*settings.ignore_words, *settings.words))
     if settings.chosen_scorer == "learned" and settings.examples:
         return _learn_scorer(study, diagnostics, settings.examples, political)
-    return political
+    if settings.chosen_scorer == "political":
+        return political
+    raise NotImplementedError(f"make_scorer has no case for {settings.chosen_scorer}")
 
 
 def scorer_key(study: Study) -> str:
@@ -52,11 +52,12 @@ def scorer_key(study: Study) -> str:
     decided_by = [settings.chosen_scorer, settings.ignore_words, settings.words, [camp.keywords for camp in camps]]
     if settings.chosen_scorer == "learned" and settings.examples:
         decided_by += [file_fingerprint(study.path(settings.examples)), [camp.name for camp in camps]]
-    return fingerprint([_SCORES_VERSION, version("vaderSentiment"), decided_by])
+    return fingerprint([SCORES_VERSION, version("vaderSentiment"), decided_by])
 
 
 def _learn_scorer(study: Study, diagnostics: Diagnostics, written: str, lexical: Political) -> Scorer:
     """Refuses labels that it cannot predict, since their y would be noise."""
+    from polilean_cli.text.learned import FOLDS, Learned  # It imports SciPy, which the lexicons can do without.
 
     sheet = read_sheet(study.path(written), ("text", "leaning", *_TEXT_COLUMNS, *_LABEL_COLUMNS))
     texts, labels = _examples(sheet, study.camps.left.name, study.camps.right.name)

@@ -182,3 +182,8 @@ def test_set_works_on_the_file_that_init_wrote(small_archive, tmp_path, key):
 
     assert anchors(f"right.anchors=[{second[1]}]") == [set(first), {second[1]}]
     assert anchors("left.anchors=u18", "right.anchors=u8") == [{"u18"}, {"u8"}]
+
+
+def test_the_busier_day_of_a_slow_weekend_is_no_surge():
+    dates = np.datetime64("2020-10-05") + np.arange(7)
+    assert find_windows(Days(dates, np.array([5000] * 5 + [2800, 3200]), np.full(7, "ok"))) == []

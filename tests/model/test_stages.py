@@ -179,7 +179,7 @@ def test_a_parquet_edge_list_gives_the_scores_of_a_text_one(study, network, name
     made.run("solve")
     expected = made.table("sources"), made.table("users")
     frame = pd.DataFrame(links, columns=names, index=np.arange(len(links)) ** 2).astype({names[1]: "category"})
-    frame.to_parquet(made.file.with_name("links.parquet"))
+    frame.set_index(names[0], append=True).to_parquet(made.file.with_name("links.parquet"))
     made.run("solve", "--set", "edges.retweet=links.parquet")
     assert (made.table("sources"), made.table("users")) == expected
 

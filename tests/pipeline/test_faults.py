@@ -106,6 +106,14 @@ def test_fifty_kills_at_random_moments(small, tmp_path):
     assert not list((tmp_path / "w").glob("**/*.tmp"))
 
 
+def test_a_file_that_a_kill_left_half_written_is_removed(small_done, tmp_path):
+    unfinished, users_own = (tmp_path / "w/ingest" / name for name in (f".{'0a' * 16}.tmp", ".draft.tmp"))
+    unfinished.touch()
+    users_own.touch()
+    polilean("ingest", *small_done)
+    assert (unfinished.exists(), users_own.exists()) == (False, True)
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_or_a_request_to_stop(small_done, tmp_path, stop):
     run, _ = caught_with_workers("run", "--force", *small_done)

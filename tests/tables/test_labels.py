@@ -173,5 +173,22 @@ def test_a_column_about_the_side_is_no_vote(save, side, column, value):
 
 
 def test_beside_a_plain_side_no_unknown_column_is_a_vote(save):
-    read = labels(save([["handle", "side", "spouse_side", "side_in_2016"], ["quiet_otter", "left", "right", "right"]]))
+    others = ["spouse_side", "side_2016", "side_n", "rater_agree", "coder_party"]
+    read = labels(
+        save([["handle", "side", *others], ["quiet_otter", "left", "right", "right", "1", "1", "Republican"]])
+    )
     assert read.votes.tolist() == [[1, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    "coders",
+    ["coder_mary_ann coder_bo", "coder_p coder_q", "side_jp side_m", "coder_anna coder_anna_2", "side_1 rater2"],
+)
+def test_coders_may_have_any_names(save, coders):
+    read = labels(save([["handle", "side", *coders.split()], ["quiet_otter", "", "left", "right"]]))
+    assert read.votes.tolist() == [[1, 0, 1]]
+
+
+def test_two_columns_that_could_each_be_the_side_are_refused(save):
+    with pytest.raises(PolileanError, match="any of true_side, gpt_side could hold the side"):
+        labels(save([["handle", "true_side", "gpt_side"], ["quiet_otter", "left", "right"]]))

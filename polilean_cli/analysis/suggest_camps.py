@@ -1,27 +1,18 @@
-"""What the archive alone suggests for a study file: two opposed audiences, and event windows."""
-
-from collections.abc import Sequence
-from datetime import datetime
+"""The camps that the archive alone suggests for a study file."""
 
 import numpy as np
 
 from polilean_cli.arrays import Integers
 from polilean_cli.corpus.accounts import nearest_handles, resolve_accounts
-from polilean_cli.corpus.days import MIN_DAYS, Days, Status, daily_volume, find_windows
 from polilean_cli.corpus.problem import count_matrix
-from polilean_cli.corpus.selection import instant
 from polilean_cli.errors import PolileanError, StudyError
 from polilean_cli.model.communities import Split, find_groups, split_sources
-from polilean_cli.study.draft import Audience, Audiences, SuggestedEvent, SuggestedEvents
-from polilean_cli.study.settings import Study
+from polilean_cli.study.draft import Audience, Audiences
 from polilean_cli.tables.sql import Connection
 
 _LEADERS = 8
 # An account says which side is left only if at least two thirds of its audience's other retweets go to one side.
 _CLEAR_LEAN = 1 / 3
-_SHOWN = 5
-_MIN_ACCOUNTS = 3
-_MIN_RATIO = 2
 
 
 def find_audiences(db: Connection, seed: int, on_left: str | None) -> Audiences:
@@ -74,55 +65,3 @@ def _side_of(db: Connection, name: str, accounts: Integers, split: Split) -> int
         raise StudyError(f"--left {name}: no such account is in the data.{nearest_handles(db, name)}")
     is_clear = (accounts == account) & (split.lean * split.side >= _CLEAR_LEAN)
     return int(split.side[is_clear].sum())
-
-
-def find_events(db: Connection, study: Study) -> SuggestedEvents:
-    """The surges in the daily volume, each with the hashtags that set it apart."""
-    days = daily_volume(db, study)
-    windows = find_windows(days)
-    hashtags = distinctive_hashtags(db, [study.window(str(window.start), str(window.end)) for window in windows])
-    events = [SuggestedEvent(**vars(window), hashtags=tags) for window, tags in zip(windows, hashtags, strict=True)]
-    causes = {"collection seems to have failed": Status.FAILED, "held only in part": Status.PARTIAL}
-    left_out = {cause: list(map(str, days.dates[days.status == status])) for cause, status in causes.items()}
-    return SuggestedEvents(events, _why_none(days), left_out)
-
-
-def _why_none(days: Days) -> str:
-    usable = int(days.usable.sum())
-    if not len(days.dates):
-        cause = "the data holds no dated tweets"
-    elif usable < MIN_DAYS:
-        cause = f"that takes {MIN_DAYS} whole days of tweets, and the archive has fewer"
-    else:
-        cause = f"none of the {usable:,} days stands out from its neighbours"
-    return cause
-
-
-def distinctive_hashtags(db: Connection, windows: Sequence[tuple[datetime, datetime]]) -> list[list[str]]:
-    """For each window, best first. An account counts once a day for a hashtag, so one loud account names nothing."""
-    if not windows:
-        return []
-    places = " ".join(
-        f"WHEN created_at >= {instant(start)} AND created_at < {instant(stop)} THEN {place}"
-        for place, (start, stop) in enumerate(windows)
-    )
-    # The order is by each hashtag's part in the Kullback-Leibler divergence of the window from the other days.
-    rows = db.execute(f"""
-        WITH used AS (
-            SELECT DISTINCT CASE {places} END AS place, epoch_ms(created_at) // 86400000 AS day, account,
-                lower(hashtag) AS hashtag
-            FROM (SELECT created_at, account, unnest(hashtags) AS hashtag FROM tweets) WHERE hashtag <> ''
-        ), counted AS (
-            SELECT place, hashtag, sum(uses) AS inside, max(uses) AS accounts
-            FROM (SELECT place, day, hashtag, count(*) AS uses FROM used GROUP BY ALL) GROUP BY ALL
-        ), compared AS (
-            SELECT *, inside / sum(inside) OVER (PARTITION BY place)
-                * (sum(inside) OVER () - sum(inside) OVER (PARTITION BY place) + 1)
-                / (sum(inside) OVER (PARTITION BY hashtag) - inside + 1) AS ratio
-            FROM counted
-        )
-        SELECT place, hashtag FROM compared
-        WHERE place IS NOT NULL AND accounts >= {_MIN_ACCOUNTS} AND ratio >= {_MIN_RATIO}
-        QUALIFY row_number() OVER (PARTITION BY place ORDER BY inside * ln(ratio) DESC, hashtag) <= {_SHOWN}
-        ORDER BY place, inside * ln(ratio) DESC, hashtag""").fetchall()
-    return [[hashtag for place, hashtag in rows if place == at] for at in range(len(windows))]
