@@ -135,8 +135,8 @@ class Redactor:
     @classmethod
     def prepare(cls, db: Connection, study: Study) -> Self:
         """It reads `shown_sources`, `all_users` and `labels`."""
-        left, right = study.camps.left, study.camps.right
-        names = [*left.anchors, *right.anchors, *left.known, *right.known, *study.filter.exclude_accounts]
+        members = [name for camp in study.camps.values() for name in (*camp.anchors, *camp.known)]
+        names = [*members, *study.filter.exclude_accounts]
         accounts = pa.array(resolve_accounts(db, names), pa.int64())
         register(db, "listed", pa.table({"written": pa.array(names, pa.string()), "account": accounts}))
         db.execute("""

@@ -19,7 +19,7 @@ from polilean_cli.model.refine import KNOWN_MARGIN
 from polilean_cli.model.sources import Fit
 from polilean_cli.pipeline.files import read_json
 from polilean_cli.privacy import Pseudonyms, pseudonymize
-from polilean_cli.study.settings import Camps
+from polilean_cli.study.settings import Camp
 from polilean_cli.tables.arrow import read_parquet
 from polilean_cli.tables.sql import Connection, parquet
 
@@ -31,7 +31,7 @@ _LARGE_SHARE = 0.05
 def explain_account(
     db: Connection,
     name: str,
-    camps: Camps,
+    camps: dict[str, Camp],
     folder: Path,
     refit: Callable[[], tuple[Dataset, Fit | None]],
     hide: Pseudonyms | None,
@@ -65,7 +65,7 @@ def _behind_pseudonym(folder: Path, name: str, hide: Pseudonyms) -> int | None:
 
 @dataclass(frozen=True)
 class _Result:
-    camps: Camps
+    camps: dict[str, Camp]
     sources: pa.Table
     events: pa.Table
     summary: Row
@@ -106,7 +106,7 @@ class _Result:
         if row["score"] is None:
             return f"no score ({row['reason']})"
         camps, low, high = self.camps, row["score_low"], row["score_high"]
-        camp = camps.left if row["score"] < 0 else camps.right
+        camp = camps["left"] if row["score"] < 0 else camps["right"]
         headline = f"{row['score']:+.3f}, on the side of {camp.name}" if row["score"] else "0, on neither side"
         if low is None or low == high:
             return headline

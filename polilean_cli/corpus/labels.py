@@ -1,6 +1,6 @@
 """The labels file, joined to the archive's accounts.
 
-A stage that calls this declares the file `labels` and the settings `camps.left.name` and `camps.right.name`.
+A stage that calls this declares the file `labels` and the setting `camps.*.name`.
 """
 
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ def match_labels(db: Connection, study: Study) -> MatchedLabels:
     """The table has no rows if the study has no labels."""
     labels = Labels(_NO_LABELS.empty_table(), np.zeros((0, 3), np.int64))
     if study.labels:
-        labels = read_labels(study.path(study.labels), study.camps.left.name, study.camps.right.name)
+        labels = read_labels(study.path(study.labels), study.camps["left"].name, study.camps["right"].name)
     found = match_accounts(db, labels.table["user_id"], labels.table["handle"])
     rows = np.flatnonzero([account is not None for account in found])
     # The file may list one account under its id, its handle and a former handle.

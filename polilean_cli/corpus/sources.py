@@ -20,7 +20,7 @@ from polilean_cli.corpus.views import (
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError, StudyError
 from polilean_cli.readers.schema import TIME
-from polilean_cli.study.settings import Camp, Camps, Study
+from polilean_cli.study.settings import Camp, Study
 from polilean_cli.tables.read import read_table
 from polilean_cli.tables.sql import Connection, register, scalar
 from polilean_cli.tables.values import clean_account
@@ -61,7 +61,8 @@ def _choose_sources(
     query = f"""
         SELECT (row_number() OVER (ORDER BY {_RANK}) - 1)::INTEGER AS source, * FROM (
             SELECT account, user_id, handle, coalesce(retweets, 0) AS retweets, coalesce(retweeters, 0) AS retweeters,
-                coalesce(anchor, 0)::TINYINT AS anchor, coalesce(known, 0)::TINYINT AS known, fixed_score, fixed_bloc
+                coalesce(anchor, 0)::TINYINT AS anchor, coalesce(known, 0)::TINYINT AS known,
+                coalesce(given_camp, -1)::TINYINT AS given_camp, fixed_score, fixed_bloc
             FROM ({chosen}) LEFT JOIN placed USING (account)
         ) ORDER BY source"""
     diagnostics.counts["retweeted_accounts"] = scalar(db, "SELECT count(*) FROM audiences")
@@ -116,31 +117,32 @@ def _require_links(db: Connection, study: Study) -> None:
 
 
 def _place_camps(db: Connection, study: Study) -> None:
-    """Fill the table `placed` with the accounts whose side the study gives."""
-    camps = study.camps
-    sides: dict[int, int] = {}
+    """Fill the table `placed` with the accounts whose camp the study gives."""
+    camps: dict[int, int] = {}
     anchors: set[int] = set()
-    for sign, side, camp in ((-1, "left", camps.left), (1, "right", camps.right)):
-        for name, account, is_anchor in _members(db, study, side, camp):
-            if sides.setdefault(account, sign) != sign:
-                raise StudyError(f"camps: {name} is an account that the other side names too. Keep it in one.")
+    for number, (key, camp) in enumerate(study.camps.items()):
+        for name, account, is_anchor in _members(db, study, key, camp):
+            if camps.setdefault(account, number) != number:
+                raise StudyError(f"camps: {name} is an account that another camp names too. Keep it in one.")
             if is_anchor:
                 anchors.add(account)
+    signs = {account: -1 if len(study.camps) == 2 and not number else 1 for account, number in camps.items()}
     columns = {
-        "account": list(sides),
-        "anchor": [sign * (account in anchors) for account, sign in sides.items()],
-        "known": [sign * (account not in anchors) for account, sign in sides.items()],
+        "account": list(camps),
+        "given_camp": list(camps.values()),
+        "anchor": [sign * (account in anchors) for account, sign in signs.items()],
+        "known": [sign * (account not in anchors) for account, sign in signs.items()],
     }
     register(db, "placed", pa.table({name: pa.array(values, pa.int64()) for name, values in columns.items()}))
 
 
-def _members(db: Connection, study: Study, side: str, camp: Camp) -> list[tuple[str, int, bool]]:
+def _members(db: Connection, study: Study, key: str, camp: Camp) -> list[tuple[str, int, bool]]:
     names = camp.anchors + camp.known
     members = []
     for position, (name, account) in enumerate(zip(names, resolve_accounts(db, names), strict=True)):
         is_anchor = position < len(camp.anchors)
         if is_anchor and not study.sources.fixed:
-            _require_audience(db, f"camps.{side}.anchors", name, account)
+            _require_audience(db, f"camps.{key}.anchors", name, account)
         if account is not None:
             members.append((name, account, is_anchor))
     return members
@@ -204,9 +206,9 @@ def _number(text: str, file: Path) -> float:
     return number
 
 
-def warn_of_idle_known(db: Connection, camps: Camps, diagnostics: Diagnostics) -> None:
+def warn_of_idle_known(db: Connection, camps: dict[str, Camp], diagnostics: Diagnostics) -> None:
     """Warn of accounts under camps.*.known that are not sources."""
-    names = camps.left.known + camps.right.known
+    names = [name for camp in camps.values() for name in camp.known]
     among = {account for (account,) in db.execute("SELECT account FROM sources").fetchall()}
     if idle := sum(account not in among for account in resolve_accounts(db, names)):
         diagnostics.warn(
@@ -261,7 +263,8 @@ def _save_events(db: Connection, study: Study, layout: CorpusLayout, tables: Tab
         "name": pa.array([event.name for event in events], pa.string()),
         "start": pa.array([start for start, _ in layout.windows], TIME),
         "stop": pa.array([stop for _, stop in layout.windows], TIME),
-        "y": pa.array([event.y for event in events], pa.float64()),
+        "y": pa.array([event.y if isinstance(event.y, float) else None for event in events], pa.float64()),
+        "polled": pa.array([event.y is not None for event in events], pa.bool_()),
         "population": pa.array([sizes.get(at, 0) for at in range(len(events))], pa.int64()),
     }
     register(db, "listed_events", pa.table(columns))

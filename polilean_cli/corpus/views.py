@@ -8,9 +8,11 @@ activity      account, created_at, day, is_retweet, is_own: one row a tweet. `is
 links         relation, account, target, count, created_at, target_created_at: from tweets and edge lists alike,
               without links to oneself. Name the relations in WHERE, so that the others are not read.
 accounts      account, user_id, handle
-sources       source (0, 1, ... by rank), account, user_id, handle, retweets, retweeters, anchor and known
-              (-1 left, 1 right, 0 neither), fixed_score, fixed_bloc
-events        event (0, 1, ... in the study's order), name, start, stop (exclusive), y (if given), population
+sources       source (0, 1, ... by rank), account, user_id, handle, retweets, retweeters, anchor and known (0 if it is
+              not; else 1, or -1 in the first of two camps), given_camp (the place in `study.camps` of an anchor's
+              or known account's camp, or -1), fixed_score, fixed_bloc
+events        event (0, 1, ... in the study's order), name, start, stop (exclusive), y (if given as a number),
+              polled (whether the study gives y), population
 source_links  account, source, count, created_at: links to sources, in the relations of `sources.relations`
 event_links   event, account, source, count: those that belong to an event (footnote 11)
 population    event, account (footnote 8)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import reduce
-from typing import Generic
+from typing import Any, Generic
 
 from polilean_cli.diagnostics import Diagnostics, format_counts, log
 from polilean_cli.pipeline.context import Context, S
@@ -64,7 +64,8 @@ class Inspector(Generic[S]):
         """A fingerprint of each thing that the stage reads, under a name that `status` can show."""
         stage = self._stages[name]
         found = {"the stage's version": str(stage.version)}
-        found |= {key: fingerprint([self._salt, self._setting(key)]) for key in stage.settings}
+        keys = (key for declared in stage.settings for key in self._expanded(declared))
+        found |= {key: fingerprint([self._salt, self._setting(key)]) for key in keys}
         for key in stage.files:
             written = self._setting(key)
             found[f"the {key} file"] = file_fingerprint(self._study.path(str(written))) if written else ""
@@ -72,7 +73,11 @@ class Inspector(Generic[S]):
             found |= {what: fingerprint(value) for what, value in stage.probe(self._study, self._work).items()}
         return found | {f"the result of {earlier}": done.result() for earlier, done in self.upstream(name).items()}
 
-    def _setting(self, key: str) -> object:
+    def _expanded(self, declared: str) -> list[str]:
+        section, star, rest = declared.partition(".*")
+        return [f"{section}.{entry}{rest}" for entry in self._setting(section)] if star else [declared]
+
+    def _setting(self, key: str) -> Any:
         return reduce(dict.__getitem__, key.split("."), self._settings)
 
     def _reason(self, name: str, manifest: Manifest) -> str | None:

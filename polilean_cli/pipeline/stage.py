@@ -22,7 +22,7 @@ class Stage(Generic[S]):
     needs: tuple[str, ...] | Callable[[S], tuple[str, ...]] = ()
     # Stages whose results are read if they are up to date, and never run on this one's account.
     uses: tuple[str, ...] = ()
-    # Dotted keys. The stage sees no others.
+    # Dotted keys, in which * stands for every entry of a mapping. The stage sees no others.
     settings: tuple[str, ...] = ()
     # Dotted keys of the settings that name a file whose content is read.
     files: tuple[str, ...] = ()

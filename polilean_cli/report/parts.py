@@ -64,7 +64,7 @@ class ReportInputs:
     @cached_property
     def sides(self) -> Sides:
         camps = self.study.camps
-        left, right = self.redactor.texts([camps.left.name or "Left", camps.right.name or "Right"], Scope.NONE)
+        left, right = self.redactor.texts([camps["left"].name or "Left", camps["right"].name or "Right"], Scope.NONE)
         return Sides("Left" if left == WITHHELD else left, "Right" if right == WITHHELD else right)
 
     @cached_property

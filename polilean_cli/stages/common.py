@@ -6,9 +6,9 @@ from polilean_cli.study.settings import Study
 from polilean_cli.text import SCORES_VERSION
 
 StageContext = Context[Study]
-SCORER_SETTINGS = ("sentiment", "camps.left.keywords", "camps.right.keywords", "camps.left.name", "camps.right.name")
+SCORER_SETTINGS = ("sentiment", "camps.*.keywords", "camps.*.name")
 SCORER_FILES = ("sentiment.examples",)
-TIMME_SETTINGS = ("timme", "edges", "seed", "camps.left.name", "camps.right.name", "report.pseudonymize")
+TIMME_SETTINGS = ("timme", "edges", "seed", "camps.*.name", "report.pseudonymize")
 TIMME_FILES = ("labels", "timme.features", "timme.feature_ids")
 
 

@@ -25,13 +25,11 @@ STAGE = Stage[Study](
     run=run,
     # Format 1 folders may hold pieces/ and no_tweets.parquet, which must not pass for the user's own files.
     artifacts=("corpus.json", "shards/*", "pieces/*", "no_tweets.parquet", *(f"{name}.parquet" for name in _TABLES)),
-    version=2,
+    version=3,
     needs=("ingest",),
     settings=(
-        "camps.left.anchors",
-        "camps.left.known",
-        "camps.right.anchors",
-        "camps.right.known",
+        "camps.*.anchors",
+        "camps.*.known",
         "events",
         "filter",
         "sources",

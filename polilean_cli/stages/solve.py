@@ -44,8 +44,7 @@ STAGE = Stage[Study](
     version=2,
     needs=("sentiment", "scale"),
     settings=(
-        "camps.left.known",
-        "camps.right.known",
+        "camps.*.known",
         *(f"model.{key}" for key in Study().as_written()["model"]),
         "report.pseudonymize",
         "seed",

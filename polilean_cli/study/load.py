@@ -1,5 +1,6 @@
 """Read a study file, apply `--set`, and refuse a wrong study before any work."""
 
+import itertools
 import os
 import re
 from collections import Counter
@@ -10,12 +11,13 @@ from typing import Any
 import yaml
 from msgspec import inspect, structs
 
-from polilean_cli.errors import StudyError
+from polilean_cli.errors import StudyError, suggest
 from polilean_cli.study.convert import convert
-from polilean_cli.study.settings import Camps, Study
+from polilean_cli.study.settings import MAX_CAMPS, OTHER, Camp, Study
 
 MAX_BYTES = 4 * 2**20
 _METHOD_SECTIONS = ("model", "sources", "users")
+_SIDES = {"left": -1.0, "right": 1.0}
 # The keys under which `init` writes the two camps when nobody has said which is left.
 UNDECIDED = "undecided"
 OPPOSITE = "opposite"
@@ -37,8 +39,9 @@ def load_study(
     folder = Path(os.path.abspath(file)).parent if file else Path.cwd()  # noqa: PTH100 (a link keeps its own folder)
     try:
         _settle_sides(_camps_of(given), written, complete)
-        study = _with_names(convert(given, inspect.type_info(Study), "", folder), file.stem if file else "")
+        study = _with_defaults(convert(given, inspect.type_info(Study), "", folder), file.stem if file else "")
         _check_windows(study)
+        _check_camps(study)
         if complete:
             _check_complete(study)
     except StudyError as error:
@@ -108,15 +111,21 @@ def _spelling(name: str, section: dict[str, Any]) -> str:
     return next((written for written in section if written.lower() == name.lower()), name)
 
 
-def _with_names(study: Study, stem: str) -> Study:
-    left, right = study.camps.left, study.camps.right
+def _with_defaults(study: Study, stem: str) -> Study:
+    """Fill in the names, and what the keys `left` and `right` imply."""
+    camps = dict.fromkeys(_SIDES, Camp()) | study.camps if study.camps.keys() <= _SIDES.keys() else study.camps
+    implied = _SIDES if _SIDES.keys() <= camps.keys() else {}
     return structs.replace(
         study,
         name=study.name or stem,
-        camps=Camps(
-            left=structs.replace(left, name=left.name or "Left"),
-            right=structs.replace(right, name=right.name or "Right"),
-        ),
+        camps={
+            key: structs.replace(
+                camp,
+                name=camp.name or (key.title() if key in _SIDES else key),
+                position=implied.get(key) if camp.position is None else camp.position,
+            )
+            for key, camp in sorted(camps.items())
+        },
         events=tuple(
             structs.replace(event, name=event.name or f"Event {number}") for number, event in enumerate(study.events, 1)
         ),
@@ -134,20 +143,46 @@ def _check_windows(study: Study) -> None:
             raise StudyError(f"events: {uses} events are named {name!r}. Give each its own name.")
 
 
+def _check_camps(study: Study) -> None:
+    keys = list(study.camps)
+    if not 2 <= len(keys) <= MAX_CAMPS:
+        raise StudyError(f"camps lists {len(keys)}, and a study takes from 2 to {MAX_CAMPS}.")
+    if OTHER in keys:
+        raise StudyError(f"camps.{OTHER}: the results keep that key for accounts of no camp. Choose another.")
+    if len(keys) == 2 and len(absent := _SIDES.keys() - keys) == 1:
+        (own,) = keys - _SIDES.keys()
+        if meant := suggest(own, absent):
+            raise StudyError(f"camps.{own} is not a setting.{meant}")
+    for axis, positions in study.axes.items():
+        if axis in ("low", "high"):
+            raise StudyError(f"camps: an axis cannot be called {axis}, since score_{axis} is a column already.")
+        if len(set(positions) - {None}) < 2:
+            where = f" on the axis {axis}" if axis else ""
+            raise StudyError(f"camps: it takes two different positions{where} to set a scale. Give another camp one.")
+    for number, event in enumerate(study.events, 1):
+        if isinstance(event.y, float) and not study.is_left_right:
+            raise StudyError(f"events[{number}].y must say which camp it is for, as in {{{keys[0]}: 0.2}}.")
+        for key in event.y if isinstance(event.y, dict) else ():
+            if key not in keys:
+                raise StudyError(f"events[{number}].y: {key} is not a camp.{suggest(key, keys)}")
+
+
 def _check_complete(study: Study) -> None:
-    left, right = study.camps.left, study.camps.right
-    for side, camp in (("left", left), ("right", right)):
-        if not camp.anchors:
-            raise StudyError(f"camps.{side}.anchors is missing. Name a well-known account of that side.")
-    if both := _common(left.anchors + left.known, right.anchors + right.known):
-        raise StudyError(f"camps: {both} is among the anchors or known accounts of both sides. Keep it in one.")
-    if both := _common(left.keywords, right.keywords):
-        raise StudyError(f"camps: {both} is among the keywords of both sides. Keep it in one.")
-    if both := _common(left.anchors + right.anchors, study.filter.exclude_accounts):
+    for key, camp in study.camps.items():
+        if not camp.anchors and not study.sources.fixed:
+            raise StudyError(f"camps.{key}.anchors is missing. Name a well-known account of that camp.")
+    for (key, one), (other_key, other) in itertools.combinations(study.camps.items(), 2):
+        pair = f"both {key} and {other_key}"
+        if both := _common(one.anchors + one.known, other.anchors + other.known):
+            raise StudyError(f"camps: {both} is among the anchors or known accounts of {pair}. Keep it in one.")
+        if both := _common(one.keywords, other.keywords):
+            raise StudyError(f"camps: {both} is among the keywords of {pair}. Keep it in one.")
+        if one.name.casefold() == other.name.casefold():
+            raise StudyError(f"camps: {pair} are named {one.name!r}. Give each its own name.")
+    anchors = [anchor for camp in study.camps.values() for anchor in camp.anchors]
+    if both := _common(anchors, study.filter.exclude_accounts):
         raise StudyError(f"filter.exclude_accounts: {both} is an anchor. Choose another anchor, or keep it.")
-    if left.name.casefold() == right.name.casefold():
-        raise StudyError(f"camps: both sides are named {left.name!r}. Give each its own name.")
-    if study.sources.top <= len(left.anchors + right.anchors):
+    if study.sources.top <= len(anchors):
         raise StudyError("sources.top leaves no room beside the anchors. Raise it.")
     if study.sources.within == "events" and not study.events:
         raise StudyError("sources.within is events, but there are none. Add events, or set it to all.")
@@ -169,7 +204,8 @@ def _settle_sides(camps: dict[str, Any], in_file: list[str], complete: bool) -> 
     `in_file` lists the camps' keys before any override. What an override gives for a side goes on top of its camp.
     """
     undecided, opposite, left, right = (_spelling(key, camps) for key in (UNDECIDED, OPPOSITE, "left", "right"))
-    if undecided in camps:
+    # Beside camps of other names, it is a camp's own key.
+    if undecided in camps and len(in_file) <= 2 and set(in_file) <= {undecided, opposite, left, right}:
         placeholders = [camps.pop(key, {}) for key in (undecided, opposite)]
         if not complete:
             return

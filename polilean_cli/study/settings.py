@@ -4,6 +4,7 @@ A type's `clean` function puts a typed value into its one standard form.
 """
 
 import copy
+import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -25,8 +26,12 @@ FIELDS = (
     *("id", "url", "created_at", "user_id", "handle", "text", "lang", "edit_of"),
     *("is_retweet", "retweeted_id", "retweeted_user_id", "retweeted_handle", "retweeted_at"),
     *("quoted_id", "quoted_user_id", "quoted_handle", "reply_to_id", "reply_to_user_id", "reply_to_handle"),
-    *("mention_ids", "mention_handles", "hashtags"),
+    *("mention_ids", "mention_handles", "hashtags", "urls", "followers"),
 )
+# The keys of `ingest.columns` that take a value instead of a column: a file's one author, and the order of its dates.
+FIXED_VALUES = ("author", "date_order")
+Position = Annotated[float, Meta(ge=-1e6, le=1e6)]
+Stance = Annotated[float, Meta(ge=-1, le=1)]
 Valence = Annotated[float, Meta(ge=-4, le=4)]
 # Beyond these bounds some terms of Eq. 10 are lost in the rounding errors of others.
 Lambda = Annotated[float, Meta(ge=1e-6)]
@@ -36,6 +41,11 @@ AlphaPair = Annotated[tuple[Alpha, ...], Meta(min_length=2, max_length=2)]
 Variant = Literal["single", "multi", "hierarchical"]
 ModelName = Literal["logistic", "gcn", "r-gcn", "han", "published", "single", "multi", "hierarchical"]
 SIDE_TASK = "side"
+MAX_CAMPS = 20
+# What an account of none of the camps is called.
+OTHER = "other"
+# The name of the axis where the camps' positions are bare numbers.
+UNNAMED_AXIS = ""
 
 
 class Section(Struct, frozen=True, kw_only=True):
@@ -81,6 +91,29 @@ def _path(text: str) -> str:
     return text.replace("\\", "/")
 
 
+def _key(text: str) -> str:
+    if not re.fullmatch(r"\w[\w-]{0,59}", text):
+        raise ValueError(
+            f"{text[:80]!r} cannot be part of a column's name. Use up to 60 letters, digits and underscores"
+        )
+    return text.lower()
+
+
+def _color(text: str) -> str:
+    if re.fullmatch(r"#?([0-9a-f]{3}){1,2}", text, re.IGNORECASE):
+        digits = text.removeprefix("#").lower()
+        return "#" + (digits if len(digits) == 6 else "".join(digit * 2 for digit in digits))
+    from matplotlib.colors import CSS4_COLORS
+
+    if text.lower() not in CSS4_COLORS:
+        raise ValueError(f'{text[:80]!r} is not a colour. Give a name such as teal, or a code in quotes: "#d50000"')
+    return str(CSS4_COLORS[text.lower()]).lower()
+
+
+Key = Annotated[str, Meta(extra={"clean": _key})]
+
+Color = Annotated[str, Meta(extra={"clean": _color})]
+
 Day = Annotated[str, Meta(extra={"clean": _day})]
 
 Keyword = Annotated[str, Meta(extra={"clean": _keyword})]
@@ -102,11 +135,9 @@ class Camp(Section, frozen=True):
     anchors: tuple[Account, ...] = ()
     known: tuple[Account, ...] = ()
     keywords: tuple[Keyword, ...] = ()
-
-
-class Camps(Section, frozen=True):
-    left: Camp = Camp(name="Left")
-    right: Camp = Camp(name="Right")
+    color: Color | None = None
+    # A number is a place on the study's first axis. A mapping gives places on named axes.
+    position: Position | dict[Key, Position] | None = None
 
 
 class Event(Section, frozen=True):
@@ -114,7 +145,8 @@ class Event(Section, frozen=True):
     end: Moment
     name: str = ""
     keywords: tuple[Keyword, ...] = ()
-    y: Annotated[float, Meta(ge=-1, le=1)] | None = None
+    # From a poll: how far the event favoured the right over the left, or each camp over the others.
+    y: Stance | dict[Key, Stance] | None = None
 
 
 class Filter(Section, frozen=True):
@@ -141,7 +173,7 @@ class Ingest(Section, frozen=True):
 
     def __post_init__(self) -> None:
         for name in self.columns:
-            if name.lower() not in FIELDS:
+            if name.lower() not in (*FIELDS, *FIXED_VALUES):
                 raise ValueError(
                     f"columns: {name} is not a field of a tweet.{suggest(name, FIELDS)} "
                     "Write the field first and your column second, as in {user_id: author}"
@@ -184,6 +216,7 @@ class Model(Section, frozen=True):
     refine: tuple[Literal["audience", "center", "text"], ...] = ("audience", "center", "text")
     intervals: bool = True
     check_anchors: bool = True
+    merge_coordinated: bool = True
 
     @property
     def alphas(self) -> tuple[float, float] | Literal["auto"]:
@@ -199,6 +232,7 @@ class Users(Section, frozen=True):
 
 class Report(Section, frozen=True):
     name_from: Count = 50
+    public: tuple[Account, ...] = ()
     pseudonymize: bool = False
     hashtag_sources: Count = 10
     group_by: tuple[str, ...] = ()
@@ -243,7 +277,8 @@ class Study(Section, frozen=True):
     labels: File | None = None
     timezone: Zone = "UTC"
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
-    camps: Camps = Camps()
+    # In the order of their keys, so that the order in the file changes nothing.
+    camps: dict[Key, Camp] = field(default_factory=dict)
     events: tuple[Event, ...] = ()
     filter: Filter = Filter()
     ingest: Ingest = field(default_factory=Ingest)
@@ -260,6 +295,26 @@ class Study(Section, frozen=True):
     @property
     def folder(self) -> Path:
         return Path(self._folder)
+
+    @property
+    def camp_names(self) -> dict[str, str]:
+        """Each camp's name, by key."""
+        return {key: camp.name for key, camp in self.camps.items()}
+
+    @property
+    def is_left_right(self) -> bool:
+        """Whether the camps are `left` and `right` and no other."""
+        return list(self.camps) == ["left", "right"]
+
+    @property
+    def axes(self) -> dict[str, list[float | None]]:
+        """By axis, each camp's position or None. The first axis is that of the column `score`."""
+        given = [camp.position for camp in self.camps.values()]
+        names = [name for position in given if isinstance(position, dict) for name in position]
+        first = names[0] if names else UNNAMED_AXIS
+        places = [{first: position} if isinstance(position, float) else position or {} for position in given]
+        axes = dict.fromkeys(name for place in places for name in place)
+        return {name: [place.get(name) for place in places] for name in sorted(axes, key=lambda name: name != first)}
 
     def path(self, written: str) -> Path:
         """Where a path that the study file gives leads."""
@@ -312,8 +367,12 @@ def restrict(section: Struct, keys: list[str], prefix: str = "") -> Struct:
         key = prefix + written
         if key in keys:
             continue
-        if any(declared.startswith(f"{key}.") for declared in keys):
-            structs.force_setattr(restricted, name, restrict(getattr(section, name), keys, f"{key}."))
+        value = getattr(section, name)
+        if not any(declared.startswith(f"{key}.") for declared in keys):
+            value = Undeclared(key)
+        elif isinstance(value, dict):
+            value = {entry: restrict(inner, keys, f"{key}.*.") for entry, inner in value.items()}
         else:
-            structs.force_setattr(restricted, name, Undeclared(key))
+            value = restrict(value, keys, f"{key}.")
+        structs.force_setattr(restricted, name, value)
     return restricted

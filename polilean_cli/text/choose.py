@@ -28,13 +28,15 @@ _MAX_EXAMPLES = 200_000
 
 def can_score(study: Study) -> bool:
     """A lexicon tells praise from blame, but only the keywords tell of whom."""
-    return study.sentiment.chosen_scorer == "learned" or bool(study.camps.left.keywords or study.camps.right.keywords)
+    return study.sentiment.chosen_scorer == "learned" or bool(
+        study.camps["left"].keywords or study.camps["right"].keywords
+    )
 
 
 def make_scorer(study: Study, diagnostics: Diagnostics) -> Scorer:
     """The study's scorer, with its edits to the lexicon. The `learned` scorer is trained here."""
     settings = study.sentiment
-    camps = CampKeywords(study.camps.left.keywords, study.camps.right.keywords)
+    camps = CampKeywords(study.camps["left"].keywords, study.camps["right"].keywords)
     if settings.chosen_scorer == "ternary":
         return Ternary(camps, edited(neutral_lexicon(), settings.ignore_words, settings.words))
     lexicon = edited(campaign_lexicon(), settings.ignore_words, settings.words)
@@ -48,7 +50,7 @@ def make_scorer(study: Study, diagnostics: Diagnostics) -> Scorer:
 
 def scorer_key(study: Study) -> str:
     """Changes whenever a tweet's score might."""
-    settings, camps = study.sentiment, (study.camps.left, study.camps.right)
+    settings, camps = study.sentiment, (study.camps["left"], study.camps["right"])
     decided_by = [settings.chosen_scorer, settings.ignore_words, settings.words, [camp.keywords for camp in camps]]
     if settings.chosen_scorer == "learned" and settings.examples:
         decided_by += [file_fingerprint(study.path(settings.examples)), [camp.name for camp in camps]]
@@ -60,7 +62,7 @@ def _learn_scorer(study: Study, diagnostics: Diagnostics, written: str, lexical:
     from polilean_cli.text.learned import FOLDS, Learned  # It imports SciPy, which the lexicons can do without.
 
     sheet = read_sheet(study.path(written), ("text", "leaning", *_TEXT_COLUMNS, *_LABEL_COLUMNS))
-    texts, labels = _examples(sheet, study.camps.left.name, study.camps.right.name)
+    texts, labels = _examples(sheet, study.camps["left"].name, study.camps["right"].name)
     scorer, held_out = Learned.train(lexical, study.sentiment.ignore_words, texts, labels)
     r = float(np.corrcoef(held_out, labels)[0, 1]) if np.ptp(held_out) else 0.0
     # Two standard errors of r where there is nothing to learn.

@@ -209,7 +209,7 @@ def _check_both_sides(study: Study, sides: Sides) -> None:
     remedy = "Label accounts of both sides, in a column `side` of the file under `labels`"
     raise PolileanError(
         f"TIMME needs labels on both sides, but the linked accounts have {left:,} on the left "
-        f"({study.camps.left.name}) and {right:,} on the right ({study.camps.right.name}). "
+        f"({study.camps['left'].name}) and {right:,} on the right ({study.camps['right'].name}). "
         f"{remedy}{', or raise timme.max_accounts' if study.timme.max_accounts else ''}."
     )
 

@@ -76,7 +76,7 @@ def test_ordinary_ways_of_saving_give_the_same_study(tmp_path, saved):
         (CLEAN.replace("start: 2020-10-17, ", ""), "events[1].start is missing"),
         (CLEAN.replace("Europe/Oslo", "Europe/Olso"), "Did you mean Europe/Oslo"),
         (CLEAN.replace("[RightParty]", "[]"), "camps.right.anchors is missing"),
-        (CLEAN.replace("RightParty", "leftparty"), "both sides"),
+        (CLEAN.replace("RightParty", "leftparty"), "both left and right"),
         (CLEAN.replace('"12"', "6.29697E+17"), "rounded"),
         (CLEAN.replace("blue", "#blue"), 'line 5: # starts a comment. Put it in quotes: "#blue"'),
         (CLEAN + "model: {alpha: 2}\n", "line 11: model is given twice"),
@@ -150,4 +150,4 @@ def test_set_changes_one_section_although_an_alias_shares_it(tmp_path):
     file = tmp_path / "study.yaml"
     file.write_text("camps:\n  left: &same {anchors: [one]}\n  right: *same\n")
     camps = load_study(file, ["camps.right.anchors=[other]"]).camps
-    assert (camps.left.anchors, camps.right.anchors) == (("one",), ("other",))
+    assert (camps["left"].anchors, camps["right"].anchors) == (("one",), ("other",))
