@@ -19,7 +19,7 @@ from polilean_cli.simulate.plan import MAX_USERS, TWEETS_A_USER, Plan, fitted_pl
 from polilean_cli.stages.registry import RUN, STAGES
 from polilean_cli.study.draft import Audiences, as_input, one_line
 from polilean_cli.study.load import UNDECIDED
-from polilean_cli.study.settings import Evaluate, Study
+from polilean_cli.study.settings import MAX_CAMPS, Evaluate, Study
 from polilean_cli.tables.values import clean_account
 
 if TYPE_CHECKING:
@@ -187,8 +187,13 @@ def _number(name: str, least: int, most: int, default: int | None, text: str) ->
 @_number("--users", 20, MAX_USERS, None, f"Distinct accounts; by default one for {TWEETS_A_USER} tweets.")
 @_number("--sources", 10, 200_000, None, f"Prominent accounts; by default {Plan.sources}, if there is room.")
 @_number("--days", 1, 1000, Plan.days, "Length of the campaign.")
+@_number("--camps", 2, MAX_CAMPS, Plan.camps, "Parties that run.")
 @click.option(
-    "--left-share", type=click.FloatRange(0.02, 0.98), default=Plan.left_share, metavar="X", help="Of all accounts."
+    "--left-share",
+    type=click.FloatRange(0.02, 0.98),
+    default=Plan.left_share,
+    metavar="X",
+    help="Share of all accounts in the camps left of centre.",
 )
 @_number("--seed", 0, 2**31, 0, "Draws the ordinary users and all tweets.")
 @_number("--population-seed", 0, 2**31, 0, "Draws the sources and the events.")

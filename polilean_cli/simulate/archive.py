@@ -13,12 +13,12 @@ from xopen import xopen
 from polilean_cli.errors import StudyError
 from polilean_cli.pipeline.workers import Workers
 from polilean_cli.simulate import vocabulary
+from polilean_cli.simulate.camps import AXES
 from polilean_cli.simulate.plan import Plan
 from polilean_cli.simulate.population import date_of, region_of, type_of
 from polilean_cli.simulate.posts import World, make_world
 from polilean_cli.simulate.profiles import handles, user_ids
 from polilean_cli.simulate.records import stream_lines
-from polilean_cli.simulate.strings import either
 from polilean_cli.tables.arrow import write_csv
 
 _TWEETS_AT_ONCE = 8000
@@ -73,12 +73,12 @@ def _write_dump(dump: _Dump) -> None:
 
 
 def _accounts(world: World, count: int, leaning_column: str) -> dict[str, pa.Array]:
-    accounts, leaning = np.arange(count), world.population.leaning[:count]
+    accounts, places = np.arange(count), world.population.place[:count].round(4)
     return {
         "user_id": user_ids(accounts),
         "handle": handles(world.plan, accounts),
-        "side": either(leaning < 0, "left", "right"),
-        leaning_column: pa.array(leaning.round(4)),
+        "side": pa.array(world.camps.keys).take(world.population.camp[:count]),
+        **dict(zip((leaning_column, *AXES[1:]), map(pa.array, places.T), strict=False)),
     }
 
 
@@ -90,7 +90,7 @@ def _truth(world: World) -> pa.Table:
 def _labels(world: World) -> pa.Table:
     sources = np.arange(world.plan.sources)
     groups = {
-        "type": pa.array(list(vocabulary.SOURCE_TYPES)).take(type_of(sources)),
+        "type": pa.array(list(vocabulary.SOURCE_TYPES)).take(type_of(world.plan, sources)),
         "region": pa.array(vocabulary.REGIONS).take(region_of(sources)),
     }
     return pa.table(_accounts(world, len(sources), "score") | groups)
@@ -98,10 +98,8 @@ def _labels(world: World) -> pa.Table:
 
 def _study(world: World) -> str:
     plan = world.plan
-    options = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in vars(plan).items())
-    camps = zip(
-        ("left", "right"), vocabulary.CAMP_NAMES, vocabulary.PARTY_HANDLES, vocabulary.CAMP_KEYWORDS, strict=True
-    )
+    settings = {name: value for name, value in vars(plan).items() if (name, value) != ("camps", Plan.camps)}
+    options = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in settings.items())
     lines = [
         "# Every account and tweet here is made up. truth.csv holds the leanings that they were drawn from.",
         f"# polilean simulate {options}",
@@ -109,13 +107,23 @@ def _study(world: World) -> str:
         "inputs: [dumps]",
         "labels: labels.csv",
         "camps:",
-        *(f"  {side}: {{name: {name}, anchors: [{anchor}], keywords: [{word}]}}" for side, name, anchor, word in camps),
+        *(_camp(world, camp) for camp in range(plan.camps)),
         "events:",
         *(
             f"  - {{name: {event.name}, start: {date_of(event.first_day)}, end: {date_of(event.last_day)}}}"
-            f"  # goes well for the {'left' if event.favour < 0 else 'right'}"
+            f"  # goes well for {'the ' if plan.camps == 2 else ''}{world.camps.keys[event.camp]}"
             for event in world.campaign.events
         ),
         f"sources: {{top: {plan.sources}}}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _camp(world: World, camp: int) -> str:
+    party = world.camps.parties[camp]
+    settings = f"name: {party.word} Party, anchors: [{party.handle}], keywords: [{party.word.lower()}*]"
+    # The keys left and right bring their own colours and positions.
+    if world.plan.camps > 2:
+        position = ", ".join(f"{axis}: {at}" for axis, at in zip(AXES, world.camps.positions[camp], strict=True))
+        settings += f', color: "{party.color}", position: {{{position}}}'
+    return f"  {world.camps.keys[camp]}: {{{settings}}}"

@@ -4,21 +4,26 @@ The sources come first among the accounts.
 """
 
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from polilean_cli.arrays import Floats, Integers, Mask
+from polilean_cli.simulate.camps import Camps
 from polilean_cli.simulate.plan import Plan
 from polilean_cli.simulate.vocabulary import EVENTS, REGIONS, SOURCE_TYPES
 
-# The typical distance from zero, and its spread, for each of SOURCE_TYPES.
+# The typical strength, and its spread, for each of SOURCE_TYPES.
 _STRENGTH = np.array([(0.75, 0.17), (0.25, 0.22), (0.6, 0.25), (0.7, 0.2), (0.35, 0.28)])
-_LEANING_STEPS = 41
+# Users at the same point of a grid with this many steps along each axis choose sources alike.
+_STEPS = (41, 21)
+# This and _AUDIENCE_GAP are in units of a camp's reach.
 _TOLERANCE = 0.45
-# The pull of a source on someone far from it, against 1 for someone of the same mind.
+# The pull of a source on someone far from it, against 1 for someone of the same mind. The other camps share it.
 _CROSS_PARTY = 0.035
 # How far a source's audience may lie from its true leaning: people also retweet for news, or for a laugh.
 _AUDIENCE_GAP = 0.13
@@ -62,12 +67,17 @@ def _mix(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 @dataclass(frozen=True)
 class Population:
-    """Accounts 0 and 1 are the parties' own, at -1 and 1."""
+    """The first accounts are the parties' own, one a camp, at the camps' positions."""
 
-    leaning: Floats
+    # An index into the camps.
+    camp: Integers
+    # From near 0, for an account on its camp's border, to 1.
+    strength: Floats
+    # Accounts by axes.
+    place: Floats
     # Running total of the accounts' shares of all activity.
     activity: Floats
-    # For each step of user leaning, the running total of the sources' appeal, region by region.
+    # For each point of the grid, the running total of the sources' appeal, region by region.
     appeal: Floats
     by_region: Integers
     region_starts: Integers
@@ -75,13 +85,20 @@ class Population:
     rota: Integers
     turns: Integers
 
+    @property
+    def leaning(self) -> Floats:
+        """Each account's place from left to right."""
+        return self.place[:, 0]
+
     def active_account(self, draws: Floats) -> Integers:
         return np.searchsorted(self.activity, draws)
 
     def chosen_source(self, users: Integers, local: Mask, draws: Floats) -> Integers:
-        """A source near each user's leaning; from the user's own region where `local`."""
+        """A source near each user's place; from the user's own region where `local`."""
         count = len(self.by_region)
-        row = np.rint((self.leaning[users] + 1) / 2 * (_LEANING_STEPS - 1)).astype(np.int64) * count
+        steps = np.array(_STEPS[: self.place.shape[1]])
+        point = np.rint((self.place[users] + 1) / 2 * (steps - 1)).astype(np.int64)
+        row = np.asarray(np.ravel_multi_index(tuple(point.T), tuple(steps))) * count
         region = region_of(users)
         low = self.appeal[row + np.where(local, self.region_starts[region], 0)]
         high = self.appeal[row + np.where(local, self.region_starts[region + 1], count)]
@@ -101,25 +118,28 @@ def region_of(accounts: Integers) -> Integers:
     return accounts % len(REGIONS)
 
 
-def type_of(sources: Integers) -> Integers:
-    return np.where(sources < 2, 0, sources % len(SOURCE_TYPES))
+def type_of(plan: Plan, sources: Integers) -> Integers:
+    return np.where(sources < plan.camps, 0, sources % len(SOURCE_TYPES))
 
 
-def make_population(plan: Plan) -> Population:
+def make_population(plan: Plan, camps: Camps) -> Population:
     random = np.random.default_rng([plan.population_seed, 2])
-    sources = _source_leanings(plan, random)
+    columns: Iterator[Any] = zip(_sources(plan, camps, random), _users(plan, camps), strict=True)
+    camp, strength, place = (np.concatenate(column) for column in columns)
     popularity = (np.arange(plan.sources) + 4.0) ** -0.85 * random.lognormal(0, 0.35, plan.sources)
-    popularity[:2] = 1.2 * popularity.max()
+    popularity[: plan.camps] = 1.2 * popularity.max()
     rota = random.permutation(
         np.repeat(np.arange(plan.sources), np.ceil(np.sqrt(popularity / popularity.mean()) * 2).astype(np.int64))
     )
-    leaning = np.concatenate([sources, _user_leanings(plan)])
-    audience = sources + np.concatenate([[0, 0], random.normal(0, _AUDIENCE_GAP, plan.sources - 2)])
+    audience = place[: plan.sources].copy()
+    audience[plan.camps :] += random.normal(0, _AUDIENCE_GAP * camps.reach, audience[plan.camps :].shape)
     by_region = np.argsort(region_of(np.arange(plan.sources)), kind="stable")
     return Population(
-        leaning=leaning,
-        activity=_activity(plan, leaning),
-        appeal=_appeal(audience[by_region], popularity[by_region]),
+        camp=camp,
+        strength=strength,
+        place=place,
+        activity=_activity(plan, strength),
+        appeal=_appeal(camps, audience[by_region], popularity[by_region]),
         by_region=by_region,
         region_starts=np.searchsorted(region_of(by_region), np.arange(len(REGIONS) + 1)),
         rota=rota,
@@ -127,33 +147,35 @@ def make_population(plan: Plan) -> Population:
     )
 
 
-def _sides(count: int, left_share: float, random: np.random.Generator) -> Integers:
-    return random.permutation(np.where(np.arange(count) < round(count * left_share), -1, 1))
+def _sources(plan: Plan, camps: Camps, random: np.random.Generator) -> tuple[Integers, Floats, Floats]:
+    """Their camps, strengths and places."""
+    typical, spread = _STRENGTH[type_of(plan, np.arange(plan.camps, plan.sources))].T
+    drawn = np.abs(random.normal(typical, spread))
+    strength = np.concatenate([np.ones(plan.camps), np.clip(np.minimum(drawn, 2 - drawn), 0.01, 0.99)])
+    camp = np.concatenate([np.arange(plan.camps), camps.members(len(drawn), random)])
+    return camp, strength, camps.places(camp, strength, np.random.default_rng([plan.population_seed, 6]))
 
 
-def _source_leanings(plan: Plan, random: np.random.Generator) -> Floats:
-    typical, spread = _STRENGTH[type_of(np.arange(2, plan.sources))].T
-    strength = np.abs(random.normal(typical, spread))
-    folded = np.clip(np.minimum(strength, 2 - strength), 0.01, 0.99)
-    return np.concatenate([[-1, 1], folded * _sides(plan.sources - 2, plan.left_share, random)])
-
-
-def _user_leanings(plan: Plan) -> Floats:
+def _users(plan: Plan, camps: Camps) -> tuple[Integers, Floats, Floats]:
     random = np.random.default_rng([plan.population_seed, plan.seed, 3])
     count = plan.users - plan.sources
-    return np.maximum(random.beta(2.2, 1.5, count), 0.01) * _sides(count, plan.left_share, random)
+    strength = np.maximum(random.beta(2.2, 1.5, count), 0.01)
+    camp = camps.members(count, random)
+    return camp, strength, camps.places(camp, strength, random)
 
 
-def _activity(plan: Plan, leaning: Floats) -> Floats:
+def _activity(plan: Plan, strength: Floats) -> Floats:
     """Heavy-tailed, and higher for the more partisan."""
     random = np.random.default_rng([plan.population_seed, plan.seed, 4])
-    total = np.exp(np.minimum(random.normal(0, 1.2, plan.users), 4) + 1.2 * np.abs(leaning)).cumsum()
+    total = np.exp(np.minimum(random.normal(0, 1.2, plan.users), 4) + 1.2 * strength).cumsum()
     return np.asarray(total / total[-1])
 
 
-def _appeal(leaning: Floats, popularity: Floats) -> Floats:
-    distance = np.linspace(-1, 1, _LEANING_STEPS)[:, None] - leaning
-    weights = popularity * (np.exp(-0.5 * (distance / _TOLERANCE) ** 2) + _CROSS_PARTY)
+def _appeal(camps: Camps, audience: Floats, popularity: Floats) -> Floats:
+    grid = np.meshgrid(*(np.linspace(-1, 1, steps) for steps in _STEPS[: audience.shape[1]]), indexing="ij")
+    tolerance = _TOLERANCE * camps.reach
+    squares = sum(((axis.reshape(-1, 1) - at) / tolerance) ** 2 for axis, at in zip(grid, audience.T, strict=True))
+    weights = popularity * (np.exp(-0.5 * squares) + _CROSS_PARTY / (len(camps.keys) - 1))
     return np.concatenate([[0], weights.cumsum()])
 
 
@@ -162,7 +184,10 @@ class Event:
     name: str
     first_day: int
     last_day: int
-    # Below zero it goes well for the left, above zero for the right.
+    # The camp that it goes well for, and how well, up to 1.
+    camp: int
+    strength: float
+    # Its strength times that camp's position from left to right.
     favour: float
 
 
@@ -194,17 +219,19 @@ class Campaign:
             events[(days >= event.first_day) & (days <= event.last_day)] = number
         return events
 
-    def favour_of(self, events: Integers) -> Floats:
-        return np.array([*(event.favour for event in self.events), 0.0])[events]
+    def favoured(self, events: Integers) -> tuple[Integers, Floats]:
+        """The camp that each event goes well for, and how well. Between events the strength is 0."""
+        camps, strengths = zip(*((event.camp, event.strength) for event in self.events), (0, 0.0), strict=True)
+        return np.array(camps)[events], np.array(strengths)[events]
 
 
 def date_of(day: int) -> date:
     return FIRST_DAY + timedelta(days=day)
 
 
-def make_campaign(plan: Plan) -> Campaign:
+def make_campaign(plan: Plan, camps: Camps) -> Campaign:
     random = np.random.default_rng([plan.population_seed, 1])
-    events = _events(plan.days, random)
+    events = _events(plan.days, camps, random)
     daily = np.linspace(0.9, 1.2, plan.days) * random.lognormal(0, 0.06, plan.days)
     for event in events:
         burst = random.uniform(1.4, 2.6) * 0.45 ** np.arange(event.last_day - event.first_day + 1)
@@ -217,12 +244,13 @@ def make_campaign(plan: Plan) -> Campaign:
     return Campaign(events, failed_day, starts / starts[-1] * plan.tweets)
 
 
-def _events(days: int, random: np.random.Generator) -> tuple[Event, ...]:
+def _events(days: int, camps: Camps, random: np.random.Generator) -> tuple[Event, ...]:
     count = int(np.clip(days / _DAYS_AN_EVENT, 1, len(EVENTS)))
-    sides = random.permutation(np.resize([-1, 1], count))
-    favours = sides * random.uniform(0.3, 1.0, count)
+    in_turn = np.linspace(0, len(camps.keys) - 1, min(count, len(camps.keys))).round().astype(np.int64)
+    favoured = random.permutation(np.resize(in_turn, count)).tolist()
+    strengths = random.uniform(0.3, 1.0, count).tolist()
     firsts = [int((number + 0.5) * days / count) for number in range(count)]
     return tuple(
-        Event(name, first, min(first + 1, days - 1), float(favour))
-        for name, first, favour in zip(EVENTS, firsts, favours, strict=False)
+        Event(name, first, min(first + 1, days - 1), camp, strength, strength * float(camps.positions[camp, 0]))
+        for name, first, camp, strength in zip(EVENTS, firsts, favoured, strengths, strict=False)
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polilean_cli.arrays import Floats, Integers, Mask
+from polilean_cli.simulate.camps import Camps, make_camps
 from polilean_cli.simulate.plan import Plan
 from polilean_cli.simulate.population import Campaign, KeyedRandom, Population, make_campaign, make_population
 
@@ -22,6 +23,7 @@ _HABIT = 0.25
 @dataclass(frozen=True)
 class World:
     plan: Plan
+    camps: Camps
     campaign: Campaign
     population: Population
 
@@ -47,7 +49,8 @@ class Retweets:
 
 @functools.lru_cache(maxsize=1)
 def make_world(plan: Plan) -> World:
-    return World(plan, make_campaign(plan), make_population(plan))
+    camps = make_camps(plan)
+    return World(plan, camps, make_campaign(plan, camps), make_population(plan, camps))
 
 
 def draw_posts(world: World, positions: Integers) -> Posts:
@@ -86,14 +89,23 @@ def rng_at(world: World, keys: Integers) -> KeyedRandom:
 def _authors(world: World, positions: Integers, events: Integers, rng: KeyedRandom) -> Integers:
     population = world.population
     one, other = (population.active_account(rng.uniform(name)) for name in ("author", "other author"))
-    leanings = population.leaning[one], population.leaning[other]
-    # An event draws out the side that it favours, and moderates who otherwise keep quiet.
-    pull = world.campaign.favour_of(events) * (leanings[1] - leanings[0])
-    pull -= 2.0 * (events >= 0) * (np.abs(leanings[1]) - np.abs(leanings[0]))
+    # An event draws out the camp that it favours, and moderates who otherwise keep quiet.
+    pull = _pull(world, events, one, other)
+    pull -= 2.0 * (events >= 0) * (population.strength[other] - population.strength[one])
     authors = np.where(rng.logistic("turnout") < pull, other, one)
     due, newcomers = _debuts(world.plan, positions)
     authors = np.where(due, newcomers, authors)
     return np.where(positions % _CYCLE == 0, population.rota[positions // _CYCLE % len(population.rota)], authors)
+
+
+def _pull(world: World, events: Integers, one: Integers, other: Integers) -> Floats:
+    """How much better each event goes for the other account than for the one."""
+    population, sympathy = world.population, world.camps.sympathy
+    camp, strength = world.campaign.favoured(events)
+    first, second = (
+        population.strength[account] * sympathy[population.camp[account], camp] for account in (one, other)
+    )
+    return np.asarray(strength * (second - first))
 
 
 def _debuts(plan: Plan, positions: Integers) -> tuple[Mask, Integers]:
@@ -110,12 +122,12 @@ def _sources(world: World, posts: Posts, rng: KeyedRandom) -> Integers:
     first: Floats = np.where(rng.happens("habit", _HABIT), habit, rng.uniform("source"))
     local = rng.happens("local", _LOCAL)
     one, other = (population.chosen_source(posts.author, local, draw) for draw in (first, rng.uniform("rival")))
-    pull = world.campaign.favour_of(posts.event) * (population.leaning[other] - population.leaning[one])
-    return np.where(rng.logistic("mood") < 1.5 * pull - 1, other, one)
+    return np.where(rng.logistic("mood") < 1.5 * _pull(world, posts.event, one, other) - 1, other, one)
 
 
 def _like_minded_post(world: World, users: Integers, turn: Integers) -> Integers:
     candidates = _CYCLE * (turn[:, None] - np.arange(1, 4)) + _USER_POST
-    leaning = world.population.leaning
-    distance = np.abs(leaning[draw_posts(world, candidates.ravel()).author].reshape(-1, 3) - leaning[users, None])
+    place = world.population.place
+    authors = draw_posts(world, candidates.ravel()).author.reshape(-1, 3)
+    distance = np.linalg.norm(place[authors] - place[users, None], axis=2)
     return np.asarray(candidates[np.arange(len(users)), distance.argmin(axis=1)])

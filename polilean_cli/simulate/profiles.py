@@ -49,7 +49,8 @@ def user_ids(accounts: Integers) -> pa.Array:
 
 def handles(plan: Plan, accounts: Integers) -> pa.Array:
     named = either(accounts < plan.sources, _numbered(_SOURCE_NAMES, accounts), _numbered(_USER_NAMES, accounts))
-    return either(accounts < 2, pa.array(vocabulary.PARTY_HANDLES).take(accounts % 2), named)
+    parties = pa.array(party.handle for party in vocabulary.parties(plan.camps))
+    return either(accounts < plan.camps, parties.take(accounts % plan.camps), named)
 
 
 def user_objects(plan: Plan, accounts: Integers) -> pa.Array:

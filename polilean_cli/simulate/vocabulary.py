@@ -1,13 +1,12 @@
-"""The words of a made-up country, in which the Meadow Party (left) runs against the Granite Party (right)."""
+"""The words of a made-up country, in which the Meadow Party is furthest left and the Granite Party furthest right."""
+
+from dataclasses import dataclass
 
 
 def _list(phrases: str) -> tuple[str, ...]:
     return tuple(phrase.strip() for phrase in phrases.split("|"))
 
 
-CAMP_NAMES = ("Meadow Party", "Granite Party")
-CAMP_KEYWORDS = ("meadow*", "granite*")
-PARTY_HANDLES = ("MeadowParty", "GraniteParty")
 REGIONS = _list("Coast | Highlands | Capital | Lakes | Plains | Islands")
 # Each event with its hashtag.
 EVENTS = {
@@ -42,12 +41,10 @@ THINGS = _list("""otter | kettle | heron | turnip | badger | teapot | moth | wal
 OPENERS = _list("""| | | | | Honestly, | So | Just in: | Tonight: | Look, | Once again | Reminder: | For the record, |
     I think | Turns out | Let’s face it: | Heard on the bus: | Apparently | Update: | Hmm, | Say what you will, |
     After today, | My take: | It’s clear | Thread: | This week | Even my neighbour says | New poll:""")
-# Naming the left, the right, both and neither.
-SUBJECTS = (
-    _list("Meadow | the Meadow Party | Meadow’s plan | the Meadow leader | the Meadow campaign | MEADOW | meadow"),
-    _list("Granite | the Granite Party | Granite’s plan | the Granite leader | team Granite | GRANITE | granite"),
-    _list("the Meadow-Granite row | the Granite &amp; Meadow deal | Meadow v Granite | Granite’s reply to Meadow"),
-    _list("this election | the council | the coverage | the senate | the moderator | the whole race | the new bill"),
+# Naming two parties, and naming none.
+PAIRS = _list("the {0}-{1} row | the {1} &amp; {0} deal | {0} v {1} | {1}’s reply to {0}")
+SUBJECTS = _list(
+    "this election | the council | the coverage | the senate | the moderator | the whole race | the new bill"
 )
 # Against, indifferent and for. The last few on either side are beyond a lexicon, or fool it.
 VERDICTS = (
@@ -62,35 +59,15 @@ VERDICTS = (
         deserves praise on | is impressive on | isn’t bad on | has good answers on | gets my support on |
         has it nailed on | delivers on | is killing it on"""),
 )
-# From here on: what the left says, what anyone says, what the right says.
-TOPICS = (
-    _list("""the living wage | public transit | tenants’ rights | climate targets | union jobs | child care |
-        the wealth gap | school meals | wind farms | social housing | rural clinics | student grants"""),
-    _list("""the budget | housing | schools | the railways | pensions | the ports | hospitals | farming | water rates |
-        broadband | the census | road works | fishing quotas | turnout | the postal service | energy bills"""),
-    _list("""the tax burden | border checks | red tape | small business | the national debt | law and order |
-        family farms | army pay | school choice | fuel duty | property rights | government spending"""),
-)
-REMARKS = (
-    _list("""Working people are watching. | Organise your street. | People before profit. | Tax the yachts. |
-        Nobody gets left behind. | The planet can’t wait. | Rents are up again &amp; wages aren’t. | Solidarity ✊ |
-        Fund the libraries. | Ask any nurse on a night shift. | Public services belong to all of us. | 🌱"""),
-    _list("""| | | | | | Polls close at ten. | More at six. | What do you think? | Full story below. | 🤔 | 👀 |
-        I need a coffee. | Lovely weather for it. | My train is late again, ugh. | Wow. | No more to add… | lol |
-        Register by Friday. | Watching with the family. | Long night ahead. | We shall see. | Sorry for the rant."""),
-    _list("""Taxpayers are watching. | Balance the books. | Let people keep what they earn. | Back the builders. |
-        Common sense, please. | Who pays for all this? | Our towns &amp; traditions come first. | Stand firm 🪨 |
-        Cut the quangos. | Ask anyone who runs a shop. | Less state, more enterprise. | 🦅"""),
-)
+# What anyone says, whatever their party.
+TOPICS = _list("""the budget | housing | schools | the railways | pensions | the ports | hospitals | farming |
+    water rates | broadband | the census | road works | fishing quotas | turnout | the postal service | energy bills""")
+REMARKS = _list("""| | | | | | Polls close at ten. | More at six. | What do you think? | Full story below. | 🤔 | 👀 |
+    I need a coffee. | Lovely weather for it. | My train is late again, ugh. | Wow. | No more to add… | lol |
+    Register by Friday. | Watching with the family. | Long night ahead. | We shall see. | Sorry for the rant.""")
 FIGURES = _list("""seats in play | doors knocked today | people in the hall | replies so far | leaflets to go |
     postal votes in | pages to read | signatures now | comments and counting | names on the list""")
-HASHTAGS = (
-    _list("""FairShare | LivingWage | GreenJobs | HomesForAll | PeopleFirst | UnionStrong | CareNotCuts | RentCapNow |
-        FundSchools | CleanRivers | VoteMeadow | TaxTheYachts"""),
-    _list("Election | Vote | Politics | Polls | Ballot | News | Campaign | Turnout"),
-    _list("""LowerTaxes | CutRedTape | SafeStreets | BackBusiness | SoundMoney | FarmsFirst | StandFirm | OwnYourHome |
-        SchoolChoice | AxeTheDuty | VoteGranite | BalanceTheBooks"""),
-)
+HASHTAGS = _list("Election | Vote | Politics | Polls | Ballot | News | Campaign | Turnout")
 # What stands in for the opener, verdict and topic in other languages.
 FOREIGN = {
     "es": _list("habla hoy de la vivienda | no tiene un plan para las escuelas | promete más trenes para la región"),
@@ -102,3 +79,87 @@ INTERESTS = _list("""Gardener | Night-shift worker | Cyclist | Retired teacher |
     Allotment keeper | Bad at chess | Choir alto | Maps and trains | Dog person | Engineer | Sea swimmer | Volunteer |
     Shopkeeper | Film buff | Learning the cello | Mostly here for the weather | Retweets are bookmarks""")
 CLIENTS = _list("Twitter for iPhone | Twitter for Android | Twitter Web App | Twitter for iPad | TweetDeck")
+
+
+@dataclass(frozen=True)
+class Party:
+    """What a party is called, and the words that its supporters use."""
+
+    word: str
+    color: str
+    topics: tuple[str, ...]
+    remarks: tuple[str, ...]
+    hashtags: tuple[str, ...]
+    # What its supporters add to an event's hashtag.
+    tag_ending: str
+    team: str
+
+    @property
+    def handle(self) -> str:
+        return f"{self.word}Party"
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        word = self.word
+        phrases = word, f"the {word} Party", f"{word}’s plan", f"the {word} leader", self.team
+        return *phrases, word.upper(), word.lower()
+
+
+def _party_of_causes(word: str, color: str, tag_ending: str, causes: str) -> Party:
+    topics = _list(causes)
+    remarks = (frame.format(topic) for topic in topics for frame in ("Think of {}.", "It comes down to {}."))
+    tags = (topic.title().replace(" ", "") + ending for topic in topics for ending in ("", "Now"))
+    return Party(word, color, topics, tuple(remarks), (*tags, f"Vote{word}"), tag_ending, f"team {word}")
+
+
+_MEADOW = Party(
+    "Meadow",
+    "#2e8b57",
+    _list("""the living wage | public transit | tenants’ rights | climate targets | union jobs | child care |
+        the wealth gap | school meals | wind farms | social housing | rural clinics | student grants"""),
+    _list("""Working people are watching. | Organise your street. | People before profit. | Tax the yachts. |
+        Nobody gets left behind. | The planet can’t wait. | Rents are up again &amp; wages aren’t. | Solidarity ✊ |
+        Fund the libraries. | Ask any nurse on a night shift. | Public services belong to all of us. | 🌱"""),
+    _list("""FairShare | LivingWage | GreenJobs | HomesForAll | PeopleFirst | UnionStrong | CareNotCuts | RentCapNow |
+        FundSchools | CleanRivers | VoteMeadow | TaxTheYachts"""),
+    "ForAll",
+    "the Meadow campaign",
+)
+_GRANITE = Party(
+    "Granite",
+    "#4a5568",
+    _list("""the tax burden | border checks | red tape | small business | the national debt | law and order |
+        family farms | army pay | school choice | fuel duty | property rights | government spending"""),
+    _list("""Taxpayers are watching. | Balance the books. | Let people keep what they earn. | Back the builders. |
+        Common sense, please. | Who pays for all this? | Our towns &amp; traditions come first. | Stand firm 🪨 |
+        Cut the quangos. | Ask anyone who runs a shop. | Less state, more enterprise. | 🦅"""),
+    _list("""LowerTaxes | CutRedTape | SafeStreets | BackBusiness | SoundMoney | FarmsFirst | StandFirm | OwnYourHome |
+        SchoolChoice | AxeTheDuty | VoteGranite | BalanceTheBooks"""),
+    "Facts",
+    "team Granite",
+)
+_OTHER_PARTIES = (
+    _party_of_causes("Thistle", "#8e44ad", "Home", "home rule | island ferries | the old language | crofting"),
+    _party_of_causes("Cobalt", "#1f5fd1", "Open", "open data | start-ups | digital privacy | trade deals"),
+    _party_of_causes("Saffron", "#f0a202", "Kin", "parish halls | Sunday trading | marriage allowances | hospices"),
+    _party_of_causes("Juniper", "#17a2a2", "Wild", "rewilding | peat bogs | cycle lanes | hedgerows"),
+    _party_of_causes("Bramble", "#a3194b", "Shift", "shorter weeks | co-operatives | sick leave | apprentices"),
+    _party_of_causes("Marble", "#b8a98f", "Heritage", "listed buildings | museums | grammar lessons | the crown"),
+    _party_of_causes("Indigo", "#3f2b96", "Reform", "voting reform | term limits | citizens assemblies | recall"),
+    _party_of_causes("Clover", "#7cc242", "Rural", "milk prices | village pubs | tractor licences | drainage"),
+    _party_of_causes("Flint", "#1c1c1c", "Watch", "coast patrols | conscription | prison places | curfews"),
+    _party_of_causes("Heather", "#e377c2", "Elders", "winter fuel | bus passes | nursing homes | annuities"),
+    _party_of_causes("Cedar", "#8c564b", "Timber", "sawmills | forest roads | hunting permits | log exports"),
+    _party_of_causes("Quartz", "#9edae5", "Lab", "research funds | nuclear power | space ports | patents"),
+    _party_of_causes("Maple", "#d62728", "Towns", "high streets | mayors | market stalls | parking"),
+    _party_of_causes("Basalt", "#6b6ecf", "Works", "steel plants | tariffs | shipyards | coal pits"),
+    _party_of_causes("Hazel", "#bcbd22", "Young", "tuition | first flats | night buses | youth clubs"),
+    _party_of_causes("Ochre", "#e8601c", "Arts", "theatres | street murals | music venues | film studios"),
+    _party_of_causes("Birch", "#c7c7c7", "North", "snow ploughs | reindeer herds | mountain passes | ski lifts"),
+    _party_of_causes("Slate", "#5b8fa8", "Audit", "procurement | expense claims | land registers | audits"),
+)
+
+
+def parties(count: int) -> tuple[Party, ...]:
+    """From left to right."""
+    return _MEADOW, *_OTHER_PARTIES[: count - 2], _GRANITE

@@ -1,4 +1,5 @@
 import gzip
+import hashlib
 import json
 from collections import Counter
 from datetime import datetime
@@ -12,6 +13,7 @@ from support import manifest, polilean, read_csv
 from polilean_cli.simulate.plan import Plan
 from polilean_cli.simulate.posts import draw_retweets, make_world
 from polilean_cli.simulate.records import stream_lines
+from polilean_cli.study.load import load_study
 
 PLAN = Plan(tweets=6000, users=900, sources=40, days=12)
 SMALL = ("--tweets", PLAN.tweets, "--users", PLAN.users, "--sources", PLAN.sources, "--days", PLAN.days)
@@ -49,6 +51,52 @@ def test_it_holds_exactly_the_tweets_and_users_asked_for(folder, tweets):
     assert len(tweets) == PLAN.tweets
     assert {tweet["user"]["id_str"]: tweet["user"]["screen_name"] for tweet in tweets.values()} == truth
     assert len({handle.lower() for handle in truth.values()}) == PLAN.users
+
+
+def test_two_camps_give_the_archive_that_the_published_figures_rest_on(folder):
+    tables = b"".join((folder / name).read_bytes() for name in ("study.yaml", "labels.csv", "truth.csv"))
+    assert hashlib.sha256(content(folder) + tables).hexdigest().startswith("51d7f20bfde5b53f")
+
+
+@pytest.mark.parametrize("count", [3, 20])
+def test_more_camps_come_with_their_study_and_their_truth(tmp_path, count):
+    polilean("simulate", tmp_path, "--camps", count, "--tweets", 3000, "--users", 400, "--sources", 100, "-j", 1)
+    study, truth = load_study(tmp_path / "study.yaml"), read_csv(tmp_path / "truth.csv")
+    assert len({camp.color for camp in study.camps.values()}) == count
+    assert list(study.axes) == ["left_right", "town_country"]
+    by_handle, texts = {row["handle"]: row for row in truth}, content(tmp_path).decode()
+    for key, camp in study.camps.items():
+        anchor = by_handle[camp.anchors[0]]
+        assert anchor["side"] == key
+        assert {"left_right": float(anchor["leaning"]), "town_country": float(anchor["town_country"])} == camp.position
+        assert f"the {camp.name} " in texts
+    labels = read_csv(tmp_path / "labels.csv")
+    assert [(row["side"], row["score"]) for row in labels] == [(row["side"], row["leaning"]) for row in truth[:100]]
+    world = make_world(Plan(tweets=3000, users=400, sources=100, camps=count))
+    assert [row["side"] for row in truth] == [world.camps.keys[camp] for camp in world.population.camp]
+    assert sum("id" in json.loads(line) for line in texts.splitlines()) >= 3000
+
+
+@settings(max_examples=15)
+@given(st.integers(2, 20), st.floats(0.1, 0.9), st.integers(0, 2**31))
+def test_every_account_lies_nearest_to_its_own_camp(count, left_share, seed):
+    world = make_world(Plan(camps=count, left_share=left_share, population_seed=seed))
+    positions, camp = world.camps.positions, world.population.camp
+    assert np.array_equal(np.linalg.norm(world.population.place[:, None] - positions, axis=2).argmin(axis=1), camp)
+    assert np.mean(positions[camp, 0] < 0) == pytest.approx(left_share, abs=0.005)
+
+
+def test_camps_differ_in_size_and_neighbours_share_audiences():
+    plan = Plan(camps=6)
+    world, retweets = make_world(plan), draw_retweets(plan)
+    camp, neighbours = world.population.camp, world.camps.neighbours
+    sizes = np.bincount(camp)
+    assert sizes.max() > 2 * sizes.min()
+    flows = np.zeros((6, 6))
+    np.add.at(flows, (camp[retweets.user], camp[retweets.source]), 1)
+    lift = flows / flows.sum(axis=0) / flows.sum(axis=1, keepdims=True)
+    strangers = ~neighbours & ~np.eye(6, dtype=bool)
+    assert lift.diagonal().min() > lift[neighbours].mean() > 3 * lift[strangers].mean()
 
 
 def test_it_has_the_variety_size_and_entropy_of_a_real_stream(folder, records, tweets):
@@ -161,4 +209,5 @@ def test_nothing_is_overwritten(tmp_path, name):
 
 def test_sizes_that_do_not_fit_together_are_refused(tmp_path):
     assert "Raise --tweets" in polilean("simulate", tmp_path, "--tweets", 1000, "--users", 900, code=2).output
+    assert "--sources 60 or more" in polilean("simulate", tmp_path, "--camps", 20, "--sources", 40, code=2).output
     assert "--users 600 or more" in polilean("simulate", tmp_path, "--users", 400, "--sources", 300, code=2).output
