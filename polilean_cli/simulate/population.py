@@ -98,7 +98,7 @@ class Population:
         count = len(self.by_region)
         steps = np.array(_STEPS[: self.place.shape[1]])
         point = np.rint((self.place[users] + 1) / 2 * (steps - 1)).astype(np.int64)
-        row = np.asarray(np.ravel_multi_index(tuple(point.T), tuple(steps))) * count
+        row: Integers = np.asarray(np.ravel_multi_index(tuple(point.T), tuple(steps))) * count
         region = region_of(users)
         low = self.appeal[row + np.where(local, self.region_starts[region], 0)]
         high = self.appeal[row + np.where(local, self.region_starts[region + 1], count)]
