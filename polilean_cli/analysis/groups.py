@@ -72,7 +72,8 @@ def find_label_groups(results: Results) -> Groups:
 def _chosen_columns(results: Results) -> list[str]:
     columns = [name for name in results.labels.column_names if name not in _IDENTIFYING]
     chosen = [_column_named(name, columns) for name in results.study.report.group_by]
-    return list(dict.fromkeys(chosen)) or columns
+    # With two camps, `side` makes the same groups.
+    return list(dict.fromkeys(chosen)) or [name for name in columns if name != "camp" or len(results.study.camps) > 2]
 
 
 def _column_named(name: str, columns: list[str]) -> str:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from polilean_cli.arrays import Integers, ratio
-from polilean_cli.errors import PolileanError, suggest
+from polilean_cli.errors import PolileanError
+from polilean_cli.study.camp_words import CampWords, fold_word
+from polilean_cli.study.settings import OTHER
 from polilean_cli.tables.arrow import floats
 from polilean_cli.tables.cells import account_problem, is_rounded, only, read_accounts
 from polilean_cli.tables.read import MISSING, TOTALS, Sheet, read_sheet
@@ -33,107 +35,59 @@ _NOT_VOTES = re.compile(
     r"(?:^|_)(?:id|name|notes?|comments?|reason|source|date|time|age|gender|party|count|agree[a-z]*|conf|confiden[a-z]+"
     r"|certain[a-z]*|sure|prob|probability|score|weight|pred|predict[a-z]+|estimated?|inferred|model|auto)(?:_|$)"
 )
-_PLAIN = {"left": -1, "neutral": 0, "right": 1, "-1": -1, "0": 0, "1": 1}
-_USUAL = {
-    **dict.fromkeys(("liberal", "democrat", "democratic", "dem", "left wing"), -1),
-    **dict.fromkeys(("centre", "center", "centrist", "moderate", "independent", "neither"), 0),
-    **dict.fromkeys(("conservative", "republican", "rep", "gop", "right wing"), 1),
-}
-_UNLABELLED = MISSING | {"", "unknown", "unsure", "unclear"}
-_SHORTEST_PREFIX = 3
+# What a column `camp` of the file is called where it does not hold the labels.
+_OWN_CAMP = "camp_as_written"
 
 
 @dataclass(frozen=True)
 class Labels:
     """One row an account, in the file's order."""
 
-    # user_id, handle, side (the coders' mean, from -1 to 1), score, then every other column as text
+    # user_id, handle, side, score, camp, then every other column as text. `camp` is the key that most coders gave,
+    # or `other`. `side` is their mean from -1 (first camp) to 1 (second), and null unless there are two camps.
     table: pa.Table
-    # How many coders said left, neutral and right.
+    # How many coders said each camp, then neutral, then other.
     votes: NDArray[np.int64]
+    # The camps' keys.
+    camps: tuple[str, ...]
+
+    @classmethod
+    def empty(cls, camps: Iterable[str]) -> "Labels":
+        keys, text, number = tuple(camps), pa.string(), pa.float64()
+        schema = pa.schema({"user_id": text, "handle": text, "side": number, "score": number, "camp": text})
+        return cls(schema.empty_table(), np.zeros((0, len(keys) + 2), np.int64), keys)
 
     def merged(self, groups: Integers) -> "Labels":
         """One row for each group of rows, numbered from 0. Votes add up, and scores are averaged."""
         table = _first_values(self.table, groups)
-        votes = np.zeros((len(table), 3), np.int64)
+        votes = np.zeros((len(table), self.votes.shape[1]), np.int64)
         np.add.at(votes, groups, self.votes)
         scores = floats(self.table["score"])
-        means = {
-            "side": ratio(votes @ [-1, 0, 1], votes.sum(axis=1)),
-            "score": ratio(
-                np.bincount(groups, np.nan_to_num(scores)).astype(float), np.bincount(groups, np.isfinite(scores))
-            ),
-        }
-        for name, values in means.items():
-            table = table.set_column(table.column_names.index(name), name, pa.array(values, from_pandas=True))
-        return Labels(table, votes)
+        score = ratio(
+            np.bincount(groups, np.nan_to_num(scores)).astype(float), np.bincount(groups, np.isfinite(scores))
+        )
+        leads = votes == votes.max(axis=1, keepdims=True)
+        camp = np.array([*self.camps, None, OTHER])[leads.argmax(axis=1)]
+        camp[leads.sum(axis=1) > 1] = None
+        side = np.full(len(table), np.nan)
+        if len(self.camps) == 2:
+            # A third party has no place between the two camps, not even the middle.
+            side = np.where(camp == OTHER, np.nan, ratio(votes[:, 1] - votes[:, 0], votes[:, :-1].sum(axis=1)))
+        for name, values in {"side": side, "score": score, "camp": camp}.items():
+            place = table.column_names.index(name)
+            table = table.set_column(place, name, pa.array(values, table[name].type, from_pandas=True))
+        return Labels(table, votes, self.camps)
 
 
 class SideWords:
-    """What the words and letters in a labels file mean: -1 left, 0 neutral, 1 right.
-
-    A letter's meaning depends on the others in the file: C is conservative in L, N, C and centre in L, C, R.
-    """
+    """`CampWords` for a scale from left to right: -1 left, 0 neutral, 1 right, and None for no side."""
 
     def __init__(self, written: Iterable[str], left_name: str, right_name: str) -> None:
-        self._names = {left_name: -1, right_name: 1}
-        self._camps = {fold_word(name): side for name, side in self._names.items()}
-        self._used = {fold_word(text) for text in written}
+        self._words = CampWords(written, {"left": left_name, "right": right_name})
 
     def read(self, text: str) -> int | None:
-        """None where the cell says that there is no label. Raises ValueError rather than guess."""
-        word = fold_word(text)
-        if word == "0" and "1" in self._used and "-1" not in self._used:
-            raise ValueError("with 0 and 1 alone, 0 could be left or neutral. Write left, right or neutral")
-        if word in _PLAIN:
-            return _PLAIN[word]
-        if word in _UNLABELLED and word not in self._camps:
-            return None
-        meanings = self._of_letter(word) if len(word) == 1 else self._of_camp(word) or self._of_usual(word)
-        if len(meanings) == 1:
-            return meanings.pop()
-        choices = ["left", "right", "neutral", *(name for name in self._names if fold_word(name) not in _PLAIN)]
-        remedy = f"Write {', '.join(choices[:-1])} or {choices[-1]}"
-        if meanings:
-            readings = " or ".join(("left", "neutral", "right")[side + 1] for side in sorted(meanings))
-            raise ValueError(f"{text!r} is ambiguous here: it could mean {readings}. {remedy}")
-        raise ValueError(f"{text[:60]!r} is not a side.{suggest(text[:60], choices)} {remedy}, or leave it empty")
-
-    def _of_camp(self, word: str) -> set[int]:
-        if word in self._camps:
-            return {self._camps[word]}
-        stem = word.removesuffix("s")
-        if len(stem) < _SHORTEST_PREFIX:
-            return set()
-        return {side for name, side in self._camps.items() if name.removeprefix("the ").startswith(stem)}
-
-    def _of_usual(self, word: str) -> set[int]:
-        side = _USUAL.get(word.removesuffix("s"))
-        # Beside Labor on the left, Liberal is more likely the other party than a second word for the same side.
-        if word.startswith("liberal") and any(self._of_camp(used) == {-1} for used in self._used - _PLAIN.keys()):
-            return {-1, 1}
-        return set() if side is None else {side}
-
-    def _of_letter(self, letter: str) -> set[int]:
-        letters = {word for word in self._used if len(word) == 1 and word.isalpha()}
-        codings = [
-            [("n", 0), *((name[:1], side) for name, side in self._camps.items())],
-            [("l", -1), ("n", 0), ("r", 1)],
-            [("l", -1), ("n", 0), ("c", 1)],
-            [("d", -1), ("n", 0), ("i", 0), ("r", 1)],
-        ]
-        if self._used & {"r", "right"}:
-            codings.append([("l", -1), ("c", 0), ("r", 1)])
-        fitting = [coding for coding in codings if letters <= dict(coding).keys()]
-        return {side for coding in fitting or codings for known, side in coding if known == letter}
-
-
-def fold_word(text: str) -> str:
-    """The one spelling of a label, whatever its case, spacing or number format."""
-    word = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("−", "-").split())
-    if number := re.fullmatch(r"['+]?(-?[01])([.,]0+)?", word):
-        return number[1]
-    return re.sub(r"(?<=\w)[-_](?=\w)", " ", word).rstrip(".")
+        choice = self._words.read(text)
+        return None if choice is None else (-1, 1, 0, None)[choice]
 
 
 def read_handles(file: Path) -> pa.Table:
@@ -142,22 +96,24 @@ def read_handles(file: Path) -> pa.Table:
     return _first_values(accounts.table, accounts.of_row)
 
 
-def read_labels(file: Path, left_name: str, right_name: str) -> Labels:
-    """Read a labels file. The camps' names may stand for their sides in it."""
+def read_labels(file: Path, camps: Mapping[str, str]) -> Labels:
+    """Read a labels file. `camps` gives each camp's name by key, in the study's order."""
     sheet = _read(file)
     accounts = _accounts(sheet)
     names = sheet.table.column_names
-    voting = _vote_columns(sheet)
+    voting = _vote_columns(sheet, camps)
     coders = [name for name in names if _CODER_NAME.fullmatch(name)]
-    sides = SideWords({text for name in voting for text in sheet.texts(name) if text}, left_name, right_name)
-    votes = _votes(sheet, accounts, voting, coders, sides)
+    words = CampWords({text for name in voting for text in sheet.texts(name) if text}, camps)
+    votes = _votes(sheet, accounts, voting, coders, words)
 
     table = accounts.table.append_column("side", pa.nulls(len(votes), pa.float64()))
     table = table.append_column("score", pa.array(sheet.numbers("score"), pa.float64()))
+    table = table.append_column("camp", pa.nulls(len(votes), pa.string()))
     for name in names:
         if name not in (*accounts.columns, *voting, *coders, "score"):
-            table = table.append_column(name, pa.array(_one_spelling(sheet.texts(name)), pa.string()))
-    return Labels(table, votes).merged(accounts.of_row)
+            values = pa.array(_one_spelling(sheet.texts(name)), pa.string())
+            table = table.append_column(_OWN_CAMP if name == "camp" else name, values)
+    return Labels(table, votes, tuple(camps)).merged(accounts.of_row)
 
 
 @dataclass(frozen=True)
@@ -169,12 +125,15 @@ class _Accounts:
     columns: list[str]
 
 
-def _vote_columns(sheet: Sheet) -> list[str]:
+def _vote_columns(sheet: Sheet, camps: Mapping[str, str]) -> list[str]:
     """A column `side` is the label, with any numbered coders' beside it. Without it, the coders may have names."""
     names = [name for name in sheet.table.column_names if _ABOUT_SIDE.fullmatch(name) and not _NOT_VOTES.search(name)]
     if any(sheet.texts("side")):
         return [name for name in names if name == "side" or _NUMBERED.fullmatch(name)]
     filled = [name for name in names if any(sheet.texts(name))]
+    # A column `camp` may also be a grouping of the user's own, such as the wings of a party.
+    if not filled and any(map(CampWords((), camps).is_camp, set(filter(None, sheet.texts("camp"))))):
+        return [*names, "camp"]
     are_coders = all(re.search(_CODER, name) for name in filled) or all(name.startswith("side") for name in filled)
     if len(filled) > 1 and not (are_coders or all(map(_NUMBERED.fullmatch, filled))):
         raise PolileanError(
@@ -239,23 +198,23 @@ def _present(known: Sequence[str], names: Sequence[str]) -> list[str]:
 
 
 def _votes(
-    sheet: Sheet, accounts: _Accounts, voting: list[str], coders: list[str], sides: SideWords
+    sheet: Sheet, accounts: _Accounts, voting: list[str], coders: list[str], words: CampWords
 ) -> NDArray[np.int64]:
     meanings: dict[str, int | None] = {}
-    votes = np.zeros((len(sheet.lines), 3), np.int64)
+    votes = np.zeros((len(sheet.lines), len(words.choices)), np.int64)
     said: dict[tuple[int, str, str | int], int] = {}
     named = sheet.texts(coders[0] if coders else "coder")
     for column in voting:
         for row, (account, text) in enumerate(zip(accounts.of_row.tolist(), sheet.texts(column), strict=True)):
             if text and text not in meanings:
                 try:
-                    meanings[text] = sides.read(text)
+                    meanings[text] = words.read(text)
                 except ValueError as error:
                     sheet.refuse(row, f"in column {column}, {error}")
             if text and (side := meanings[text]) is not None:
                 coder = (named[row] or "").casefold() or row
                 # A named coder counts once for an account.
-                votes[row, side + 1] += (account, column, coder) not in said
+                votes[row, side] += (account, column, coder) not in said
                 if said.setdefault((account, column, coder), side) != side:
                     sheet.refuse(row, f"coder {named[row]} gave this account another side above. Keep one of the rows")
     return votes

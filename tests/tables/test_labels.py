@@ -1,14 +1,30 @@
+from collections import Counter
+
 import pytest
-from support import SHARED, needs_shared
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+from support import SHARED, needs_shared, read_csv
 
 from polilean_cli.errors import PolileanError
+from polilean_cli.study.camp_words import CampWords
 from polilean_cli.study.labels import read_handles, read_labels
 
 LONG_ID = "819992522109894658"
+BRITISH = {
+    "con": "Conservatives",
+    "dup": "Democratic Unionist Party",
+    "lab": "The Labour Party",
+    "ld": "Liberal Democrats",
+    "scots": "Scottish National Party",
+    "sinn_fein": "Sinn Féin",
+}
+SWEDISH = {"c": "Centre Party", "l": "Liberals", "m": "Moderates", "v": "Left Party"}
+REFERENDUM = {"leave": "Leave", "remain": "Remain"}
 
 
 def labels(file, left="Democrats", right="Republicans"):
-    return read_labels(file, left, right)
+    return read_labels(file, {"left": left, "right": right})
 
 
 def sides(save, words, *camps):
@@ -23,7 +39,7 @@ def test_every_way_of_saving_gives_the_same_labels(save, way):
         [LONG_ID, "", "right", "", ""],
         ["", "quiet_otter", "", "0.25", "pundit"],
     ]
-    assert labels(save(rows, way)).table.to_pylist() == [
+    assert labels(save(rows, way)).table.drop_columns("camp").to_pylist() == [
         {"user_id": "11", "handle": "HarbourWire", "side": -1, "score": -0.5, "type": "média, radio"},
         {"user_id": LONG_ID, "handle": None, "side": 1, "score": None, "type": None},
         {"user_id": None, "handle": "quiet_otter", "side": None, "score": 0.25, "type": "pundit"},
@@ -56,6 +72,7 @@ def test_words_and_letters_for_a_side(save, words, camps, expected):
         (["L", "C", "R", "N"], (), "line 3.*'C' is ambiguous here: it could mean neutral or right"),
         (["1", "0"], (), "line 3.*0 could be left or neutral"),
         (["Labor", "Liberal"], ("Labor", "Coalition"), "line 3.*ambiguous"),
+        (["Democrat"], ("Greens", "Christian Democrats"), "line 2.*could mean left or right"),
         (["left", "rihgt"], (), "line 3.*'rihgt' is not a side. Did you mean right"),
     ],
 )
@@ -75,14 +92,15 @@ def test_a_side_is_never_guessed(save, words, camps, message):
 )
 def test_coders_as_rows_or_columns_are_averaged(save, text):
     read = labels(save(text))
-    assert read.table.column_names == ["user_id", "handle", "side", "score"]
+    assert read.table.column_names == ["user_id", "handle", "side", "score", "camp"]
     assert read.table["side"].to_pylist() == pytest.approx([-1 / 3, 1 / 2])
-    assert read.votes.tolist() == [[2, 0, 1], [0, 1, 1]]
+    assert read.votes.tolist() == [[2, 1, 0, 0], [0, 1, 1, 0]]
+    assert read.table["camp"].to_pylist() == ["left", None]
 
 
 def test_a_row_with_only_the_handle_joins_the_row_with_the_id(save):
     read = labels(save("user_id,handle,side\n,AB,left\n7,ab,neutral\n"))
-    assert read.table.to_pylist() == [{"user_id": "7", "handle": "AB", "side": -0.5, "score": None}]
+    assert read.table.to_pylist() == [{"user_id": "7", "handle": "AB", "side": -0.5, "score": None, "camp": None}]
 
 
 @pytest.mark.parametrize(
@@ -157,8 +175,8 @@ def test_a_workbook_is_refused_with_the_remedy(save):
 @needs_shared
 def test_the_congress_labels_are_read_with_their_misspelt_handle():
     read = labels(SHARED / "congress-2020" / "labels.csv")
-    assert read.votes.sum(axis=0).tolist() == [793, 0, 921]
-    assert read.table.column_names[4:] == ["ideal_point", "type", "state"]
+    assert read.votes.sum(axis=0).tolist() == [793, 921, 0, 0]
+    assert read.table.column_names[5:] == ["ideal_point", "type", "state"]
 
 
 @pytest.mark.parametrize("side", ["side", "side_1", "coder_anna", "side_anna"])
@@ -168,7 +186,7 @@ def test_the_congress_labels_are_read_with_their_misspelt_handle():
 )
 def test_a_column_about_the_side_is_no_vote(save, side, column, value):
     read = labels(save([["handle", side, column], ["quiet_otter", "left", value]]))
-    assert read.votes.tolist() == [[1, 0, 0]]
+    assert read.votes.tolist() == [[1, 0, 0, 0]]
     assert read.table.select(["side", column]).to_pylist() == [{"side": -1, column: value}]
 
 
@@ -177,7 +195,7 @@ def test_beside_a_plain_side_no_unknown_column_is_a_vote(save):
     read = labels(
         save([["handle", "side", *others], ["quiet_otter", "left", "right", "right", "1", "1", "Republican"]])
     )
-    assert read.votes.tolist() == [[1, 0, 0]]
+    assert read.votes.tolist() == [[1, 0, 0, 0]]
 
 
 @pytest.mark.parametrize(
@@ -186,9 +204,92 @@ def test_beside_a_plain_side_no_unknown_column_is_a_vote(save):
 )
 def test_coders_may_have_any_names(save, coders):
     read = labels(save([["handle", "side", *coders.split()], ["quiet_otter", "", "left", "right"]]))
-    assert read.votes.tolist() == [[1, 0, 1]]
+    assert read.votes.tolist() == [[1, 1, 0, 0]]
 
 
 def test_two_columns_that_could_each_be_the_side_are_refused(save):
     with pytest.raises(PolileanError, match="any of true_side, gpt_side could hold the side"):
         labels(save([["handle", "true_side", "gpt_side"], ["quiet_otter", "left", "right"]]))
+
+
+def camps_of(save, words, camps):
+    rows = [["handle", "side"], *([f"a{number}", word] for number, word in enumerate(words))]
+    return read_labels(save(rows), camps).table["camp"].to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("camps", "meanings"),
+    [
+        (BRITISH, {"LAB": "lab", "labour": "lab", "Conservative Party": "con", "Tories": "con"}),
+        (BRITISH, {"Lib Dems": "ld", "Liberal": "ld", "SNP": "scots", "sinn-fein": "sinn_fein", "D.U.P.": "dup"}),
+        (BRITISH, {"Other": "other", "others": "other", "neutral": None, "Moderate": None, "n/a": None}),
+        (SWEDISH, {"Moderate": "m", "Liberal": "l", "centre": "c", "L": "l", "left party": "v"}),
+        ({"a": "Die Grünen", "b": "The Left", "na": "New Alliance"}, {"Gruene": "a", "left": "b", "NA": "na"}),
+        ({"a": "Liberals", "b": "Liberal Democrats"}, {"Liberal": "a", "liberal democrat": "b"}),
+        ({"centre": "Centre", "left": "Left", "right": "Right"}, {"centre": "centre", "Left": "left"}),
+        ({"left": "Social Democrats", "right": "Moderates"}, {"Moderate": "right", "other": "other", "-1": "left"}),
+    ],
+)
+def test_a_camp_is_read_by_its_key_or_name(save, camps, meanings):
+    assert camps_of(save, meanings, camps) == list(meanings.values())
+
+
+@pytest.mark.parametrize(
+    ("camps", "word", "message"),
+    [
+        (BRITISH, "Democrat", "could mean dup or ld"),
+        (BRITISH, "Green", "not a camp.* or other for none of the camps"),
+        (BRITISH, "Labuor", "not a camp. Did you mean"),
+        (SWEDISH, "centrist", "could mean c or neutral"),
+        (SWEDISH, "left", "not a camp"),
+        ({"a": "Liberal Alliance", "b": "Liberal Democrats"}, "Liberal", "could mean a or b"),
+        ({"a": "B", "b": "C", "c": "D"}, "b", "could mean a or b"),
+        ({"cd": "CD", "vvd": "VVD"}, "CDS", "not a camp"),
+        *((REFERENDUM, word, "not a camp") for word in ("left", "right", "-1", "0", "1", "L", "R", "liberal")),
+    ],
+)
+def test_a_camp_is_never_guessed(save, camps, word, message):
+    with pytest.raises(PolileanError, match=f"line 2.*{message}"):
+        camps_of(save, [word], camps)
+
+
+@given(st.lists(st.text("aelsu", min_size=1, max_size=5), min_size=2, max_size=20, unique=True))
+def test_a_key_means_its_own_camp_however_like_the_others(keys):
+    words = CampWords(keys, {key: key.title() for key in keys})
+    assert [words.read(key.upper()) for key in keys] == list(range(len(keys)))
+
+
+def test_the_camp_is_what_most_coders_said_and_only_two_camps_have_a_side(save):
+    file = save(
+        "handle,side_1,side_2,side_3\na,remain,remain,leave\nb,leave,remain,\nc,other,other,leave\n"
+        "d,neutral,neutral,leave\ne,leave,leave,other\nf,,,\n"
+    )
+    two, three = read_labels(file, REFERENDUM), read_labels(file, REFERENDUM | {"stay_home": "Abstain"})
+    assert two.table["camp"].to_pylist() == ["remain", None, "other", None, "leave", None]
+    assert two.table["side"].to_pylist() == [1 / 3, 0, None, -1 / 3, -1, None]
+    assert (three.table["camp"], three.table["side"].null_count) == (two.table["camp"], 6)
+    assert three.votes.sum(axis=0).tolist() == [6, 3, 0, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("handle,camp\na,Leave\n", {"camp": "leave"}),
+        ("handle,side,camp\na,remain,Leave\n", {"camp": "remain", "camp_as_written": "Leave"}),
+        ("handle,score,camp\na,1,rebels\n", {"camp": None, "camp_as_written": "rebels"}),
+    ],
+)
+def test_a_column_camp_is_the_label_or_is_kept(save, text, expected):
+    table = read_labels(save(text), REFERENDUM).table
+    assert table.select(table.column_names[4:]).to_pylist() == [expected]
+
+
+@needs_shared
+def test_the_labels_of_seven_studies_of_parties_are_read():
+    studies = sorted((SHARED / "parties").glob("*/study.yaml"))
+    assert len(studies) == 7
+    for study in studies:
+        camps = {key: camp["name"] for key, camp in yaml.safe_load(study.read_bytes())["camps"].items()}
+        file = study.with_name("labels.csv")
+        read = read_labels(file, camps).table["camp"].drop_null().to_pylist()
+        assert Counter(read) == Counter(row["side"] for row in read_csv(file) if row["side"])
