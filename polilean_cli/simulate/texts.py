@@ -15,8 +15,6 @@ from polilean_cli.simulate.profiles import handles, user_ids
 from polilean_cli.simulate.strings import Phrases, Text, either, fill, plain, token
 
 _OTHER_LANGUAGE = 0.04
-# During an event, this share of other camps' tweets turn to the camp that it favours.
-_IN_THE_NEWS = 0.3
 _OPENERS = Phrases(vocabulary.OPENERS, frame="{} ")
 _VERDICTS = Phrases(*vocabulary.VERDICTS, *vocabulary.FOREIGN.values(), frame=" {}")
 _FIGURES = Phrases(vocabulary.FIGURES, frame=" {}.")
@@ -125,8 +123,7 @@ def _wording(camps: int) -> _Wording:
 def _contest(world: World, posts: Posts, rng: KeyedRandom) -> _Contest:
     camps, own = world.plan.camps, world.population.camp[posts.author]
     favoured, strength = world.campaign.favoured(posts.event)
-    in_the_news = rng.happens("in the news", _IN_THE_NEWS) & (posts.event >= 0) & (favoured != own)
-    rival = np.where(in_the_news, favoured, (own + 1 + rng.below("rival camp", camps - 1)) % camps)
+    rival = (own + 1 + rng.below("rival camp", camps - 1)) % camps
     first, second = np.minimum(own, rival), np.maximum(own, rival)
     leaning = world.population.strength[posts.author] * np.sign(own - rival)
     return _Contest(camps, first, second, leaning, strength * (favoured == second) - strength * (favoured == first))
