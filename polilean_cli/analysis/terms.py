@@ -44,9 +44,10 @@ def partisan_hashtags(results: Results) -> pa.Table:
 
 def words_behind_y(results: Results, file: Path) -> pa.Table:
     """event, word, tweets and its contribution to y."""
-    words = parquet([file])
-    rounded = f"SELECT event, word, tweets, round(contribution, 8) AS contribution FROM {words}"
-    rounded += f" SEMI JOIN (FROM events WHERE population >= {MIN_GROUP}) USING (event)"
+    rounded = f"""
+        SELECT event, word, sum(tweets)::BIGINT AS tweets, round(sum(contribution), 8) AS contribution
+        FROM {parquet([file])} SEMI JOIN (FROM events WHERE population >= {MIN_GROUP}) USING (event)
+        GROUP BY event, word"""
     return _extremes(results, rounded, "word", "contribution")
 
 
