@@ -1,44 +1,41 @@
-"""y (Eq. 1): the mean over an event's population of each user's mean tweet score, or the reason for none."""
+"""y (Eq. 1): how far each event's population favoured each camp over the others, or the reason for no figure."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from polilean_cli.arrays import Floats, ratio
 from polilean_cli.corpus.tweet_scores import UNITS, TweetScores
 from polilean_cli.diagnostics import Diagnostics
-from polilean_cli.study.settings import Study
-from polilean_cli.tables.sql import Connection, save
+from polilean_cli.study.settings import Event, Study
+from polilean_cli.tables.sql import Connection, register, save
 from polilean_cli.text.choose import can_score
+from polilean_cli.text.scorer import score_count
 
 _DECIMALS = 11
 # Tweets outside this cannot change y.
 _WANTED = """
     SELECT partition_name, row_index, event, account FROM event_tweets SEMI JOIN population USING (event, account)
-    WHERE is_own AND event IN (SELECT event FROM events WHERE y IS NULL)"""
-Y = pa.schema(
-    [
-        ("event", pa.int32()),
-        ("name", pa.string()),
-        ("y", pa.float64()),
-        ("users", pa.int64()),
-        ("tweets", pa.int64()),
-        ("reason", pa.string()),
-        ("given", pa.bool_()),
-    ]
-)
+    WHERE is_own AND event IN (SELECT event FROM events WHERE NOT polled)"""
 _NOBODY = "nobody both wrote a tweet and retweeted a source in it"
 _NO_KEYWORDS = "the camps have no keywords"
 _NO_TEXT = "its tweets have no text"
 _FOREIGN = "most of its tweets are marked as another language than English"
 _NO_SIDE = "none of its tweets speaks for or against a camp"
+_NO_OWN_KEYWORDS = "the camp has no keywords"
+_NOT_SPOKEN_OF = "no tweet speaks for or against the camp"
+_NOT_POLLED = "the event's y in the study file leaves the camp out"
 _REMEDIES = {
     _NOBODY: "Check the dates and the time zone.",
-    _NO_KEYWORDS: "List each camp's names under camps.left.keywords and camps.right.keywords.",
+    _NO_KEYWORDS: "List what each camp is called under its keywords.",
     _NO_TEXT: "An event can take its y from a poll instead.",
     _FOREIGN: "Labelled tweets in sentiment.examples would train a scorer for any language.",
     _NO_SIDE: "Check the camps' keywords.",
+    _NO_OWN_KEYWORDS: "List what it is called under its keywords.",
+    _NOT_SPOKEN_OF: "Check its keywords.",
+    _NOT_POLLED: "Add it there if the poll has a figure.",
 }
 
 
@@ -46,7 +43,9 @@ _REMEDIES = {
 class Leaning:
     """What an event's own tweets say."""
 
-    y: float | None = None
+    # For each of a tweet's scores: the mean over users of each one's mean, and the users for whom it is ever not 0.
+    means: list[float]
+    speakers: list[int]
     users: int = 0
     tweets: int = 0
     taking_a_side: int = 0
@@ -54,61 +53,110 @@ class Leaning:
     without_text: int = 0
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """An event's y for each camp. It is NaN where the whole event, or that camp, has a reason for none."""
+
+    y: Floats
+    reason: str | None
+    camp_reasons: dict[str, str]
+
+    @property
+    def explanation(self) -> str | None:
+        return self.reason or "; ".join(f"{key}: {reason}" for key, reason in self.camp_reasons.items()) or None
+
+
 def event_sentiment(db: Connection, scores: TweetScores, words_file: Path) -> pa.Table:
-    """One row of `Y` for each event. The words that gave each y are saved to `words_file`."""
-    events = db.execute("SELECT event, name, y, population FROM events ORDER BY event").fetchall()
-    leanings: dict[int, Leaning] = {}
-    if scores.are_possible and any(size and y is None for *_, y, size in events):
+    """One row for each event. The words that gave each y are saved to `words_file`."""
+    study = scores.study
+    populations = [size for (size,) in db.execute("SELECT population FROM events ORDER BY event").fetchall()]
+    found: dict[int, Leaning] = {}
+    if scores.are_possible and any(
+        size and event.y is None for event, size in zip(study.events, populations, strict=True)
+    ):
         scores.define(db, _WANTED)
-        leanings = _event_leanings(db)
-    rows = [_row(scores.study, event, leanings.get(event[0], Leaning())) for event in events]
-    _save_words(db, [row["event"] for row in rows if not row["given"] and not row["reason"]], words_file)
-    _account(scores.diagnostics, rows, list(leanings.values()))
-    return pa.Table.from_pylist(rows, Y)
+        found = _event_leanings(db, score_count(len(study.camps)))
+    leanings = [found.get(number, Leaning([], [])) for number in range(len(populations))]
+    verdicts = [_verdict(study, *event) for event in zip(study.events, populations, leanings, strict=True)]
+    _save_words(db, list(study.camps), [number for number in found if not verdicts[number].reason], words_file)
+    _account(scores.diagnostics, study, verdicts, leanings)
+    return _table(study, populations, leanings, verdicts)
 
 
-def _event_leanings(db: Connection) -> dict[int, Leaning]:
+def _against_the_rest(means: Floats, speakers: Floats) -> Floats:
+    """Each camp's mean score, less its share of each other camp's.
+
+    What is said against a camp helps the others, and praise for it costs them, in proportion to how many users speak
+    of each. So a quarrel between two large parties does next to nothing for a small one that is hardly mentioned.
+    """
+    passed_on = ratio(means, speakers.sum() - speakers, otherwise=0)
+    return np.asarray(means - speakers * (passed_on.sum() - passed_on))
+
+
+def _event_leanings(db: Connection, count: int) -> dict[int, Leaning]:
+    def each(template: str) -> str:
+        return ", ".join(template.format(n=number) for number in range(1, count + 1))
+
+    totals = each(f"sum((scores[{{n}}] * {UNITS})::BIGINT) AS total_{{n}}")
     db.execute(f"""
         CREATE TABLE authors AS
-        SELECT event, account, count(score) AS tweets, sum((score * {UNITS})::BIGINT) AS total,
-            count(*) FILTER (score <> 0) AS taking_a_side, count(*) FILTER (is_foreign) AS in_other_languages,
-            count(*) FILTER (score IS NULL AND NOT is_foreign) AS without_text
+        SELECT event, account, count(scores) AS tweets, {totals}, {each("bool_or(scores[{n}] <> 0) AS speaks_{n}")},
+            count(*) FILTER (list_max(scores) > 0 OR list_min(scores) < 0) AS taking_a_side,
+            count(*) FILTER (is_foreign) AS in_other_languages,
+            count(*) FILTER (scores IS NULL AND NOT is_foreign) AS without_text
         FROM scored GROUP BY event, account""")
+    mean = f"round(sum((total_{{n}} / tweets)::BIGINT) / count(total_1) / {UNITS}, {_DECIMALS})"
     rows = db.execute(f"""
-        SELECT event, round(sum((total / tweets)::BIGINT) / count(total) / {UNITS}, {_DECIMALS}), count(total),
+        SELECT event, [{each(mean)}], [{each("count(*) FILTER (speaks_{n})")}], count(total_1),
             sum(tweets), sum(taking_a_side), sum(in_other_languages), sum(without_text)
         FROM authors GROUP BY event""").fetchall()
     return {event: Leaning(*values) for event, *values in rows}
 
 
-def _save_words(db: Connection, events: list[int], file: Path) -> None:
-    """Split the y of each of these events among the words that gave it."""
+def _save_words(db: Connection, camps: list[str], events: list[int], file: Path) -> None:
+    """Split the mean scores of each of these events among the words that gave them."""
+    register(db, "camp_keys", pa.table({"camp": np.arange(len(camps)), "key": camps}))
     contributions = f"""
         SELECT event, tweets AS written, unnest(words, recursive := true)
-        FROM scored JOIN authors USING (event, account) WHERE score <> 0 AND event IN ({", ".join(map(str, events))})"""
+        FROM scored JOIN authors USING (event, account) WHERE event IN ({", ".join(map(str, events))})"""
     query = f"""
         SELECT event, word, count(*) AS tweets,
             round(sum((contribution / written * {UNITS})::BIGINT) / any_value(users) / {UNITS}, {_DECIMALS})
-                AS contribution
-        FROM ({contributions}) JOIN (SELECT event, count(total) AS users FROM authors GROUP BY event) USING (event)
-        GROUP BY event, word"""
-    query = f"FROM ({query}) ORDER BY event, abs(contribution) DESC, word"
-    none = "SELECT 0 AS event, '' AS word, 0::BIGINT AS tweets, 0::DOUBLE AS contribution WHERE false"
+                AS contribution, camp
+        FROM ({contributions}) JOIN (SELECT event, count(total_1) AS users FROM authors GROUP BY event) USING (event)
+        GROUP BY event, word, camp"""
+    query = f"""
+        SELECT event, word, tweets, contribution, key AS camp FROM ({query}) JOIN camp_keys USING (camp)
+        ORDER BY event, abs(contribution) DESC, word, key"""
+    none = "SELECT 0 AS event, '' AS word, 0::BIGINT AS tweets, 0::DOUBLE AS contribution, '' AS camp WHERE false"
     save(db, query if events else none, file)
 
 
-def _row(study: Study, event: tuple[Any, ...], leaning: Leaning) -> dict[str, Any]:
-    number, name, given, population = event
-    reason = _NOBODY if not population else None if given is not None else _unusable(study, leaning)
-    return {
-        "event": number,
-        "name": name,
-        "y": None if reason else leaning.y if given is None else given,
-        "users": leaning.users if given is None else population,
-        "tweets": leaning.tweets,
-        "reason": reason,
-        "given": given is not None,
-    }
+def _verdict(study: Study, event: Event, population: int, leaning: Leaning) -> Verdict:
+    keys = list(study.camps)
+    if reason := _NOBODY if not population else _unusable(study, leaning) if event.y is None else None:
+        return Verdict(np.full(len(keys), np.nan), reason, {})
+    if event.y is not None:
+        y, reasons = _polled(keys, event.y), dict.fromkeys(keys, _NOT_POLLED)
+    elif len(keys) == 2:
+        y, reasons = np.array([-1, 1]) * leaning.means[0], {}
+    else:
+        speakers = np.array(leaning.speakers, float)
+        y = np.where(speakers > 0, _against_the_rest(np.array(leaning.means), speakers).round(_DECIMALS), np.nan)
+        needs_keywords = study.sentiment.chosen_scorer != "learned"
+        reasons = {
+            key: _NO_OWN_KEYWORDS if needs_keywords and not camp.keywords else _NOT_SPOKEN_OF
+            for key, camp in study.camps.items()
+        }
+    # Adding zero turns -0.0 into 0.0.
+    return Verdict(y + 0.0, None, {key: reasons[key] for key, own in zip(keys, y, strict=True) if np.isnan(own)})
+
+
+def _polled(keys: list[str], given: float | dict[str, float]) -> Floats:
+    by_camp = given if isinstance(given, dict) else {keys[1]: given}
+    y = np.array([by_camp.get(key, np.nan) for key in keys])
+    # One camp's gain over the only other is that camp's loss, so each figure given stands for both.
+    return np.nanmean([y, -y[::-1]], axis=0) if len(keys) == 2 and by_camp else y
 
 
 def _unusable(study: Study, leaning: Leaning) -> str | None:
@@ -121,19 +169,39 @@ def _unusable(study: Study, leaning: Leaning) -> str | None:
     return None if leaning.taking_a_side else _NO_SIDE
 
 
-def _account(diagnostics: Diagnostics, rows: list[dict[str, Any]], leanings: list[Leaning]) -> None:
-    with_y = sum(row["y"] is not None for row in rows)
+def _table(study: Study, populations: list[int], leanings: list[Leaning], verdicts: list[Verdict]) -> pa.Table:
+    y = np.reshape([verdict.y for verdict in verdicts], (-1, len(study.camps)))
+    by_camp = [pa.array(own, pa.float64(), from_pandas=True) for own in y.T]
+    given = [event.y is not None for event in study.events]
+    columns = {
+        "event": pa.array(range(len(y)), pa.int32()),
+        "name": pa.array([event.name for event in study.events], pa.string()),
+        "y": by_camp[1] if len(by_camp) == 2 else pa.nulls(len(y), pa.float64()),
+        "users": pa.array(np.where(given, populations, [leaning.users for leaning in leanings]).astype(np.int64)),
+        "tweets": pa.array([leaning.tweets for leaning in leanings], pa.int64()),
+        "reason": pa.array([verdict.explanation for verdict in verdicts], pa.string()),
+        "given": pa.array(given, pa.bool_()),
+    }
+    return pa.table(columns | {f"y_{key}": own for key, own in zip(study.camps, by_camp, strict=True)})
+
+
+def _account(diagnostics: Diagnostics, study: Study, verdicts: list[Verdict], leanings: list[Leaning]) -> None:
+    with_y = sum(bool(np.isfinite(verdict.y).any()) for verdict in verdicts)
     diagnostics.counts |= {
         "events_with_y": with_y,
-        "events_left_out": len(rows) - with_y,
+        "events_left_out": len(verdicts) - with_y,
         "tweets_scored": sum(leaning.tweets for leaning in leanings),
         "tweets_taking_a_side": sum(leaning.taking_a_side for leaning in leanings),
         "tweets_in_other_languages": sum(leaning.foreign for leaning in leanings),
         "tweets_without_text": sum(leaning.without_text for leaning in leanings),
     }
+    named = [(event.name, verdict) for event, verdict in zip(study.events, verdicts, strict=True)]
     for reason, remedy in _REMEDIES.items():
-        if names := [row["name"] for row in rows if row["reason"] == reason]:
+        if names := [name for name, verdict in named if verdict.reason == reason]:
             diagnostics.note(f"No y for {', '.join(names)}: {reason}. {remedy}")
+        for key, camp in study.camp_names.items():
+            if names := [name for name, verdict in named if verdict.camp_reasons.get(key) == reason]:
+                diagnostics.note(f"No y for {camp} in {', '.join(names)}: {reason}. {remedy}")
     if not with_y:
-        cause = "No event has a y" if rows else "The study has no events, so there is no y"
+        cause = "No event has a y" if verdicts else "The study has no events, so there is no y"
         diagnostics.note(f"{cause}: the retweet graph alone decides the scores.")

@@ -80,8 +80,11 @@ class TweetScores:
         db.execute(f"CREATE VIEW scored AS FROM wanted JOIN {kept} USING (partition_number, row_index)")
 
     def account_means(self, accounts: Integers) -> Floats:
-        """The mean score of each account's own tweets (section 5.3). NaN if the scorer can read none of them."""
-        if not self.are_possible:
+        """The mean score of each account's own tweets (section 5.3), from -1 for the first camp to 1 for the second.
+
+        NaN if the scorer can read none of them, and for all if there are more camps, which no one score can compare.
+        """
+        if not self.are_possible or len(self.study.camps) > 2:
             return np.full(len(accounts), np.nan)
         with self.corpus.open(self.resources) as db:
             register(db, "asked", pa.table({"account": accounts, "place": np.arange(len(accounts))}))
@@ -90,7 +93,7 @@ class TweetScores:
             )
             found = db.execute(f"""
                 SELECT coalesce(mean, 'NaN') AS mean FROM asked LEFT JOIN (
-                    SELECT account, sum((score * {UNITS})::BIGINT) / count(score) / {UNITS} AS mean
+                    SELECT account, sum((scores[1] * {UNITS})::BIGINT) / count(scores) / {UNITS} AS mean
                     FROM scored GROUP BY account) USING (account)
                 ORDER BY place""")
             return np.asarray(found.fetchnumpy()["mean"], dtype=np.float64)

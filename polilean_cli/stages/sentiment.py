@@ -1,4 +1,4 @@
-"""Score tweets for the camp they favour, then average them into y."""
+"""Score tweets for the camp they favour, then average them into a y for each camp."""
 
 from polilean_cli.pipeline.stage import Stage
 from polilean_cli.stages.common import SCORER_FILES, SCORER_SETTINGS, StageContext, scorer_probe
@@ -24,11 +24,12 @@ def run(context: StageContext) -> None:
 
 STAGE = Stage[Study](
     name="sentiment",
-    summary="Score tweets for the camp they favour, then average them into y.",
+    summary="Score tweets for the camp they favour, then average them into a y for each camp.",
     run=run,
     artifacts=("y.csv", "y.parquet", "words.csv", "words.parquet"),
+    version=2,
     needs=("events",),
-    settings=SCORER_SETTINGS,
+    settings=(*SCORER_SETTINGS, "events"),
     files=SCORER_FILES,
     probe=scorer_probe,
     product="y.csv",

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from polilean_cli.arrays import Floats, Integers, Mask
 from polilean_cli.text.keywords import keyword_pattern
 from polilean_cli.text.lexicon import YEAR, is_listed
+from polilean_cli.text.scorer import Weighing, score_count, score_of, totals
 from polilean_cli.text.vader import Vader
-from polilean_cli.text.words import Words, are_handles, clean_terms, read_words, spell_out_hashtags
+from polilean_cli.text.words import Words, are_handles, clean_terms, numbers, read_words, spell_out_hashtags
 
 # VADER's authors call a compound score within this of zero neutral.
 _NEUTRAL = 0.05
@@ -33,48 +34,67 @@ _BACKED, _OPPOSED, _DOUBTED = 2.5, -2.0, -1.0
 
 @dataclass(frozen=True)
 class CampKeywords:
-    """Each camp's keywords."""
+    """Each camp's keywords, in the study's order."""
 
-    left: Sequence[str]
-    right: Sequence[str]
+    by_camp: Sequence[Sequence[str]]
 
-    def find(self, words: Words) -> tuple[Mask, Mask]:
-        """Flag each word that is, or is part of, a keyword of the left; then the same for the right."""
-        return _find(words, self.left), _find(words, self.right)
+    def __len__(self) -> int:
+        return len(self.by_camp)
+
+    def find(self, words: Words) -> Mask:
+        """Camps by words: whether the word is, or is part of, a keyword of the camp."""
+        phrases = [[keyword.split() for keyword in clean_terms(*keywords)] for keywords in self.by_camp]
+        # One search of the whole vocabulary leaves few words to search again for each camp.
+        anyones = keyword_pattern(word for own in phrases for phrase in own for word in phrase)
+        candidates = np.flatnonzero(numbers(pc.match_substring_regex(words.vocabulary, anyones)))
+        return np.array([_find(words, candidates, own) for own in phrases])
 
 
-def _find(words: Words, keywords: Sequence[str]) -> Mask:
-    phrases = [keyword.split() for keyword in clean_terms(*keywords)]
-    found = words.matching(keyword_pattern(phrase[0] for phrase in phrases if len(phrase) == 1))
+def _find(words: Words, candidates: Integers, phrases: list[list[str]]) -> Mask:
+    spellings = words.vocabulary.take(candidates)
+
+    def any_of(*keywords: str) -> Mask:
+        matches = np.zeros(len(words.vocabulary), bool)
+        matches[candidates] = numbers(pc.match_substring_regex(spellings, keyword_pattern(keywords)))
+        return matches[words.code]
+
+    found = any_of(*(phrase[0] for phrase in phrases if len(phrase) == 1))
     for phrase in (phrase for phrase in phrases if len(phrase) > 1):
-        in_place = [words.shifted(words.matching(keyword_pattern([word])), at) for at, word in enumerate(phrase)]
-        starts = np.all(in_place, axis=0)
+        starts = np.all([words.shifted(any_of(word), at) for at, word in enumerate(phrase)], axis=0)
         for at in range(len(phrase)):
             found |= words.shifted(starts, -at)
     return found
+
+
+def sole_camp(words: Words, names: Mask) -> tuple[Integers, Mask]:
+    """For each word, a camp that its text names, and whether the text names that one and no other."""
+    named = np.array([words.any(own) for own in names])
+    return named.argmax(axis=0)[words.text], (named.sum(axis=0) == 1)[words.text]
 
 
 @dataclass(frozen=True)
 class Ternary:
     """The paper's rule (section 4).
 
-    It gives 1 for praise of the right or blame of the left, -1 for the reverse, and 0 if it names both or neither.
+    A tweet that names one camp gives it 1 for praise or -1 for blame. One that names several, or none, scores 0.
     """
 
     camps: CampKeywords
     lexicon: Mapping[str, float]
     english_only = True
 
-    def weigh(self, texts: pa.Array) -> tuple[Floats, Words, Floats]:
+    def weigh(self, texts: pa.Array) -> Weighing:
         words = read_words(texts)
-        left, right = self.camps.find(words)
-        camp = words.any(right).astype(float) - words.any(left)
-        about_one = (camp != 0)[words.text]
-        words = words.only(about_one)
+        names = self.camps.find(words)
+        camp, about_one = sole_camp(words, names)
+        words, camp = words.only(about_one), camp[about_one]
         vader = Vader(self.lexicon)
-        valences = np.where((left | right)[about_one] | are_handles(words), 0, vader.valences(words))
+        valences = np.where(names[:, about_one].any(axis=0) | are_handles(words), 0, vader.valences(words))
         compound = vader.compound(words, valences)
-        return camp * np.sign(compound) * (np.abs(compound) >= _NEUTRAL) + 0.0, words, valences * camp[words.text]
+        column, sign = score_of(camp, len(self.camps))
+        scores = np.zeros((len(texts), score_count(len(self.camps))))
+        scores[words.text, column] = sign * (np.sign(compound) * (np.abs(compound) >= _NEUTRAL))[words.text] + 0.0
+        return Weighing(scores, words, camp, valences * sign)
 
 
 @dataclass(frozen=True)
@@ -87,24 +107,31 @@ class Political:
     edited: Sequence[str] = ()
     english_only = True
 
-    def weigh(self, texts: pa.Array) -> tuple[Floats, Words, Floats]:
+    def weigh(self, texts: pa.Array) -> Weighing:
         words = spell_out_hashtags(read_words(texts))
-        pushes = self.pushes(words, *self.camps.find(words))
-        return words.total(pushes), words, pushes
+        camp, pushes = self.pushes(words, self.camps.find(words))
+        count = score_count(len(self.camps))
+        return Weighing(totals(words, camp % count, pushes, count), words, camp, pushes)
 
-    def pushes(self, words: Words, left: Mask, right: Mask) -> Floats:
-        """Each word's part in its text's score, given which words name the left and the right."""
-        pushes = np.zeros(len(left))
-        named = words.any(left | right)[words.text]
-        words, left, right = words.only(named), left[named], right[named]
-        slogans = self._slogans(words, left | right)
+    def pushes(self, words: Words, names: Mask) -> tuple[Integers, Floats]:
+        """The camp that each word bears on and its part in that score, given which words name each camp."""
+        camps, pushes = np.zeros(len(words.code), np.int64), np.zeros(len(words.code))
+        name = np.asarray(names.any(axis=0))
+        named = np.flatnonzero(about_any := words.any(name)[words.text])
+        words, name = words.only(about_any), name[named]
+        slogans = self._slogans(words, name)
         valences = np.where(slogans != 0, slogans, Vader(self.lexicon).valences(words))
-        valences[left | right | are_handles(words) | ((valences > 0) & _in_question(words))] = 0
+        valences[name | are_handles(words) | ((valences > 0) & _in_question(words))] = 0
         valences[valences < 0] *= _BLAME_WEIGHT
-        places = np.flatnonzero(valences)
-        valences[places] *= _aim(_distance(words, left, places), _distance(words, right, places))
-        pushes[named] = valences / np.sqrt(words.total(valences) ** 2 + _SATURATION)[words.text]
-        return pushes
+        places, name_places = np.flatnonzero(valences), np.flatnonzero(name)
+        distances = np.array([_distance(words, name_places[own], places) for own in names[:, named[name_places]]])
+        camp = distances.argmin(axis=0)
+        column, sign = score_of(camp, len(names))
+        words, valences = words.only(valences != 0), valences[places] * sign * _aim(distances)
+        # Together a text's scores stay within 1 in size, however many camps it speaks of.
+        size = np.abs(totals(words, column, valences, score_count(len(names)))).sum(axis=1)
+        camps[named[places]], pushes[named[places]] = camp, valences / np.sqrt(size**2 + _SATURATION)[words.text]
+        return camps, pushes
 
     def _slogans(self, words: Words, name: Mask) -> Floats:
         """The valence of "vote for NAME", "NAME 2024", "never NAME" and "NAME out"."""
@@ -135,10 +162,10 @@ def _in_question(words: Words) -> Mask:
     return np.isin(sentence, sentence[words.matching(r"\?")], kind="table")
 
 
-def _distance(words: Words, name: Mask, places: Integers) -> Floats:
+def _distance(words: Words, name_places: Integers, places: Integers) -> Floats:
     """From each place to the nearest name in the same text; infinite if there is none."""
-    names = np.concatenate([[-1], np.flatnonzero(name), [-1]])
-    texts = np.where(names < 0, -1, words.text[names]) if len(name) else names
+    names = np.concatenate([[-1], name_places, [-1]])
+    texts = np.where(names < 0, -1, words.text[names]) if len(words.text) else names
     after = np.searchsorted(names[1:-1], places) + 1
     behind = np.where(texts[after - 1] == words.text[places], places - names[after - 1], np.inf)
     ahead = np.where(texts[after] == words.text[places], names[after] - places, np.inf)
@@ -146,7 +173,8 @@ def _distance(words: Words, name: Mask, places: Integers) -> Floats:
     return nearest
 
 
-def _aim(to_left: Floats, to_right: Floats) -> Floats:
-    """From -1 for a word right beside the left's name to 1 for one beside the right's."""
-    left, right = 1 / to_left**2, 1 / to_right**2
-    return (right - left) / (right + left) / (1 + np.minimum(to_left, to_right) / _HALF_WEIGHT_AT)
+def _aim(distances: Floats) -> Floats:
+    """From 1 for a word right beside one camp's name to 0 for a word as near to another camp's."""
+    nearest, next_nearest = np.sort(distances, axis=0)[:2]
+    own, other = 1 / nearest**2, 1 / next_nearest**2
+    return np.asarray((own - other) / (own + other) / (1 + nearest / _HALF_WEIGHT_AT))

@@ -3,6 +3,7 @@ import gzip
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,27 +15,36 @@ from polilean_cli.text.lexicon import campaign_lexicon, edited, neutral_lexicon
 from polilean_cli.text.scorer import score_tweets
 
 CAMPS = CampKeywords(
-    ["mitt", "meadow*", "green", "cdu/csu"], ["granite", "freedom caucus", "smart party", "#rock", "Çelik"]
+    [["mitt", "meadow*", "green", "cdu/csu"], ["granite", "freedom caucus", "smart party", "#rock", "Çelik"]]
 )
 TERNARY = Ternary(CAMPS, neutral_lexicon())
 POLITICAL = Political(CAMPS, campaign_lexicon())
 LEARNED, _ = Learned.train(
-    POLITICAL, (), pa.array([f"{word} {n}" for word in ("good", "not") for n in range(20)]), np.repeat([-1.0, 1.0], 20)
+    POLITICAL,
+    (),
+    pa.array([f"{word} {n}" for word in ("good", "not") for n in range(20)]),
+    np.repeat([[-1.0], [1.0]], 20, axis=0),
 )
 STANCE = {
     "obama-romney-2012": CampKeywords(
-        ["obama", "barack", "barackobama", "biden", "democrat*", "dems"],
-        ["romney", "mitt", "mittromney", "ryan", "republican*", "gop"],
+        [
+            ["obama", "barack", "barackobama", "biden", "democrat*", "dems"],
+            ["romney", "mitt", "mittromney", "ryan", "republican*", "gop"],
+        ],
     ),
     "biden-trump-2020": CampKeywords(
-        ["biden", "joebiden", "harris", "kamala*", "pelosi", "democrat", "democrats", "dems"],
-        ["trump", "realdonaldtrump", "pence", "mcconnell", "republican*", "gop"],
+        [
+            ["biden", "joebiden", "harris", "kamala*", "pelosi", "democrat", "democrats", "dems"],
+            ["trump", "realdonaldtrump", "pence", "mcconnell", "republican*", "gop"],
+        ],
     ),
 }
 
 
 def scored(scorer, texts, language=None):
-    return score_tweets(scorer, pa.array(texts, pa.string()), pa.array([language] * len(texts), pa.string()))
+    """With the first score, which between two camps is the only one, as `score`."""
+    table = score_tweets(scorer, pa.array(texts, pa.string()), pa.array([language] * len(texts), pa.string()))
+    return table.append_column("score", pc.list_element(table["scores"], 0))
 
 
 def score(scorer, text):
@@ -154,6 +164,42 @@ def test_a_score_is_the_sum_of_its_words_whatever_is_scored_with_it(scorer, text
             assert sum(word["contribution"] for word in row["words"]) == pytest.approx(row["score"])
 
 
+FOUR = CampKeywords([["meadow"], ["thistle"], [], ["granite", "freedom caucus"]])
+
+
+def test_among_more_camps_a_word_bears_on_the_nearest():
+    texts = ["Thistle is awful", "Meadow is good and the Freedom Caucus is awful", "Meadow-Thistle is awful", "Good"]
+    scores = scored(Political(FOUR, campaign_lexicon()), texts)["scores"].to_pylist()
+    assert np.sign(scores).tolist() == [[0, -1, 0, 0], [1, 0, 0, -1], [0, 0, 0, 0], [0, 0, 0, 0]]
+    assert scores[0][1] == score(POLITICAL, "Granite is awful")
+    assert scored(Ternary(FOUR, neutral_lexicon()), texts)["scores"].to_pylist() == [[0, -1, 0, 0]] + 3 * [[0] * 4]
+
+
+LEARNED_FOUR, _ = Learned.train(
+    Political(FOUR, campaign_lexicon()),
+    (),
+    pa.array([f"{word} {n}" for word in ("good meadow", "thistle", "not", "vote Granite") for n in range(10)]),
+    np.repeat(np.eye(4), 10, axis=0),
+)
+
+
+@pytest.mark.parametrize(
+    "scorer",
+    [Ternary(FOUR, neutral_lexicon()), Political(FOUR, campaign_lexicon()), LEARNED_FOUR],
+    ids=["ternary", "political", "learned"],
+)
+@settings(max_examples=15)
+@given(
+    st.lists(st.lists(pieces | st.just("Thistle"), min_size=1, max_size=20).map(" ".join) | st.just(" "), max_size=4)
+)
+def test_each_camps_score_is_the_sum_of_its_words_and_together_they_stay_within_one(scorer, texts):
+    for text, row in zip(texts, scored(scorer, texts).to_pylist(), strict=True):
+        assert row["scores"] == scored(scorer, [text])["scores"][0].as_py()
+        assert np.abs(row["scores"]).sum() <= 1
+        sums = [sum(word["contribution"] for word in row["words"] if word["camp"] == camp) for camp in range(4)]
+        assert sums == pytest.approx(row["scores"])
+
+
 def stance(name):
     with gzip.open(SHARED / "stance" / f"{name}.csv.gz", "rt", encoding="utf-8") as stream:
         rows = list(csv.DictReader(stream))
@@ -178,5 +224,5 @@ def test_agreement_with_peoples_labels(name, paper, default):
 @pytest.mark.parametrize(("name", "least"), [("obama-romney-2012", 0.56), ("biden-trump-2020", 0.59)])
 def test_the_learned_scorers_agreement_with_held_out_labels(name, least):
     texts, labels = stance(name)
-    _, held_out = Learned.train(Political(STANCE[name], campaign_lexicon()), (), pa.array(texts), labels)
-    assert np.corrcoef(held_out, labels)[0, 1] >= least
+    _, held_out = Learned.train(Political(STANCE[name], campaign_lexicon()), (), pa.array(texts), labels[:, None])
+    assert np.corrcoef(held_out[:, 0], labels)[0, 1] >= least
