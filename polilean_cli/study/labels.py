@@ -72,22 +72,11 @@ class Labels:
         side = np.full(len(table), np.nan)
         if len(self.camps) == 2:
             # A third party has no place between the two camps, not even the middle.
-            side = np.where(camp == OTHER, np.nan, ratio(votes[:, 1] - votes[:, 0], votes[:, :-1].sum(axis=1)))
+            side = np.where(camp == OTHER, np.nan, ratio(votes[:, :2] @ [-1, 1], votes[:, :-1].sum(axis=1)))
         for name, values in {"side": side, "score": score, "camp": camp}.items():
             place = table.column_names.index(name)
             table = table.set_column(place, name, pa.array(values, table[name].type, from_pandas=True))
         return Labels(table, votes, self.camps)
-
-
-class SideWords:
-    """`CampWords` for a scale from left to right: -1 left, 0 neutral, 1 right, and None for no side."""
-
-    def __init__(self, written: Iterable[str], left_name: str, right_name: str) -> None:
-        self._words = CampWords(written, {"left": left_name, "right": right_name})
-
-    def read(self, text: str) -> int | None:
-        choice = self._words.read(text)
-        return None if choice is None else (-1, 1, 0, None)[choice]
 
 
 def read_handles(file: Path) -> pa.Table:
