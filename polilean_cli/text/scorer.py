@@ -82,11 +82,11 @@ def _explained(scorer: Scorer, texts: pa.Array) -> pa.RecordBatch:
     counted = (weighing.pushes != 0) & (score != 0) & (total != 0)
     used, which = np.unique(words.code[counted], return_inverse=True)
     shown = _shown(words.vocabulary.take(used)).dictionary_encode()
-    # A word that a text repeats about one camp gets one contribution.
-    shape = len(texts), max(len(shown.dictionary), 1), max(count, 2)
-    keys = np.ravel_multi_index((words.text[counted], numbers(shown.indices)[which], weighing.camp[counted]), shape)
-    distinct, item = np.unique(keys, return_inverse=True)
-    text, word, camp = np.unravel_index(distinct, shape)
+    # A word that a text repeats gets one contribution to a score, under the camp of its first use.
+    shape = len(texts), max(len(shown.dictionary), 1), count
+    keys = np.ravel_multi_index((words.text[counted], numbers(shown.indices)[which], column[counted]), shape)
+    distinct, first, item = np.unique(keys, return_index=True, return_inverse=True)
+    (text, word, _), camp = np.unravel_index(distinct, shape), weighing.camp[counted][first]
     contributions = np.bincount(item, weighing.pushes[counted] * score[counted] / total[counted]).astype(np.float64)
     items = pa.StructArray.from_arrays(
         [shown.dictionary.take(word), camp.astype(np.int8), contributions], ["word", "camp", "contribution"]

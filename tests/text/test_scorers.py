@@ -126,6 +126,11 @@ def test_the_default_scorer_by_hand():
     assert score(POLITICAL, "Granite is awful") == pytest.approx(-2.4 / (2.4**2 + 15) ** 0.5)
 
 
+def test_a_word_about_both_camps_counts_in_its_tweet_once():
+    (words,) = scored(POLITICAL, ["Granite is awful. Now for the rest, Meadow is simply awful"])["words"].to_pylist()
+    assert [(word["word"], word["camp"]) for word in words] == [("awful", 1)]
+
+
 def test_the_lexicon_can_be_edited():
     lexicon = edited(neutral_lexicon(), ["Aw*", "😠"], {"Omnishambles": -3, "good": -1, "party": 2, "great": 0})
     texts = ["AWFUL", "very awesome", "😠", "omnishambles", "good", "party", "GREAT", "bad"]
