@@ -10,7 +10,7 @@ Integers: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
 
-def ratio(above: Floats, below: Floats | Integers, otherwise: float = np.nan) -> Floats:
+def ratio(above: Floats, below: Floats | Integers | float, otherwise: float = np.nan) -> Floats:
     """above / below, with `otherwise` wherever there is nothing to divide by."""
     return np.asarray(np.divide(above, below, out=np.full(above.shape, otherwise, float), where=below > 0))
 

@@ -10,7 +10,8 @@ from scipy import sparse
 
 from polilean_cli.corpus.index import index_links
 from polilean_cli.corpus.problem import count_retweets, make_dataset
-from polilean_cli.corpus.scores import score_accounts, source_table, user_rows
+from polilean_cli.corpus.scores import score_accounts, score_tables
+from polilean_cli.corpus.sentiment import polled_y
 from polilean_cli.corpus.sources import select_study
 from polilean_cli.corpus.tables import Tables
 from polilean_cli.diagnostics import Diagnostics
@@ -39,8 +40,8 @@ def as_edge_list(links: Any, row_names: Iterable[object] | None, column_names: I
 
 def score_links(
     links: pa.Table, study: Study, jobs: int, diagnostics: Diagnostics
-) -> tuple[pa.Table, pa.Table, dict[str, Any]]:
-    """The tables of sources and of users, and the content of fit.json. `links` has the columns of `schema.LINKS`."""
+) -> tuple[dict[str, pa.Table], dict[str, Any]]:
+    """The tables of `solve` by name, and the content of fit.json. `links` has the columns of `schema.LINKS`."""
     if not len(links):
         raise PolileanError("links has no rows with a count above zero, so there is nothing to score.")
     dates = study.filter.start, study.filter.end, study.filter.exclude_dates, study.events
@@ -51,12 +52,11 @@ def score_links(
         select_study(db, study, layout, Tables(None), diagnostics)
         sources = db.sql("FROM sources ORDER BY source").to_arrow_table()
         # Links have no text, so an event has a y only if the study gives one.
-        y = np.array([event.y for event in study.events], float)
-        data = make_dataset(sources, count_retweets(db, study.sources.within), y)
+        y = np.array([polled_y(study, event) for event in study.events]).reshape(-1, len(study.camps))
+        data = make_dataset(study, sources, count_retweets(db, layout, study, diagnostics), y)
         estimates = score_accounts(db, study, data, diagnostics, jobs)
         return (
-            source_table(sources, estimates, diagnostics).drop_columns(["source", "account"]),
-            user_rows(db, layout, estimates).read_all().drop_columns("account"),
+            {name: rows.read_all() for name, rows in score_tables(db, layout, study, estimates)},
             orjson.loads(to_json(describe_fit(estimates, within_events=study.sources.within == "events"))),
         )
 

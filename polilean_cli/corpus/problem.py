@@ -7,14 +7,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from polilean_cli.arrays import Floats, Integers, ratio
+from polilean_cli.arrays import Floats, Integers, positions, ratio
 from polilean_cli.errors import PolileanError
 from polilean_cli.matrices import Sparse, rows_of
-from polilean_cli.model.problem import Dataset, FixedScores, Options, Problem
+from polilean_cli.corpus.views import TWEET_RELATIONS, CorpusLayout, in_relations
+from polilean_cli.diagnostics import Diagnostics
+from polilean_cli.model.coordination import find_coordinated
+from polilean_cli.model.moments import Scores
+from polilean_cli.model.network import Network, as_one_voice
+from polilean_cli.model.problem import Dataset, FixedSources, Options, Problem
 from polilean_cli.model.similarity import neighbor_count
 from polilean_cli.study.settings import Study
 from polilean_cli.tables.arrow import floats, integers
-from polilean_cli.tables.sql import Connection, scalar
+from polilean_cli.tables.sql import Connection, literal, scalar
 
 # Of S, with the copies that `scale` and `solve` make of it.
 _BYTES_AN_ENTRY = 50
@@ -31,33 +36,62 @@ class Retweets:
     # The users' keys, in order, and their counts by source over the whole archive.
     users: Integers
     counts: Sparse
-    # The counts behind S. They are `counts` itself, unless the study takes its sources from the events.
+    # The counts behind S: `counts` itself, unless the sources come from the events or some users are coordinated.
     audience: Sparse
     # Sources by sources: the sources' own rows of `audience`.
     outgoing: Sparse
+    network: Network
 
 
-def count_retweets(db: Connection, within: str) -> Retweets:
-    """`within` is the setting `sources.within`."""
-    sources = np.asarray(db.execute("SELECT account FROM sources ORDER BY source").fetchnumpy()["account"])
+def count_retweets(db: Connection, layout: CorpusLayout, study: Study, diagnostics: Diagnostics) -> Retweets:
+    """It reads the settings `sources.within` and `model.merge_coordinated`."""
+    sources = _keys(db, "SELECT account FROM sources ORDER BY source")
     A = _retweet_matrix(db, scalar(db, "SELECT count(*) FROM events"), len(sources))
+    network = _network(db, layout, study.model.merge_coordinated)
     users, counts = retweeters, audience = count_matrix(db, "FROM source_links", len(sources))
-    if within == "events":
+    if study.sources.within == "events":
         retweeters, audience = count_matrix(db, "FROM event_links", len(sources))
-    return Retweets(A, users, counts, audience, rows_of(sources, retweeters, audience))
+    outgoing = rows_of(sources, retweeters, audience)
+    if groups := int(network.groups.max()):
+        audience = as_one_voice(audience, network.groups[positions(network.accounts, retweeters)])
+        diagnostics.note(
+            f"{np.count_nonzero(network.groups):,} accounts, in {groups:,} group{'s' * (groups > 1)}, retweet alike far "
+            "beyond chance. Each group counts as one account, and solve/coordinated.csv lists them."
+        )
+    return Retweets(A, users, counts, audience, outgoing, network)
 
 
-def make_dataset(sources: pa.Table, retweets: Retweets, y: Floats) -> Dataset:
-    """`sources` holds the rows of the view of that name, in order. `y` has NaN for an event without one."""
+def make_dataset(study: Study, sources: pa.Table, retweets: Retweets, y: Floats) -> Dataset:
+    """`sources` holds the rows of the view of that name, in order. `y` is events by camps, with NaN for none.
+
+    It reads the setting `camps.*.position`.
+    """
     anchors, known = integers(sources["anchor"]), integers(sources["known"])
-    problem = Problem(retweets.audience, anchors, known, retweets.A, y, outgoing=retweets.outgoing)
-    fixed = FixedScores(floats(sources["fixed_score"]), integers(sources["fixed_bloc"])) if are_fixed(sources) else None
-    return Dataset(problem, integers(sources["account"]), source_names(sources), retweets.users, retweets.counts, fixed)
+    of_second = y[:, 1] if len(study.camps) == 2 else np.full(len(y), np.nan)
+    return Dataset(
+        Problem(retweets.audience, anchors, known, retweets.A, of_second, outgoing=retweets.outgoing),
+        camps=list(study.camps),
+        given_camps=integers(sources["given_camp"]),
+        y=y,
+        axes={name: np.array(given, float) for name, given in study.axes.items()},
+        sources=integers(sources["account"]),
+        names=source_names(sources),
+        users=retweets.users,
+        counts=retweets.counts,
+        network=retweets.network,
+        fixed=_fixed(sources) if are_fixed(sources) else None,
+    )
 
 
 def are_fixed(sources: pa.Table) -> bool:
     """Whether the scores come from `sources.fixed`."""
-    return not sources["fixed_score"].null_count
+    return not sources["fixed"].null_count
+
+
+def _fixed(sources: pa.Table) -> FixedSources:
+    rows = sources["fixed"].to_pylist()
+    scores = Scores(*(np.array([row[name] for row in rows], float) for name in ("score", "low", "high")))
+    return FixedSources(scores, np.array([row["probabilities"] for row in rows]))
 
 
 def source_names(sources: pa.Table) -> list[str]:
@@ -80,7 +114,6 @@ def model_options(study: Study, sources: int) -> Options:
         seed=study.seed,
         intervals=model.intervals,
         check_anchors=model.check_anchors,
-        min_retweets=study.users.min_retweets,
     )
 
 
@@ -117,6 +150,32 @@ def count_matrix(db: Connection, links: str, sources: int) -> tuple[Integers, Sp
     matrix = sparse.csr_array((np.concatenate(counts), np.concatenate(columns), rows), shape=(len(rows) - 1, sources))
     matrix.sum_duplicates()
     return np.concatenate(accounts), matrix
+
+
+def _keys(db: Connection, query: str) -> Integers:
+    return np.asarray(db.execute(query).fetchnumpy()["account"])
+
+
+def _network(db: Connection, layout: CorpusLayout, merge_coordinated: bool) -> Network:
+    """Every link of every relation. Fixed sources are among the accounts, even if the archive lacks them."""
+    accounts = _keys(db, "SELECT account FROM accounts UNION SELECT account FROM sources ORDER BY 1")
+
+    def matrix(condition: str) -> Sparse:
+        batches = db.sql(f"""
+            SELECT account, target, least(count, {_MAX_RETWEETS})::FLOAT FROM links
+            WHERE {condition} AND count > 0""").to_arrow_reader(_ROWS_AT_ONCE)
+        ends, counts = [np.zeros((2, 0), np.int32)], [np.zeros(0, np.float32)]
+        for batch in batches:
+            ends.append(np.searchsorted(accounts, [batch[0].to_numpy(), batch[1].to_numpy()]).astype(np.int32))
+            counts.append(batch[2].to_numpy())
+        return sparse.csr_array((np.concatenate(counts), tuple(np.hstack(ends))), shape=(len(accounts),) * 2)
+
+    listed = [relation for (relation,) in db.execute("SELECT DISTINCT relation FROM all_edges").fetchall()]
+    names = sorted({*TWEET_RELATIONS, *listed} - set(layout.relations))
+    others = {name: links for name in names if (links := matrix(f"relation = {literal(name)}")).nnz}
+    retweets = matrix(in_relations(layout))
+    groups = find_coordinated(retweets) if merge_coordinated else np.zeros(len(accounts), np.int32)
+    return Network(accounts, retweets, others, groups)
 
 
 def _retweet_matrix(db: Connection, events: int, sources: int) -> Floats:

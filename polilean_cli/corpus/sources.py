@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from polilean_cli.corpus.accounts import match_accounts, nearest_handles, resolve_accounts
+from polilean_cli.corpus.fixed import read_fixed
 from polilean_cli.corpus.tables import Tables
 from polilean_cli.corpus.views import (
     CorpusLayout,
@@ -47,14 +48,14 @@ def _choose_sources(
         SELECT target AS account, sum(count)::BIGINT AS retweets, count(DISTINCT links.account) AS retweeters
         FROM {_ranked_links(layout, settings.within)} AS links GROUP BY target""")
     _require_links(db, study)
-    _place_camps(db, study)
+    _place_camps(db, study, diagnostics)
     if settings.fixed:
-        _read_fixed(db, study.path(settings.fixed))
-        chosen = "SELECT * FROM fixed LEFT JOIN audiences USING (account)"
+        read_fixed(db, study, study.path(settings.fixed))
+        chosen = "SELECT * FROM fixed_sources LEFT JOIN audiences USING (account)"
     else:
         chosen = f"""
-            SELECT *, NULL::DOUBLE AS fixed_score, NULL::INTEGER AS fixed_bloc FROM (
-                SELECT audiences.* FROM audiences LEFT JOIN placed USING (account)
+            SELECT *, NULL::INTEGER AS fixed FROM (
+                SELECT account, retweets, retweeters FROM audiences FULL JOIN placed USING (account)
                 WHERE retweeters >= {settings.min_retweeters} OR anchor <> 0
                 ORDER BY coalesce(anchor, 0) = 0, {_RANK} LIMIT {settings.top}
             ) JOIN accounts USING (account)"""
@@ -62,7 +63,7 @@ def _choose_sources(
         SELECT (row_number() OVER (ORDER BY {_RANK}) - 1)::INTEGER AS source, * FROM (
             SELECT account, user_id, handle, coalesce(retweets, 0) AS retweets, coalesce(retweeters, 0) AS retweeters,
                 coalesce(anchor, 0)::TINYINT AS anchor, coalesce(known, 0)::TINYINT AS known,
-                coalesce(given_camp, -1)::TINYINT AS given_camp, fixed_score, fixed_bloc
+                coalesce(given_camp, -1)::TINYINT AS given_camp, fixed
             FROM ({chosen}) LEFT JOIN placed USING (account)
         ) ORDER BY source"""
     diagnostics.counts["retweeted_accounts"] = scalar(db, "SELECT count(*) FROM audiences")
@@ -116,12 +117,12 @@ def _require_links(db: Connection, study: Study) -> None:
     )
 
 
-def _place_camps(db: Connection, study: Study) -> None:
+def _place_camps(db: Connection, study: Study, diagnostics: Diagnostics) -> None:
     """Fill the table `placed` with the accounts whose camp the study gives."""
     camps: dict[int, int] = {}
     anchors: set[int] = set()
     for number, (key, camp) in enumerate(study.camps.items()):
-        for name, account, is_anchor in _members(db, study, key, camp):
+        for name, account, is_anchor in _members(db, study, key, camp, diagnostics):
             if camps.setdefault(account, number) != number:
                 raise StudyError(f"camps: {name} is an account that another camp names too. Keep it in one.")
             if is_anchor:
@@ -136,74 +137,33 @@ def _place_camps(db: Connection, study: Study) -> None:
     register(db, "placed", pa.table({name: pa.array(values, pa.int64()) for name, values in columns.items()}))
 
 
-def _members(db: Connection, study: Study, key: str, camp: Camp) -> list[tuple[str, int, bool]]:
+def _members(
+    db: Connection, study: Study, key: str, camp: Camp, diagnostics: Diagnostics
+) -> list[tuple[str, int, bool]]:
+    """Name, account and whether it is an anchor. One faulty anchor does not hold up a study that has enough others."""
     names = camp.anchors + camp.known
-    members = []
-    for position, (name, account) in enumerate(zip(names, resolve_accounts(db, names), strict=True)):
-        is_anchor = position < len(camp.anchors)
-        if is_anchor and not study.sources.fixed:
-            _require_audience(db, f"camps.{key}.anchors", name, account)
-        if account is not None:
-            members.append((name, account, is_anchor))
-    return members
+    accounts = resolve_accounts(db, names)
+    anchors = [] if study.sources.fixed else list(zip(camp.anchors, accounts, strict=False))
+    faults = [fault for name, account in anchors if (fault := _fault(db, key, name, account))]
+    if faults and len(study.camps) == 2 and (len(faults) == len(anchors) or None in dict(anchors).values()):
+        raise PolileanError(faults[0])
+    for fault in faults:
+        diagnostics.warn(fault)
+    members = enumerate(zip(names, accounts, strict=True))
+    return [(name, account, at < len(camp.anchors)) for at, (name, account) in members if account is not None]
 
 
-def _require_audience(db: Connection, key: str, name: str, account: int | None) -> None:
+def _fault(db: Connection, key: str, name: str, account: int | None) -> str | None:
     if account is None:
         problem = f"is not in the data.{nearest_handles(db, name)}"
     elif not scalar(db, f"SELECT count(*) FROM audiences WHERE account = {account}"):
         problem = "is in the data, but nobody retweets it in the part that is studied."
     else:
-        return
+        return None
     leading = db.execute(f"""
         SELECT coalesce(handle, user_id) FROM audiences JOIN accounts USING (account) ORDER BY {_RANK} LIMIT 8""")
     names = ", ".join(leader for (leader,) in leading.fetchall())
-    raise PolileanError(f"{key}: {name} {problem} Name an account with an audience; the most retweeted are {names}.")
-
-
-def _read_fixed(db: Connection, file: Path) -> None:
-    """Fill the table `fixed` from an earlier sources.csv. A source that this archive lacks is kept."""
-    table = read_table(file, ("user_id", "handle", "score"))
-    if not {"user_id", "handle", "score"} <= set(table.column_names):
-        raise StudyError(f"sources.fixed: {file} lacks user_id, handle or score. Name an earlier run's sources.csv.")
-    rows = [row for row in table.to_pylist() if row["score"]]
-    user_ids = [_user_id(row["user_id"], file) for row in rows]
-    handles = [row["handle"] or None for row in rows]
-    columns = {
-        "account": pa.array(match_accounts(db, user_ids, handles), pa.int64()),
-        "user_id": pa.array(user_ids, pa.string()),
-        "handle": pa.array(handles, pa.string()),
-        "fixed_score": pa.array([_number(row["score"], file) for row in rows], pa.float64()),
-        "fixed_bloc": pa.array([round(_number(row.get("bloc") or "0", file)) for row in rows], pa.int32()),
-    }
-    register(db, "given", pa.table(columns))
-    db.execute("""
-        CREATE TEMP TABLE fixed AS
-        SELECT coalesce(given.account, account_key(given.user_id, given.handle)) AS account,
-            coalesce(known.user_id, given.user_id) AS user_id, coalesce(known.handle, given.handle) AS handle,
-            fixed_score, fixed_bloc
-        FROM given LEFT JOIN accounts AS known USING (account)
-        WHERE (given.account IS NULL OR known.account IS NOT NULL) AND coalesce(given.user_id, given.handle) IS NOT NULL
-        QUALIFY row_number() OVER (
-            PARTITION BY coalesce(given.account, account_key(given.user_id, given.handle))
-            ORDER BY given.user_id NULLS LAST, given.handle) = 1""")
-
-
-def _user_id(text: str | None, file: Path) -> str | None:
-    try:
-        return clean_account(text) if text else None
-    except ValueError as error:
-        raise PolileanError(f"{file}: {error}. Use sources.csv as polilean wrote it.") from None
-
-
-def _number(text: str, file: Path) -> float:
-    try:
-        number = float(text.replace(",", "."))
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise PolileanError(f"{file}: {text!r} is not a number. Use sources.csv as polilean wrote it.")
-    return number
+    return f"camps.{key}.anchors: {name} {problem} Name an account with an audience; the most retweeted are {names}."
 
 
 def warn_of_idle_known(db: Connection, camps: dict[str, Camp], diagnostics: Diagnostics) -> None:

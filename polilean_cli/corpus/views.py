@@ -10,7 +10,7 @@ links         relation, account, target, count, created_at, target_created_at: f
 accounts      account, user_id, handle
 sources       source (0, 1, ... by rank), account, user_id, handle, retweets, retweeters, anchor and known (0 if it is
               not; else 1, or -1 in the first of two camps), given_camp (the place in `study.camps` of an anchor's
-              or known account's camp, or -1), fixed_score, fixed_bloc
+              or known account's camp, or -1), fixed (the score, interval and probabilities from `sources.fixed`)
 events        event (0, 1, ... in the study's order), name, start, stop (exclusive), y (if given as a number),
               polled (whether the study gives y), population
 source_links  account, source, count, created_at: links to sources, in the relations of `sources.relations`
@@ -46,6 +46,7 @@ _TWEET_TARGETS = {
     "reply": ("reply_to_user_id", "reply_to_handle", "NULL", "is_own"),
     "mention": ("unnest(mention_ids)", "unnest(mention_handles)", "NULL", "is_own"),
 }
+TWEET_RELATIONS = tuple(_TWEET_TARGETS)
 _NO_EDGES = """(
     SELECT '' AS relation, 0::BIGINT AS account, account AS target, account AS count,
         NULL::TIMESTAMPTZ AS created_at, '' AS dropped

@@ -1,4 +1,4 @@
-"""The own words of every account that wrote enough, read within a budget and a few accounts at a time."""
+"""The own words of every account that wrote any, read within a budget and a few accounts at a time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,6 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from polilean_cli.arrays import Integers, Mask
-from polilean_cli.model.words import MIN_TWEETS
 from polilean_cli.tables.sql import Connection, register
 from polilean_cli.text.features import word_sets
 from polilean_cli.text.words import numbers
@@ -38,7 +37,7 @@ class StoredWriters:
         found = db.execute(f"""
             SELECT account, count(*) AS written, (md5_number_lower('{seed} ' || account) >> 1)::BIGINT AS hash_key
             FROM activity WHERE is_own AND account IS NOT NULL
-            GROUP BY account HAVING written >= {MIN_TWEETS} ORDER BY account""").fetchnumpy()
+            GROUP BY account ORDER BY account""").fetchnumpy()
         accounts, written, hash_key = (np.asarray(found[name]) for name in ("account", "written", "hash_key"))
         each = _MAX_EACH
         while each > _MIN_EACH and np.minimum(written, each).sum() > _BUDGET:
@@ -47,8 +46,8 @@ class StoredWriters:
             db, accounts, written, np.minimum(written, np.where(np.isin(accounts, sources), _MAX_EACH, each)), hash_key
         )
 
-    def read(self, chosen: Mask) -> Iterator[tuple[Integers, Integers, csr_array]]:
-        """In batches: places in `accounts`, the tweets read of each, and the words in them."""
+    def read(self, chosen: Mask) -> Iterator[tuple[Integers, csr_array]]:
+        """In batches: places in `accounts`, and the words that each one wrote."""
         if not chosen.any():
             return
         columns = {"account": self.accounts, "written": self.written, "allowed": self.allowed}
@@ -59,10 +58,8 @@ class StoredWriters:
                 AND CASE WHEN allowed = written THEN true ELSE md5_number_lower(id) % written::UBIGINT < allowed END
             ORDER BY place""")
         for batch in _whole_accounts(tweets.to_arrow_reader(_BATCH)):
-            places, writer, read = np.unique(numbers(batch["place"]), return_inverse=True, return_counts=True)
-            # A sample may fall short by chance, which is no reason to pass over an account that wrote plenty.
-            enough = np.flatnonzero((read >= MIN_TWEETS) | (self.allowed[places] < self.written[places]))
-            yield places[enough], read[enough], word_sets(batch["text"], writer, len(places))[enough]
+            places, writer = np.unique(numbers(batch["place"]), return_inverse=True)
+            yield places, word_sets(batch["text"], writer, len(places))
 
 
 def _whole_accounts(batches: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:

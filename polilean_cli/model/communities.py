@@ -1,21 +1,23 @@
-"""The two sides, and any further blocs, as the audiences themselves fall apart."""
+"""How the sources' audiences fall apart: the main split, the blocs within camps, and fan bases."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from polilean_cli.arrays import Floats, Integers, ratio
+from polilean_cli.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.matrices import Sparse, binary, one_thread
 from polilean_cli.model.bipartition import Bipartition, CoRetweetGraph, find_bipartition
 
 # docs/method.md, under "Thresholds", says where these constants come from.
 # Not the study's seed, which is for the intervals and must not move the sides.
-_SEED = 0
-# A bipartition within a side sets a bloc apart if it is strong, and nearly as strong as the first bipartition.
+SEED = 0
 _MIN_BLOC_STRENGTH = 0.3
 _MIN_RELATIVE_STRENGTH = 0.7
-_MIN_BLOC_SOURCES = 3
-_MAX_GROUPS = 8
+_MIN_BLOC_AUDIENCE = 20
+_MAX_BLOCS = 12
+_MAX_SPLITS = 30
+_MIN_FANS = 10
+_MAX_SHARED_BY_FANS = 0.2
 _FAINT_STRENGTH = 0.2
 _ISOLATED_STRENGTH = 0.8
 _MAX_CLUSTER_SHARE = 0.05
@@ -66,25 +68,12 @@ class Split:
         return loyal[np.argsort(-self.shared_audience[loyal], kind="stable")[:count]]
 
 
-@dataclass(frozen=True, eq=False)
-class Communities:
-    split: Split
-    # Each source's group: 1, 2, ... by size, or 0 for none.
-    groups: Integers
-
-
-def find_communities(audience: Sparse, anchors: Integers) -> Communities:
-    """Group the sources by their audiences. `audience` is users by sources, and `anchors` has -1, 0 or 1 a source."""
-    with one_thread():
-        split = split_sources(audience, _SEED)
-        return Communities(split, find_groups(audience, split, anchors, _SEED))
-
-
-def split_sources(audience: Sparse, seed: int) -> Split:
+def split_sources(audience: Sparse) -> Split:
     """The main bipartition of the sources, from `audience` (users by sources). It needs no anchors."""
     links = binary(audience)
     graph = CoRetweetGraph(links)
-    bipartition = _main_bipartition(links, np.random.default_rng(seed))
+    with one_thread():
+        bipartition = _main_bipartition(links, np.random.default_rng(SEED))
     # The first source placed gives the sides their signs, so that they do not depend on the seed.
     side = bipartition.side * (-bipartition.side[np.argmax(bipartition.side != 0)])
     return Split(side, bipartition.strength, graph.degrees, ratio(graph.times(side), graph.degrees, otherwise=0))
@@ -115,50 +104,59 @@ def _are_isolated_clusters(links: Sparse, members: Integers, rng: np.random.Gene
     )
 
 
-def find_groups(audience: Sparse, split: Split, anchors: Integers, seed: int) -> Integers:
-    """Each source's group (1, 2, ... by size; 0 for none): the two sides, less the blocs that part from them."""
-    rng = np.random.default_rng(seed)
-    halves: list[Integers] = [np.flatnonzero(split.side == side) for side in (-1, 1)] if split.two_sided else []
-    waiting = list(zip(halves, map(len, reversed(halves)), strict=True))
-    isolated = np.flatnonzero((split.side == 0) & (split.shared_audience > 0))
-    groups: list[Integers] = [isolated] if halves and len(isolated) >= _MIN_BLOC_SOURCES else []
-    while waiting:
-        members, outside = waiting.pop(0)
-        room = len(groups) + len(waiting) + 2 <= _MAX_GROUPS
-        parts = _parts(audience, members, outside, anchors, split.strength, rng) if room else []
-        waiting += zip(parts, map(len, reversed(parts)), strict=True)
-        groups += [] if parts else [members]
-    numbers = np.zeros(len(anchors), np.int8)
-    for number, members in enumerate(sorted(groups, key=lambda members: (-len(members), members[0])), 1):
-        numbers[members] = number
-    return numbers
+def separations(links: Sparse, classes: Integers, count: int) -> Floats:
+    """For each pair of classes, their assortativity between themselves: 1 if no retweeter joins them, 0 by chance.
+
+    `links` is users by sources, all ones, and `classes` has 0 to `count` - 1 for each source, or -1.
+    """
+    graph, members = CoRetweetGraph(links), classes == np.arange(count)[:, None]
+    between = members @ np.array([graph.times(one.astype(float)) for one in members]).T
+    volumes = between + np.diag(between)[:, None]
+    return 1 - ratio(between * (volumes + volumes.T), volumes * volumes.T)
 
 
-def _parts(
-    audience: Sparse, members: Integers, outside: int, anchors: Integers, first: float, rng: np.random.Generator
-) -> list[Integers]:
-    """The two parts of a group, or none if it holds together. `outside` sources were last parted from it."""
-    has_both_camps = {-1, 1} <= set(anchors[members].tolist())
-    bloc_strength = max(_MIN_BLOC_STRENGTH, _MIN_RELATIVE_STRENGTH * first)
-    bipartition = find_bipartition(
-        binary(audience[:, members]), rng, _MIN_BLOC_STRENGTH if has_both_camps else bloc_strength
-    )
-    if bipartition is None:
-        return []
-    parts = [members[bipartition.side == side] for side in (-1, 1)]
-    smaller = min(map(len, parts))
-    # A small, detached bloc can outdo the bipartition between the two main sides, which is then found second.
-    is_main = has_both_camps and smaller > outside
-    return parts if is_main or (bipartition.strength > bloc_strength and smaller >= _MIN_BLOC_SOURCES) else []
+def find_blocs(links: Sparse, camps: Integers, seeded: Mask, count: int) -> list[Integers]:
+    """The sources of each bloc that has an audience of its own and no seed, largest first.
+
+    `camps` has the likeliest of `count` camps for each source, or -1 if no link leads to it. A part of a camp is a
+    bloc if it lies nearly as far from the rest as the camps lie from their nearest neighbours.
+    """
+    graph, rng = CoRetweetGraph(links), np.random.default_rng(SEED)
+    apart = separations(links, camps, count) + np.diag(np.full(count, np.nan))
+    nearest = [np.nanmin(row) for row in apart if np.isfinite(row).any()]
+    strength = max(_MIN_BLOC_STRENGTH, _MIN_RELATIVE_STRENGTH * float(np.median(nearest or [0])))
+    parts = [
+        part
+        for camp in range(-1, count)
+        for part in divide(links, np.flatnonzero(camps == camp), seeded, strength, rng)
+        if not seeded[part].any() and graph.degrees[part].sum() >= _MIN_BLOC_AUDIENCE
+    ]
+    parts.sort(key=lambda part: (-graph.degrees[part].sum(), part[0]))
+    return parts[:_MAX_BLOCS]
 
 
-def camps_of(groups: Integers, anchors: Integers) -> Integers:
-    """-1 for the sources grouped with left anchors alone, 1 with right anchors alone, 0 for the others."""
-    left, right = (np.isin(groups, groups[anchors == side]) & (groups > 0) for side in (-1, 1))
-    return right.astype(np.int8) - left.astype(np.int8)
+def divide(links: Sparse, members: Integers, seeded: Mask, strength: float, rng: np.random.Generator) -> list[Integers]:
+    """Split these sources again and again, while a split is this strong and leaves the `seeded` ones together."""
+    waiting, parts = [members], []
+    for _ in range(_MAX_SPLITS):
+        if not waiting:
+            break
+        part = waiting.pop(0)
+        found = find_bipartition(links[:, part], rng, strength) if len(part) else None
+        if found is None or {-1, 1} <= set(found.side[seeded[part]].tolist()):
+            parts.append(part)
+        else:
+            halves = [part[found.side == side] for side in (-1, 1)]
+            # Seeds that share no retweeter with either half leave it open which of them is theirs.
+            if seeded[part].any() and not found.side[seeded[part]].any():
+                parts.append(part)
+            else:
+                waiting += halves
+    return parts + waiting
 
 
-def blocs_of(groups: Integers, anchors: Integers) -> Integers:
-    """1, 2, ... for the groups that hold no anchor; 0 for the other sources."""
-    apart = np.where(np.isin(groups, groups[anchors != 0]), 0, groups)
-    return np.searchsorted(np.union1d(apart, [0]), apart)
+def find_fan_bases(links: Sparse) -> Integers:
+    """The sources whose retweeters, unlike those of the typical source, hardly ever retweet another."""
+    audiences, shared = links.sum(axis=0), CoRetweetGraph(links).degrees
+    typical = np.median(ratio(shared, audiences)[audiences > 0])
+    return np.flatnonzero((audiences - shared >= _MIN_FANS) & (shared < _MAX_SHARED_BY_FANS * typical * audiences))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polilean_cli.arrays import Floats
+from polilean_cli.arrays import Floats, Mask
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.model.events import MIN_TO_CALIBRATE, scored_proportions
 from polilean_cli.model.intervals import DECIMALS
@@ -13,7 +13,8 @@ from polilean_cli.model.sources import Fit
 
 @dataclass(frozen=True, eq=False)
 class EventEffects:
-    # For each event, y as it entered Eq. 10, and Ax under the published scores. NaN where there is none.
+    # For each event: whether it entered Eq. 10, its y there if the camps are two, and Ax under the published scores.
+    used: Mask
     y_fitted: Floats
     Ax: Floats
     # Why the event term was left out, if it was.
@@ -22,29 +23,33 @@ class EventEffects:
     moved: dict[str, float]
 
 
-def event_effects(A: Floats, scores: Floats, fit: Fit | None, diagnostics: Diagnostics) -> EventEffects:
-    """`A` is events by sources, and `fit` is None for fixed scores."""
+def event_effects(A: Floats, scores: Floats, fits: list[Fit], diagnostics: Diagnostics) -> EventEffects:
+    """`A` is events by sources. `fits` has one fit for two camps, one a camp for more, and none for fixed scores."""
     proportions = scored_proportions(A, np.isfinite(scores))
-    fitted = np.full(len(A), np.nan)
-    if fit and fit.program.events:
-        fitted[fit.events] = fit.program.events.y
-    why_unused, moved = _why_unused(fit), _moved(fit)
-    if why_unused is None:
+    used, fitted = np.zeros(len(A), bool), np.full(len(A), np.nan)
+    with_events = [fit for fit in fits if fit.program.events]
+    for fit in with_events:
+        used[fit.events] = True
+    if len(fits) == 1 and (term := fits[0].program.events):
+        fitted[fits[0].events] = term.y
+    why_unused, moved = None if with_events else _why_unused(fits), _moved(with_events)
+    if why_unused and fits:
+        diagnostics.note(f"The event term is left out and the graph alone decides: {why_unused}.")
+    elif len(fits) == 1:
         diagnostics.note(
             f"The events moved the sources' scores by {moved['mean']:.2g} on average and {moved['max']:.2g} at most, "
             f"and changed the side of {moved['changed_side']:,}."
         )
-    elif fit:
-        diagnostics.note(f"The event term is left out and the graph alone decides: {why_unused}.")
+    elif fits:
+        diagnostics.note(f"The events entered Eq. 10 for {len(with_events)} of the {len(fits)} camps.")
     Ax = np.where(proportions.sum(axis=1) > 0, proportions @ np.nan_to_num(scores), np.nan)
-    return EventEffects(fitted, Ax, why_unused, moved)
+    return EventEffects(used, fitted, Ax, why_unused, moved)
 
 
-def _why_unused(fit: Fit | None) -> str | None:
-    if fit is None:
+def _why_unused(fits: list[Fit]) -> str:
+    if not fits:
         return "the sources' scores are fixed"
-    if fit.program.events:
-        return None
+    fit = max(fits, key=lambda fit: len(fit.events))
     if not len(fit.events):
         return "no event has both a y and a population"
     if len(fit.events) < MIN_TO_CALIBRATE:
@@ -54,10 +59,10 @@ def _why_unused(fit: Fit | None) -> str | None:
     return "y does not clearly rise with Ax from event to event"
 
 
-def _moved(fit: Fit | None) -> dict[str, float]:
-    if fit is None or fit.program.events is None or not fit.refinement.free.any():
+def _moved(fits: list[Fit]) -> dict[str, float]:
+    if not any(fit.refinement.free.any() for fit in fits):
         return {"mean": 0.0, "max": 0.0, "changed_side": 0}
-    before, after = (scores[fit.refinement.free > 0] for scores in (fit.graph_scores, fit.scores))
+    before, after = np.hstack([np.array([fit.graph_scores, fit.scores])[:, fit.refinement.free > 0] for fit in fits])
     distance = np.abs(after - before)
     return {
         "mean": round(float(distance.mean()), DECIMALS),

@@ -14,7 +14,9 @@ from scipy import sparse
 
 from polilean_cli.arrays import Floats, Integers, ratio
 from polilean_cli.diagnostics import Diagnostics, progress
-from polilean_cli.matrices import Sparse
+from polilean_cli.matrices import Sparse, binary
+from polilean_cli.model.bipartition import CoRetweetGraph
+from polilean_cli.model.moments import Scores
 from polilean_cli.model.problem import Options, Problem
 from polilean_cli.model.qp import solve
 from polilean_cli.model.refine import hold_sides
@@ -31,24 +33,6 @@ _TOLERANCE = 1e-6
 _ENTRIES_AT_ONCE = 12_000_000
 # Two retweeters who agree do not prove that all would, so each spread is pooled with this many typical observations.
 _PRIOR_DF = 3
-
-
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """Scores with their 95% intervals, as arrays of one length. NaN marks no score, or no interval."""
-
-    score: Floats
-    low: Floats
-    high: Floats
-
-    @classmethod
-    def without_intervals(cls, score: Floats) -> Self:
-        return cls(score, np.full(len(score), np.nan), np.full(len(score), np.nan))
-
-    @property
-    def extent(self) -> tuple[float, float]:
-        """From anchor to anchor, or further if a score lies further."""
-        return min(-1.0, float(np.nanmin(self.score))), max(1.0, float(np.nanmax(self.score)))
 
 
 def source_intervals(problem: Problem, options: Options, fit: Fit, diagnostics: Diagnostics, jobs: int = 1) -> Scores:
@@ -73,9 +57,10 @@ def source_intervals(problem: Problem, options: Options, fit: Fit, diagnostics: 
             f"In {failed} of {GROUPS} jackknife replicates the two camps no longer lie apart, so the sources' "
             "intervals span the whole scale. Add data, or anchors with larger audiences."
         )
-        ends = (np.where(free, end, fit.scores) for end in Scores.without_intervals(fit.scores).extent)
+        ends = (np.where(free, end, fit.scores) for end in Scores.without_intervals(fit.scores).extent(-1, 1))
         return Scores(fit.scores, *(hold_sides(end, problem.anchors, problem.known, 0) for end in ends))
-    observed = audience_sizes(problem.audience).astype(float)
+    # Those who retweet nothing else only echo the source.
+    observed = np.maximum(CoRetweetGraph(binary(problem.audience)).degrees, 1).astype(float)
     if fit.refinement.audience and problem.outgoing is not None:
         observed += np.diff(problem.outgoing.indptr)
     half_widths = np.zeros(len(estimate))

@@ -1,27 +1,30 @@
-"""The whole method behind one function, `estimate`: from the retweet counts to every account's score."""
+"""The whole method behind one function, `estimate`: from the links to every account's camp and score."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from polilean_cli.arrays import Floats, Integers
+from polilean_cli.arrays import Floats, Integers, Mask
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.matrices import one_thread
-from polilean_cli.model.communities import Communities, Split, blocs_of, find_communities
+from polilean_cli.model.camps import Membership, find_camps
+from polilean_cli.model.communities import Split, split_sources
 from polilean_cli.model.effects import EventEffects, event_effects
 from polilean_cli.model.events import Y_SPREAD
-from polilean_cli.model.intervals import DECIMALS, Scores, source_intervals
+from polilean_cli.model.moments import Scores
+from polilean_cli.model.intervals import DECIMALS, source_intervals
 from polilean_cli.model.problem import Dataset, Options
 from polilean_cli.model.qp import choose_solver
 from polilean_cli.model.refine import CAMP_MEAN, winsorised_means
 from polilean_cli.model.scaling import Alpha, Graph, Weights, scale
+from polilean_cli.model.scores import AxisScores, evidence_used, score_axis
 from polilean_cli.model.sources import MAX_ALPHA, Fit, fit_on_weights, search_alpha
-from polilean_cli.model.users import AccountScores, score_users
-from polilean_cli.model.validation import validate_anchors, validate_fit
-from polilean_cli.model.words import Writers, refine_by_text
+from polilean_cli.model.validation import thin_camps, validate_anchors, validate_camps, validate_fit
+from polilean_cli.model.words import Writers
 
 _FIXED = "Source scores were taken unchanged from an earlier run, and only user scores were computed."
+_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,17 +37,19 @@ class Scaling:
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
+    """`membership`, `axes` and `basis` have a row for each account of `data.network`."""
+
+    data: Dataset
     options: Options
-    sources: Scores
-    # By Eq. 11, for everyone who retweets a source.
-    users: AccountScores
-    # By their own words. It is empty where the text refinement did not apply.
-    by_text: AccountScores
-    # For each source: 1, 2, ... in a third bloc, or 0.
-    blocs: Integers
+    membership: Membership
+    # By name, for the axes on which the study gives positions.
+    axes: dict[str, AxisScores]
+    # By kind of evidence, the accounts that have some.
+    basis: dict[str, Mask]
     split: Split
+    scaling: Scaling | None
     events: EventEffects
-    # None for fixed scores.
+    # Eq. 10 for the second of two camps against the first. None with more camps, and for fixed scores.
     fit: Fit | None
 
 
@@ -54,119 +59,145 @@ def estimate(
     diagnostics: Diagnostics,
     *,
     writers: Writers | None = None,
-    communities: Communities | None = None,
+    split: Split | None = None,
     scaling: Scaling | None = None,
     jobs: int = 1,
 ) -> Estimates:
-    """Score the sources and the users, with intervals. These are the scores that polilean publishes.
+    """Give every account its camp, and its score on each axis, with an interval. These are what polilean publishes.
 
-    1. Group the sources by their audiences, and check the anchors against the groups.
-    2. Scale the similarities S into the weights W (Eq. 8 and 9).
-    3. Minimise ``|Ax - y|² + lambda x'Lx`` with the anchors held at -1 and 1 (Eq. 10), and refine x.
-    4. Take intervals from a jackknife, and reorder each side by the `writers`' words.
-    5. Give each user the mean score of the sources that they retweeted (Eq. 11).
+    1. Check the anchors against the audiences, and scale the similarities S into the weights W (Eq. 8 and 9).
+    2. For each camp, minimise ``|Ax - y|² + lambda x'Lx`` with its anchors at 1 and the others' at -1 (Eq. 10).
+    3. Join those solutions, the links and the `writers`' words into each account's probability of each camp, and
+       of a bloc without anchors.
+    4. With two camps, refine Eq. 10's solution into the sources' scores, with intervals from a jackknife.
+    5. Place every account on each axis, from all of its evidence.
 
-    `communities` and `scaling` are the results of steps 1 and 2, where the stages `build` and `scale` have them
-    already. With `data.fixed`, steps 2 to 4 are skipped. The result does not depend on `jobs`.
+    `split` and `scaling` are the results of step 1, where the stages `build` and `scale` have them already. With
+    `data.fixed`, steps 1, 2 and 4 are skipped. The result does not depend on `jobs`.
     """
     with one_thread():
-        communities = communities or find_communities(data.problem.audience, data.problem.anchors)
-        by_text = AccountScores.empty()
+        split, problem, count = split or split_sources(data.problem.audience), data.problem, len(data.camps)
+        fit, paper = None, None
         if data.fixed:
-            fit, sources, blocs = None, Scores.without_intervals(data.fixed.scores), data.fixed.blocs
+            membership = find_camps(data, options, None, np.ones(count, bool), None, diagnostics)
         else:
-            problem = data.problem.with_camps(communities.groups)
-            graph, anchors = problem.graph(options.similarity, options.neighbors), problem.anchors
+            graph = problem.graph(options.similarity, options.neighbors)
             if scaling is None:
-                validate_anchors(graph, anchors, data.names, communities, options.check_anchors, diagnostics)
-                scaling = find_scaling(graph, anchors, options.alpha, diagnostics)
-            fit = fit_on_weights(problem, Weights(graph, scaling.factors), scaling.alpha, options)
-            validate_fit(fit, options, communities.split, diagnostics)
-            sources, blocs = Scores.without_intervals(fit.scores), blocs_of(communities.groups, anchors)
-            if options.intervals:
-                sources = source_intervals(problem, options, fit, diagnostics, jobs)
-            if writers and "text" in options.refine:
-                movable = (anchors == 0) & (blocs == 0)
-                sources, by_text = refine_by_text(data, writers, sources, movable, diagnostics) or (sources, by_text)
-        if not options.intervals:
-            by_text = replace(by_text, scores=Scores.without_intervals(by_text.scores.score))
-        users = score_users(data.users, data.counts, sources, options)
-        events = event_effects(data.problem.A, sources.score, fit, diagnostics)
-    for bloc, size in enumerate(np.bincount(blocs)[1:], 1):
-        diagnostics.note(
-            f"{size:,} sources form a third bloc, off the anchors' axis (bloc {bloc} in sources.csv). Their scores "
-            "say which camp shares more of their audience, not that they belong to it."
-        )
-    return Estimates(options, sources, users, by_text, blocs, communities.split, events, fit)
+                validate_anchors(data, graph, split, options.check_anchors, diagnostics)
+                scaling = find_scaling(data, graph, options.alpha, diagnostics)
+            weights, is_open = Weights(graph, scaling.factors), ~thin_camps(data, split) | (count == 2)
+            membership = find_camps(data, options, (weights, scaling.alpha), is_open, writers, diagnostics)
+            camps = membership.camps[data.source_rows]
+            validate_camps(data, camps, is_open, split, options.check_anchors, diagnostics)
+            if count == 2:
+                problem = data.for_camp(1, camps)
+                fit = fit_on_weights(problem, weights, scaling.alpha, options)
+                validate_fit(fit, options, split, diagnostics)
+                paper = Scores.without_intervals(fit.scores)
+                if options.intervals and data.axes:
+                    paper = source_intervals(problem, options, fit, diagnostics, jobs)
+        axes = {name: score_axis(data, options, membership, given, paper) for name, given in data.axes.items()}
+        published = next(iter(axes.values())).of_sources.score if axes else np.full(len(data.sources), np.nan)
+        events = event_effects(problem.A, published, [fit] if fit else membership.fits, diagnostics)
+    _name_blocs(data, membership, diagnostics)
+    return Estimates(data, options, membership, axes, evidence_used(data, membership), split, scaling, events, fit)
 
 
-def find_scaling(graph: Graph, anchors: Integers, alpha: Alpha | Literal["auto"], diagnostics: Diagnostics) -> Scaling:
+def find_scaling(data: Dataset, graph: Graph, alpha: Alpha | Literal["auto"], diagnostics: Diagnostics) -> Scaling:
     """Eq. 8 and 9, after the search for alpha if none is given."""
     with one_thread():
         if alpha == "auto":
-            alpha = search_alpha(graph, anchors)
+            alpha = search_alpha(graph, np.array([data.anchors_for(camp) for camp in range(len(data.camps))]))
             if alpha[0] >= MAX_ALPHA:
                 diagnostics.note(
                     f"Alpha stopped at its bound of {MAX_ALPHA:,.0f}, before a source reached 90% of an anchor."
                 )
-        return Scaling(alpha, scale(graph, anchors, alpha).factors)
+        return Scaling(alpha, scale(graph, data.problem.anchors, alpha).factors)
+
+
+def _name_blocs(data: Dataset, membership: Membership, diagnostics: Diagnostics) -> None:
+    of_sources = membership.blocs[data.source_rows]
+    for bloc, size in enumerate(np.bincount(membership.blocs)[1:], 1):
+        leaders = ", ".join(data.names[source] for source in np.flatnonzero(of_sources == bloc)[:_NAMED])
+        diagnostics.note(
+            f"Bloc {bloc} has {size:,} accounts that belong to none of the camps, so their camp is other. It is led "
+            f"by {leaders}. If it is a party, add it as a camp, with anchors from among those."
+        )
 
 
 def describe_fit(estimates: Estimates, within_events: bool) -> dict[str, Any]:
     """What was chosen from the data, and where the run departs from the paper: the content of fit.json."""
-    options, fit, events = estimates.options, estimates.fit, estimates.events
+    data, options, fit, events = estimates.data, estimates.options, estimates.fit, estimates.events
+    blocs = estimates.membership.blocs
+    of_sources = np.bincount(blocs[data.source_rows], minlength=blocs.max() + 1)
     common = {
+        "camps": list(data.camps),
+        "positions": {
+            name: dict(zip(data.camps, scores.positions.round(DECIMALS).tolist(), strict=True))
+            for name, scores in estimates.axes.items()
+        },
         "similarity": options.similarity,
         "neighbors": None if options.neighbors == "all" else options.neighbors,
-        "fixed": fit is None,
+        "fixed": data.fixed is not None,
         "intervals": options.intervals,
         "options": asdict(options),
-        "events_used": int(np.isfinite(events.y_fitted).sum()),
+        "events_used": int(events.used.sum()),
         "events_reason": events.why_unused,
         "events_moved": events.moved,
         "two_sided": estimates.split.two_sided,
         "divide": round(estimates.split.strength, 4),
         "blocs": [
-            {"bloc": bloc, "sources": size} for bloc, size in enumerate(np.bincount(estimates.blocs)[1:].tolist(), 1)
+            {"bloc": bloc, "sources": int(of_sources[bloc]), "accounts": size}
+            for bloc, size in enumerate(np.bincount(blocs)[1:].tolist(), 1)
         ],
+        "coordinated_groups": int(data.network.groups.max()),
     }
-    if fit is None:
+    if estimates.scaling is None:
         return (
             common | dict.fromkeys(("alpha", "lambda", "solver", "zero_point")) | {"refine": [], "departures": [_FIXED]}
         )
-    text = len(estimates.by_text.accounts) > 0
-    applied = {"audience": fit.refinement.audience, "center": fit.refinement.center, "text": text}
-    means = winsorised_means(fit.qp_scores, fit.refinement.camps) if fit.refinement.center else None
+    applied = {
+        "audience": fit is not None and fit.refinement.audience,
+        "center": fit is not None and fit.refinement.center,
+        "relations": "relations" in options.refine,
+        "text": estimates.membership.words is not None,
+    }
+    means = winsorised_means(fit.qp_scores, fit.refinement.camps) if fit and fit.refinement.center else None
     return common | {
-        "alpha": fit.alpha,
-        "lambda": fit.lambda_,
-        "solver": choose_solver(options.solver, len(fit.scores)),
+        "alpha": estimates.scaling.alpha,
+        "lambda": fit.lambda_ if fit else None,
+        "solver": choose_solver(options.solver, len(data.sources)),
         "refine": [name for name, is_applied in applied.items() if is_applied],
         "zero_point": round(sum(means) / 2, DECIMALS) if means else 0.0,
-        "departures": _departures(fit, options, within_events, text),
+        "departures": _departures(estimates, within_events, applied),
     }
 
 
-def _departures(fit: Fit, options: Options, within_events: bool, text: bool) -> list[str]:
+def _departures(estimates: Estimates, within_events: bool, applied: dict[str, bool]) -> list[str]:
     """Sentences for a methods paragraph."""
-    has_events = fit.program.events is not None
+    data, options, fit = estimates.data, estimates.options, estimates.fit
+    has_events = estimates.events.why_unused is None
     active = {
         "Sources and their similarities came from all retweets, not only those within events.": not within_events,
-        "Both sides' alphas were raised together, on the graph alone.": options.alpha == "auto",
-        "Sources that no chain of shared retweeters joins to an anchor were left unscored.": (
-            not fit.program.reached.all()
+        "Each group of coordinated accounts counted as one.": data.network.groups.any(),
+        "The camps' alphas were raised together, on the graph alone.": options.alpha == "auto",
+        "Eq. 10 was solved once for each camp, against all the others.": fit is None,
+        "Sources that no chain of shared retweeters joins to an anchor were left out of Eq. 10.": (
+            fit is not None and not fit.program.reached.all()
         ),
         "The event term was left out, so the retweeter graph alone decided.": not has_events,
         f"Event sentiment y was regressed on Ax and rescaled to {Y_SPREAD:g} times its spread, and lambda was "
         "estimated from the residuals.": has_events and options.calibrate,
-        "Sources known to be on one side were constrained to it.": fit.program.known.any(),
+        "Sources known to be in a camp were constrained to it.": data.problem.known.any(),
         "Each source then took the mean score of its retweeters and of its own retweets, on a scale where the two "
-        f"camps' winsorised means lie {2 * CAMP_MEAN:g} apart.": fit.refinement.audience,
-        "Zero was placed midway between the two camps, which were found from shared audiences without labels.": (
-            fit.refinement.center
+        f"camps' winsorised means lie {2 * CAMP_MEAN:g} apart.": applied["audience"],
+        "Zero was placed midway between the two camps, which were found without labels.": applied["center"],
+        "Each account's camp came from Eq. 10, regularised correspondence analysis and a block model of its links.": True,
+        "Every account's score combined whom it retweets, who retweets it and its other links, each weighted by its "
+        "precision.": applied["relations"] and bool(estimates.axes),
+        "Its own words counted too, scored out of fold as in Wordscores.": applied["text"],
+        "The sources' 95% intervals rest on a jackknife over random groups of retweeters.": (
+            options.intervals and fit is not None and bool(estimates.axes)
         ),
-        "A text model trained on the archive itself, out of fold, refined the order of sources within each side "
-        "and scored users who retweet no source.": text,
-        "The 95% intervals come from a jackknife over random groups of retweeters.": options.intervals,
     }
     return [sentence for sentence, is_active in active.items() if is_active]

@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from functools import cached_property
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from polilean_cli.arrays import Floats, Integers
+from polilean_cli.arrays import Floats, Integers, positions
 from polilean_cli.matrices import Sparse
-from polilean_cli.model.communities import camps_of
+from polilean_cli.model.network import Network
 from polilean_cli.model.qp import Solver
+from polilean_cli.model.moments import Scores
 from polilean_cli.model.scaling import Alpha, Graph
 from polilean_cli.model.similarity import Measure, Neighbors, neighbor_count, similarity
 
 
 @dataclass(frozen=True)
 class Options:
-    """The defaults suit a quick refit. Those of a study are in `study.settings`, and add `text` and OSQP."""
+    """The defaults suit a quick refit. Those of a study are in `study.settings`, and add `relations`, `text` and OSQP."""
 
     similarity: Measure = "cosine"
     neighbors: Neighbors = "auto"
@@ -34,8 +36,6 @@ class Options:
     intervals: bool = True
     # Off, anchors that would be refused get a warning.
     check_anchors: bool = True
-    # The retweets of scored sources that a user needs for a score.
-    min_retweets: int = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Problem:
 
     # Users by sources: the counts of the retweets from which S is made.
     audience: Sparse
-    # For each source: -1 left, 1 right, 0 neither.
+    # For each source: 1 in the camp that is solved for (the right), -1 in another (the left), 0 in none.
     anchors: Integers
     known: Integers
     # Events by sources (Eq. 3). An event without a population has a row of zeros.
@@ -62,10 +62,10 @@ class Problem:
     def usable_events(self) -> Integers:
         return np.flatnonzero(np.isfinite(self.y) & self.A.any(axis=1))
 
-    def with_camps(self, groups: Integers) -> Self:
-        """With the camps that these groups of sources give, and the similarities made so far."""
-        problem = replace(self, camps=camps_of(groups, self.anchors))
-        problem.graphs.update(self.graphs)
+    def relabelled(self, **changes: Any) -> Self:
+        """With other anchors, camps or y. It shares the similarities, which depend on none of them."""
+        problem = replace(self, **changes)
+        object.__setattr__(problem, "graphs", self.graphs)
         return problem
 
     def graph(self, measure: Measure, neighbors: Neighbors) -> Graph:
@@ -79,22 +79,51 @@ class Problem:
 
 
 @dataclass(frozen=True, eq=False)
-class FixedScores:
-    """The sources' scores and blocs from an earlier run."""
+class FixedSources:
+    """From an earlier run."""
 
-    scores: Floats
-    blocs: Integers
+    scores: Scores
+    # Sources by camps, with a last column for none of them.
+    probabilities: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """A problem, with the accounts behind its rows and columns."""
+    """A problem, with its camps and the accounts behind its rows and columns."""
 
+    # With more than two camps its `anchors` and `known` are all 1, and it has no y: see `for_camp`.
     problem: Problem
+    # The camps' keys; for each source, the number of the camp that the study gives it, or -1; events by camps.
+    camps: Sequence[str]
+    given_camps: Integers
+    y: Floats
+    # By named axis, each camp's position or NaN.
+    axes: dict[str, Floats]
     # The sources' keys, and their names for messages.
     sources: Integers
     names: Sequence[str]
     # The users' keys, in order, and their retweets of each source over the whole archive.
     users: Integers
     counts: Sparse
-    fixed: FixedScores | None = None
+    network: Network
+    fixed: FixedSources | None = None
+
+    @cached_property
+    def source_rows(self) -> Integers:
+        """Each source's row in the network."""
+        return positions(self.network.accounts, self.sources)
+
+    @cached_property
+    def user_rows(self) -> Integers:
+        return positions(self.network.accounts, self.users)
+
+    def anchors_for(self, camp: int) -> Integers:
+        """1 for this camp's anchors, and -1 for the others'."""
+        return np.abs(self.problem.anchors) * np.where(self.given_camps == camp, 1, -1)
+
+    def for_camp(self, camp: int, likely: Integers) -> Problem:
+        """Eq. 10 for one camp against the rest. `likely` has each source's camp, or any other number for none."""
+        sides = np.where(likely == camp, 1, -1) * ((likely >= 0) & (likely < len(self.camps)))
+        # Among many camps, a source may well be nearer its own than any other and still lie below zero.
+        known = np.abs(self.problem.known) * np.where(self.given_camps == camp, 1, -1) * (len(self.camps) == 2)
+        return self.problem.relabelled(anchors=self.anchors_for(camp), known=known, y=self.y[:, camp], camps=sides)

@@ -1,4 +1,4 @@
-"""The refinements `audience` and `center`, which follow Eq. 10. The `text` refinement, in `words`, comes after them."""
+"""The refinements `audience` and `center`, which follow Eq. 10."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -62,6 +62,8 @@ class Refinement:
         Eq. 10 at a high alpha leans on the few retweeters that a source shares with an anchor. This uses them all.
         """
         counts, retweeters, retweets = self._links
+        # One who retweets nothing else would only hand the source its own score back.
+        users = users * (np.diff(counts.indptr) > 1)
         values = np.nan_to_num(x) * self.free
         total = retweeters @ (users * ratio(counts @ values, retweets, otherwise=0))
         weight = retweeters @ (users * (retweets > 0))

@@ -40,12 +40,13 @@ class Fit:
 
 
 def fit_sources(problem: Problem, options: Options) -> Fit:
-    """Score the sources, without checks, intervals or text. This is what a refit under other options repeats."""
+    """Score the sources, without checks, intervals or further evidence. This is what a refit under other options repeats."""
     with one_thread():
         graph = problem.graph(options.similarity, options.neighbors)
         if not options.scaling:
             return fit_on_weights(problem, unscaled(graph), (1.0, 1.0), options)
-        alpha = search_alpha(graph, problem.anchors) if options.alpha == "auto" else options.alpha
+        both_sides = np.array([-problem.anchors, problem.anchors])
+        alpha = search_alpha(graph, both_sides) if options.alpha == "auto" else options.alpha
         return fit_on_weights(problem, scale(graph, problem.anchors, alpha), alpha, options)
 
 
@@ -82,22 +83,30 @@ def _event_term(A: Floats, y: Floats, graph_alone: Floats, camps: Integers, opti
 def search_alpha(graph: Graph, anchors: Integers) -> Alpha:
     """Raise alpha until a source that is no anchor reaches 90% of an anchor's score (section 3.4).
 
-    Both sides' alphas rise together, since one side can take over the whole graph if they are raised apart. The event
-    term is left out, so that the result depends on neither y nor lambda.
+    `anchors` is camps by sources, with 1 for a camp's own anchors and -1 for the others'. All alphas rise together,
+    since one camp can take over the whole graph if they are raised apart. The event term is left out, so that the
+    result depends on neither y nor lambda.
     """
-    reached = graph.reached_from(anchors)
-    weights = scale(graph, anchors, (1.0, 1.0), tolerance=_TOLERANCE)
-    x = solve(Program(weights, anchors, reached), tolerance=_TOLERANCE)
+    reached = graph.reached_from(anchors[-1])
+
+    def solve_each(weights: Weights, start: Floats) -> Floats:
+        programs = (Program(weights, own, reached) for own in anchors[1:])
+        solved = [solve(program, start=x, tolerance=_TOLERANCE) for program, x in zip(programs, start[1:], strict=True)]
+        # Eq. 10 is linear in the anchors' values, so the other camps' solutions give the first one's.
+        return np.array([2 - len(anchors) - np.sum(solved, axis=0), *solved])
+
+    weights = scale(graph, anchors[-1], (1.0, 1.0), tolerance=_TOLERANCE)
+    x = solve_each(weights, np.zeros(anchors.shape))
     # A source whose only neighbour is an anchor has that anchor's score for any alpha, so it is not watched.
-    watched = (anchors == 0) & (np.abs(x) < _REACH)
-    if 2 * watched.sum() <= (reached & (anchors == 0)).sum():
+    watched = (anchors[-1] == 0) & (x.max(axis=0) < _REACH)
+    if 2 * watched.sum() <= (reached & (anchors[-1] == 0)).sum():
         return 1.0, 1.0
     low, high = 0.0, math.log(MAX_ALPHA)
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
-        weights = scale(graph, anchors, (math.exp(middle), math.exp(middle)), weights.factors, _TOLERANCE)
-        x = solve(Program(weights, anchors, reached), start=x, tolerance=_TOLERANCE)
-        low, high = (low, middle) if np.abs(x[watched]).max() >= _REACH else (middle, high)
+        weights = scale(graph, anchors[-1], (math.exp(middle), math.exp(middle)), weights.factors, _TOLERANCE)
+        x = solve_each(weights, x)
+        low, high = (low, middle) if x[:, watched].max() >= _REACH else (middle, high)
     # Three digits, rounded up.
     alpha = min(float(f"{math.exp(high) * 1.005:.3g}"), MAX_ALPHA)
     return alpha, alpha

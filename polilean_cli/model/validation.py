@@ -1,68 +1,109 @@
-"""Checks that the anchors span two sides and that the scores follow them, with messages that suggest better."""
+"""Checks that the anchors stand for distinct camps and that the scores follow them, with messages that suggest better."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from polilean_cli.arrays import Integers
+from polilean_cli.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError
-from polilean_cli.model.communities import Communities, Split
-from polilean_cli.model.problem import Options
+from polilean_cli.matrices import binary
+from polilean_cli.model.bipartition import CoRetweetGraph, find_bipartition
+from polilean_cli.model.communities import SEED, Split, separations
+from polilean_cli.model.problem import Dataset, Options
 from polilean_cli.model.refine import follows_camps, has_gap
 from polilean_cli.model.scaling import Graph
 from polilean_cli.model.sources import Fit
 
 # docs/method.md, under "Thresholds", says where these constants come from.
 CUT_OFF = "no chain of shared retweeters leads to an anchor"
-# With fewer connected sources, a real divide may well not stand out from chance.
-_MIN_TO_VALIDATE = 30
+# With fewer retweets by users who retweet several sources, a real divide may well not stand out from chance.
+_MIN_TO_VALIDATE = 150
+# Two camps are wings of one side if they lie this much less far from each other than from a larger bloc.
+_WINGS_OF_LEFT_OR_RIGHT, _WINGS = 0.7, 0.25
+# A bloc that lies further off is another debate altogether, such as one in another language.
+_DETACHED = 0.95
 _SUGGESTIONS = 4
 
 
-@dataclass(frozen=True, eq=False)
-class Fault:
-    kind: Literal["no sides", "thin", "stranded", "one side"]
-    # The anchors at fault, as sources.
-    anchors: Integers
+def thin_camps(data: Dataset, split: Split) -> Mask:
+    """The camps whose anchors have too few links to say who else belongs to them."""
+    anchors = np.flatnonzero(data.problem.anchors)
+    own = np.diff(data.network.retweets.indptr)[data.source_rows[anchors]]
+    links = np.bincount(data.given_camps[anchors], split.shared_audience[anchors] + own, len(data.camps))
+    return np.asarray(links < split.enough_audience)
 
 
-def find_faults(anchors: Integers, split: Split, groups: Integers, components: Integers) -> Iterator[Fault]:
-    """The weightiest first. `components` numbers the connected parts of S."""
-    places = np.flatnonzero(anchors)
-    if not split.two_sided and np.count_nonzero(split.shared_audience) >= _MIN_TO_VALIDATE:
-        yield Fault("no sides", places)
-    if len(thin := places[split.shared_audience[places] < split.enough_audience]):
-        yield Fault("thin", thin)
-    joined = np.array([np.mean(components[groups == groups[at]] == components[at]) for at in places])
-    if len(stranded := places[(groups[places] > 0) & (joined < 0.5)]):
-        yield Fault("stranded", stranded)
-    for group in np.setdiff1d(groups[places], [0]):
-        together = places[groups[places] == group]
-        if np.ptp(anchors[together]):
-            yield Fault("one side", together)
+def validate_anchors(data: Dataset, graph: Graph, split: Split, strict: bool, diagnostics: Diagnostics) -> None:
+    """Refuse data and anchors that would give scores with no meaning, or only warn of them if `strict` is off."""
+    if not split.two_sided and split.shared_audience.sum() >= _MIN_TO_VALIDATE:
+        _refuse(
+            strict,
+            diagnostics,
+            "The retweets have no two-sided structure",
+            "No split of the sources divides their audiences more than chance would. "
+            "Add data, narrow the filter to a contested topic, or try other sources.relations.",
+        )
+    thin = np.flatnonzero(thin_camps(data, split))
+    for camp in thin:
+        counts = ", ".join(f"{data.names[at]} has {split.shared_audience[at]:.0f}" for at in _anchors(data, camp))
+        detail = (
+            f"Of the retweeters of {data.camps[camp]}'s anchors, {split.enough_audience:.0f} or more must also retweet "
+            f"another source, but {counts or 'none is in the data'}."
+        )
+        if len(data.camps) - len(thin) < 2:
+            _refuse(strict, diagnostics, "An anchor has too little audience", f"{detail} {_better(data.names, split)}")
+        else:
+            diagnostics.warn(
+                f"The anchors of {data.camps[camp]} have too little audience, so no other account is put in that "
+                f"camp. {detail} Give it anchors with larger audiences, or take it out of the study."
+            )
+    for camp in range(2 if len(data.camps) == 2 and not len(thin) else 0):
+        anchors = _anchors(data, camp)
+        sides = np.isin(split.side, split.side[anchors]) & (split.side != 0)
+        if sides.any() and np.isin(graph.components[sides], graph.components[anchors]).mean() < 0.1:
+            _refuse(
+                strict,
+                diagnostics,
+                "An anchor has too little audience in common with the other sources",
+                f"No chain of shared retweeters leads from {_listed(data.names, anchors)} to most of them. "
+                f"{_better(data.names, split)}",
+            )
 
 
-def validate_anchors(
-    graph: Graph,
-    anchors: Integers,
-    names: Sequence[str],
-    communities: Communities,
-    strict: bool,
-    diagnostics: Diagnostics,
+def validate_camps(
+    data: Dataset, camps: Integers, is_open: Mask, split: Split, strict: bool, diagnostics: Diagnostics
 ) -> None:
-    """Refuse anchors that would give scores with no meaning, or only warn of them if `strict` is off."""
-    for fault in find_faults(anchors, communities.split, communities.groups, graph.components):
-        _refuse(strict, diagnostics, *_describe(fault, anchors, names, communities.split))
+    """Say which camps share one audience, and refuse a study of two such. `camps` has each source's, as `Membership`."""
+    links, count = binary(data.problem.audience), len(data.camps)
+    if CoRetweetGraph(links).degrees.sum() < _MIN_TO_VALIDATE:
+        return
+    nearest, apart = _nearest_camps(data, camps), separations(links, camps, count + 1)
+    pairs = sorted({(min(one, other), max(one, other)) for one, other in enumerate(nearest) if one != other})
+    if count > 2:
+        for one, other in pairs:
+            if is_open[one] and is_open[other]:
+                diagnostics.warn(
+                    f"The anchors of {data.camps[one]} and {data.camps[other]} share one audience, so the line between "
+                    "those two camps is unsure. Choose anchors that only one of them retweets, or make them one camp."
+                )
+        return
+    sizes, to_blocs = np.bincount(camps + 1, minlength=4)[1:], np.fmin(*apart[2, :2])
+    wings = _WINGS_OF_LEFT_OR_RIGHT if list(data.camps) == ["left", "right"] and to_blocs < _DETACHED else _WINGS
+    in_camps = links[:, (camps == 0) | (camps == 1)]
+    if (
+        pairs
+        or (sizes[2] > 0 and find_bipartition(in_camps, np.random.default_rng(SEED)) is None)
+        or (sizes[2] >= sizes[:2].min() and apart[0, 1] < wings * to_blocs)
+    ):
+        _refuse(strict, diagnostics, *_one_side(data, split))
 
 
 def validate_fit(fit: Fit, options: Options, split: Split, diagnostics: Diagnostics) -> None:
     """Say where the scores are less than they seem."""
     refinement, reached = fit.refinement, fit.program.reached
     if 2 * reached.sum() < len(reached):
-        diagnostics.warn(f"Most sources have no score, since {CUT_OFF}. Add data, or anchors from among them.")
+        diagnostics.warn(f"Eq. 10 leaves out most sources, since {CUT_OFF}. Add data, or anchors from among them.")
     if not split.two_sided:
         diagnostics.note(
             "The retweets do not show two sides more clearly than chance would. The anchors alone set zero."
@@ -89,33 +130,31 @@ def _refuse(strict: bool, diagnostics: Diagnostics, summary: str, detail: str) -
     diagnostics.warn(f"{summary}, so the scores may mean nothing. They were made because model.check_anchors is off.")
 
 
-def _describe(fault: Fault, anchors: Integers, names: Sequence[str], split: Split) -> tuple[str, str]:
+def _nearest_camps(data: Dataset, camps: Integers) -> list[int]:
+    """For each camp, the one whose other sources its anchors' retweeters favour most, for that camp's size."""
+    graph, count = CoRetweetGraph(binary(data.problem.audience)), len(data.camps)
+    members = (camps == np.arange(count)[:, None]) & (data.problem.anchors == 0)
+    nearest = []
+    for camp in range(count):
+        shared = graph.times((data.anchors_for(camp) > 0).astype(float))
+        affinity: Floats = ratio(members @ shared, members @ graph.degrees, otherwise=0)
+        nearest.append(int(affinity.argmax()) if affinity.max() > affinity[camp] else camp)
+    return nearest
+
+
+def _one_side(data: Dataset, split: Split) -> tuple[str, str]:
     """The summary and the detail for `_refuse`."""
-    at_fault = _listed(names, fault.anchors)
-    match fault.kind:
-        case "no sides":
-            return "The retweets have no two-sided structure", (
-                "No split of the sources divides their audiences more than chance would. "
-                "Add data, narrow the filter to a contested topic, or try other sources.relations."
-            )
-        case "thin":
-            counts = ", ".join(f"{_listed(names, [at])} has {split.shared_audience[at]:.0f}" for at in fault.anchors)
-            return "An anchor has too little audience", (
-                f"Of its retweeters, {split.enough_audience:.0f} or more must also retweet another source, "
-                f"but {counts}. {_better(names, split)}"
-            )
-        case "stranded":
-            return "An anchor has too little audience in common with the other sources", (
-                f"No chain of shared retweeters leads from {at_fault} to most of them. {_better(names, split)}"
-            )
-        case "one side":
-            left, right = (_listed(names, fault.anchors[anchors[fault.anchors] == side]) for side in (-1, 1))
-            taken = int(split.side[fault.anchors[0]])
-            same, other = (_listed(names, split.leaders(side, _SUGGESTIONS)) for side in (taken, -taken))
-            return "The left and right anchors come from one side", (
-                f"The same crowd retweets {left} (left) and {right} (right). That side is led by {same}. "
-                f"Give one camp its anchors from the other side, such as {other}."
-            )
+    first, second = (f"{_listed(data.names, _anchors(data, camp))} ({key})" for camp, key in enumerate(data.camps))
+    taken = 1 if split.lean[data.problem.anchors != 0].sum() > 0 else -1
+    same, other = (_listed(data.names, split.leaders(side, _SUGGESTIONS)) for side in (taken, -taken))
+    return f"The {' and '.join(data.camps)} anchors come from one side", (
+        f"The same crowd retweets {first} and {second}. That side is led by {same}. "
+        f"Give one camp its anchors from the other side, such as {other}."
+    )
+
+
+def _anchors(data: Dataset, camp: int) -> Integers:
+    return np.flatnonzero(data.anchors_for(camp) > 0)
 
 
 def _better(names: Sequence[str], split: Split) -> str:

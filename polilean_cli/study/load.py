@@ -153,6 +153,8 @@ def _check_camps(study: Study) -> None:
         (own,) = keys - _SIDES.keys()
         if meant := suggest(own, absent):
             raise StudyError(f"camps.{own} is not a setting.{meant}")
+    if isinstance(study.model.alpha, tuple) and len(keys) > 2:
+        raise StudyError("model.alpha takes a pair only for two camps. Give one number, or auto.")
     for axis, positions in study.axes.items():
         if axis in ("low", "high"):
             raise StudyError(f"camps: an axis cannot be called {axis}, since score_{axis} is a column already.")

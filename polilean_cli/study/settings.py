@@ -38,6 +38,7 @@ Lambda = Annotated[float, Meta(ge=1e-6)]
 Alpha = Annotated[float, Meta(ge=1e-3, le=1e6)]
 # Not tuple[float, float]: msgspec 0.23 crashes when a tuple of fixed length shares a union with a bounded number.
 AlphaPair = Annotated[tuple[Alpha, ...], Meta(min_length=2, max_length=2)]
+Refinement = Literal["audience", "center", "relations", "text"]
 Variant = Literal["single", "multi", "hierarchical"]
 ModelName = Literal["logistic", "gcn", "r-gcn", "han", "published", "single", "multi", "hierarchical"]
 SIDE_TASK = "side"
@@ -213,7 +214,7 @@ class Model(Section, frozen=True):
     alpha: AlphaPair | Alpha | Literal["auto"] = "auto"
     lambda_: Lambda | Literal["auto"] = field(default="auto", name="lambda")
     solver: Literal["auto", "osqp", "cg"] = "auto"
-    refine: tuple[Literal["audience", "center", "text"], ...] = ("audience", "center", "text")
+    refine: tuple[Refinement, ...] = get_args(Refinement)
     intervals: bool = True
     check_anchors: bool = True
     merge_coordinated: bool = True
@@ -227,7 +228,7 @@ class Model(Section, frozen=True):
 
 
 class Users(Section, frozen=True):
-    min_retweets: Count = 10
+    min_retweets: Annotated[int, Meta(ge=0)] = 0
 
 
 class Report(Section, frozen=True):
@@ -246,7 +247,8 @@ class Evaluate(Section, frozen=True):
 
 class Timme(Section, frozen=True):
     model: Literal["improved", "published"] = "improved"
-    variant: Variant = "hierarchical"
+    variant: Refinement = Literal["audience", "center", "relations", "text"]
+Variant = "hierarchical"
     task: Relation = SIDE_TASK
     relations: tuple[Relation, ...] = ()
     max_accounts: Annotated[int, Meta(ge=10)] | None = None

@@ -1,4 +1,4 @@
-"""Ridge regression on sparse features with cross-validation, and the model of how each camp writes."""
+"""Ridge regression on sparse features with cross-validation."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,10 +12,6 @@ from polilean_cli.matrices import one_thread
 
 _TOLERANCE = 1e-4
 _MAX_STEPS = 200
-FOLDS = 10
-_PENALTY = 0.3
-# A word that fewer accounts use says more about them than about a side.
-_MIN_WRITERS = 3
 
 
 def fit_ridge(features: Any, targets: Floats, weights: Floats, penalty: float) -> Floats:
@@ -40,34 +36,3 @@ def fit_folds(
         predictions[folds == fold] = (features @ coefficients)[folds == fold]
         total += coefficients
     return predictions, total / len(numbers)
-
-
-@dataclass(frozen=True)
-class WordModel:
-    """A ridge regression from the words that an account has used, weighted by squared IDF, to its score."""
-
-    slots: Integers
-    idf: Floats
-    coefficients: Floats
-
-    @classmethod
-    def learn(cls, sets: csr_array, scores: Floats, weights: Floats, folds: Integers) -> tuple[Self, Floats]:
-        """The model, and each writer's score as predicted without the scores of the writer's own fold."""
-        slots, writers = np.unique(sets.indices, return_counts=True)
-        slots, writers = slots[writers >= _MIN_WRITERS], writers[writers >= _MIN_WRITERS]
-        idf = (1 + np.log(len(scores) / writers)) ** 2
-        held_out, coefficients = fit_folds(_features(sets, slots, idf), scores, weights, _PENALTY, folds)
-        return cls(slots, idf, coefficients), held_out.clip(-1, 1)
-
-    def predict(self, sets: csr_array) -> Floats:
-        """For writers that it did not learn from."""
-        scores: Floats = _features(sets, self.slots, self.idf) @ self.coefficients
-        return scores.clip(-1, 1)
-
-
-def _features(sets: csr_array, slots: Integers, idf: Floats) -> csr_array:
-    """Rows of length 1, then a constant."""
-    rows = sets[:, slots].astype(np.float64)
-    rows.data = idf[rows.indices]
-    rows.data /= np.repeat(np.sqrt(rows.power(2).sum(axis=1)), np.diff(rows.indptr))
-    return csr_array(hstack([rows, np.ones((rows.shape[0], 1))], format="csr"))

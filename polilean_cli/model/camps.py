@@ -1,0 +1,155 @@
+"""Which camp each account belongs to: the block model, Eq. 10 once a camp, the blocs without anchors, and the words."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from polilean_cli.arrays import Floats, Integers, Mask, positions, ratio
+from polilean_cli.diagnostics import Diagnostics
+from polilean_cli.matrices import Sparse, binary
+from polilean_cli.model.communities import CoRetweetGraph, find_blocs, find_fan_bases
+from polilean_cli.model.embedding import embed
+from polilean_cli.model.membership import BlockModel, Seeds
+from polilean_cli.model.problem import Dataset, Options
+from polilean_cli.model.scaling import Alpha, Weights
+from polilean_cli.model.sources import Fit, fit_on_weights
+from polilean_cli.model.words import WordEvidence, Writers, learn_words
+
+# docs/method.md, under "Camps", says where these constants come from.
+# The log-odds that a difference of 1 in a source's refined solution of Eq. 10 is worth.
+_PER_SCORE = 2.0
+_FIRST_ROUNDS, _LATER_ROUNDS = 3, 2
+_BLOC_LEADERS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Membership:
+    """Each array has a row for every account of the network."""
+
+    # Accounts by camps, then a last column for none of them. Rows sum to 1.
+    probabilities: Floats
+    # Whether links or words say anything of the account.
+    has_evidence: Mask
+    # Whether a chain of links joins it to an anchor or a known account.
+    reaches_camps: Mask
+    # 1, 2, ... for an account that most likely belongs to a bloc without anchors, or 0.
+    blocs: Integers
+    # Accounts by the map's two axes.
+    map: Floats
+    words: WordEvidence | None
+    # Eq. 10 for each camp against the rest. Of two camps it holds only the second, and for fixed sources none.
+    fits: list[Fit]
+
+    @cached_property
+    def camps(self) -> Integers:
+        """The likeliest column of `probabilities`, or -1 without evidence."""
+        return np.where(self.has_evidence, self.probabilities.argmax(axis=1), -1)
+
+    @cached_property
+    def given_a_camp(self) -> Floats:
+        """The probabilities of the camps alone, if the account belongs to one."""
+        own = self.probabilities[:, :-1] + 1e-12
+        return np.asarray(own / own.sum(axis=1, keepdims=True))
+
+    @property
+    def centres(self) -> Floats:
+        """Each camp's mean place on the map."""
+        members = self.camps == np.arange(self.probabilities.shape[1] - 1)[:, None]
+        return ratio(members @ self.map, members.sum(axis=1, keepdims=True), otherwise=0)
+
+
+def find_camps(
+    data: Dataset,
+    options: Options,
+    weights: tuple[Weights, Alpha] | None,
+    is_open: Mask,
+    writers: Writers | None,
+    diagnostics: Diagnostics,
+) -> Membership:
+    """`weights` are W and its alpha, or None for fixed sources. No account joins a camp that is not `is_open`."""
+    network, count, rows = data.network, len(is_open), data.source_rows
+    model = BlockModel(network, _seeds(data, is_open), embed(network, 2 * count))
+    reaches_camps, plane = model.reached, model.coordinates[:, :2]
+    probabilities, fits = model.infer(_FIRST_ROUNDS), []
+    if weights:
+        fits = _solve_each_camp(data, replace(options, solver="cg"), *weights, probabilities[rows])
+        probabilities = model.infer(_LATER_ROUNDS, probabilities, _log_odds(fits, rows, probabilities.shape))
+        links = binary(data.problem.audience)
+        camps = np.where(reaches_camps[rows], probabilities[rows].argmax(axis=1), -1)
+        if blocs := _blocs(links, camps, data.given_camps >= 0, count):
+            seeds = model.seeds.with_blocs([rows[bloc] for bloc in blocs])
+            model = BlockModel(network, seeds, embed(network, 2 * len(seeds.is_open)))
+            probabilities = model.infer(_FIRST_ROUNDS)
+        fits = _solve_each_camp(data, options, *weights, probabilities[rows])
+    reached = model.reached
+    words = None
+    if writers:
+        teaching = reached & (network.groups == 0)
+        words = learn_words(writers, network.accounts, model.tempered(probabilities), teaching, diagnostics)
+    log_odds = _log_odds(fits, rows, probabilities.shape) + (words.log_odds if words else 0)
+    probabilities = model.tempered(model.infer(_LATER_ROUNDS, probabilities, log_odds))
+
+    result = np.column_stack([probabilities[:, :count], probabilities[:, count:].sum(axis=1)])
+    has_evidence = reached
+    if words:
+        has_evidence = reached | (words.words > 0) | (words.unfamiliar > 0)
+        # Links outrank an unknown language or subject, since a camp's supporters may well write in one.
+        unfamiliar = np.where(reached, 0, words.unfamiliar)
+        result *= (1 - unfamiliar)[:, None]
+        result[:, -1] += unfamiliar
+    in_bloc = reached & (result.argmax(axis=1) == count)
+    numbers = np.zeros(network.size, np.int32)
+    if in_bloc.any():
+        numbers[in_bloc] = np.unique(probabilities[in_bloc, count:].argmax(axis=1), return_inverse=True)[1] + 1
+    return Membership(result, has_evidence, reaches_camps, numbers, _map(plane, probabilities), words, fits)
+
+
+def _seeds(data: Dataset, is_open: Mask) -> Seeds:
+    if data.fixed:
+        # The last column, which is for the earlier run's blocs, is a class of its own only if it has members.
+        given = data.fixed.probabilities
+        has_blocs = bool((given.argmax(axis=1) == len(is_open)).any())
+        given = given if has_blocs else given[:, :-1] / given[:, :-1].sum(axis=1, keepdims=True)
+        return Seeds(data.source_rows, given, np.ones(given.shape[1], bool))
+    named = np.flatnonzero(data.given_camps >= 0)
+    return Seeds(data.source_rows[named], np.eye(len(is_open))[data.given_camps[named]], is_open)
+
+
+def _solve_each_camp(data: Dataset, options: Options, weights: Weights, alpha: Alpha, likely: Floats) -> list[Fit]:
+    """Eq. 10 with one camp's anchors at 1 and the others' at -1. `likely` is sources by classes, and sets the scale."""
+    count, options = len(data.camps), replace(options, refine=("audience", "center"))
+    # Of two camps, the first one's solution is the negative of the second's.
+    problems = (data.for_camp(camp, likely.argmax(axis=1)) for camp in range(count == 2, count))
+    return [fit_on_weights(problem, weights, alpha, options) for problem in problems]
+
+
+def _log_odds(fits: list[Fit], rows: Integers, shape: tuple[int, ...]) -> Floats:
+    """Accounts by classes, from Eq. 10. A solution that could not be put on the camps' scale says nothing."""
+    log_odds = np.zeros(shape)
+    if scores := [np.nan_to_num(fit.scores) * fit.refinement.center for fit in fits]:
+        by_camp = np.column_stack([-scores[0], *scores] if len(scores) == 1 else scores)
+        # It only compares the camps with each other, so its best camp ties with the blocs.
+        log_odds[rows, : by_camp.shape[1]] = _PER_SCORE * (by_camp - by_camp.max(axis=1, keepdims=True))
+    return log_odds
+
+
+def _blocs(links: Sparse, camps: Integers, seeded: Mask, count: int) -> list[Integers]:
+    """The leading sources of each bloc. The fan bases together make the last one."""
+    fan_bases = find_fan_bases(links)
+    fan_bases = fan_bases[~seeded[fan_bases]]
+    shared = CoRetweetGraph(links).degrees
+    blocs = [np.setdiff1d(bloc, fan_bases) for bloc in find_blocs(links, camps, seeded, count)]
+    blocs = [bloc[np.argsort(-shared[bloc], kind="stable")][:_BLOC_LEADERS] for bloc in blocs if len(bloc)]
+    return [*blocs, fan_bases] if len(fan_bases) else blocs
+
+
+def _map(coordinates: Floats, probabilities: Floats) -> Floats:
+    """Axes with a root mean square of 1 together, on which the first camp lies below zero.
+
+    An account without retweets either way lies among the classes, by its probabilities.
+    """
+    located = coordinates.any(axis=1)
+    centres = ratio(probabilities[located].T @ coordinates[located], probabilities[located].sum(axis=0)[:, None], 0)
+    places = np.where(located[:, None], coordinates, probabilities @ centres) * np.where(centres[0] > 0, -1, 1)
+    return ratio(places, np.sqrt(np.sum(coordinates**2) / max(located.sum(), 1)), otherwise=0)

@@ -1,0 +1,113 @@
+"""Each account's probability of each camp and bloc: mean-field steps of a block model, from a spectral first guess."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import softmax
+
+from polilean_cli.arrays import Floats, Integers, Mask, ratio
+from polilean_cli.model.embedding import directions
+from polilean_cli.model.network import Neighbors, Network
+
+# docs/method.md, under "Camps", says where these constants come from.
+# The log-odds that a difference of 1 in the cosine to a camp's direction is worth.
+_PER_COSINE = 8.0
+# An account's neighbours are not independent draws, so all of one kind count as this many at most.
+_MAX_NEIGHBORS = 12.0
+# The proportions of an account's neighbours count half at this many.
+_HALF_NEIGHBORS = 3.0
+# Until a camp's own accounts show otherwise, this share of their retweets is taken to stay within it.
+_ASSUMED_WITHIN = 0.7
+_LEAST_SHARE = 1e-3
+# Log-odds beyond this grow only logarithmically, since the kinds of evidence partly repeat each other.
+_LINEAR_LOG_ODDS = 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Seeds:
+    """The accounts whose probabilities are given: anchors, known accounts, and the leaders of blocs."""
+
+    accounts: Integers
+    # Seeds by classes. The classes are the camps, then the blocs.
+    probabilities: Floats
+    # The classes that other accounts may join.
+    is_open: Mask
+
+    def with_blocs(self, leaders: list[Integers]) -> Self:
+        """With one more class for each list of accounts."""
+        classes = len(self.is_open) + len(leaders)
+        added = np.eye(classes)[np.repeat(np.arange(len(self.is_open), classes), list(map(len, leaders)))]
+        return type(self)(
+            np.concatenate([self.accounts, *leaders]),
+            np.vstack([np.pad(self.probabilities, ((0, 0), (0, len(leaders)))), added]),
+            np.pad(self.is_open, (0, len(leaders)), constant_values=True),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class BlockModel:
+    network: Network
+    seeds: Seeds
+    # From `embed`, on twice as many axes as there are classes.
+    coordinates: Floats
+
+    @property
+    def reached(self) -> Mask:
+        """The accounts that a chain of links joins to a seed."""
+        components = self.network.components
+        return np.isin(components, components[self.seeds.accounts])
+
+    def infer(self, rounds: int, start: Floats | None = None, log_odds: Floats | float = 0.0) -> Floats:
+        """Accounts by classes, after some rounds from `start`. `log_odds` is evidence from outside the links."""
+        reached = self.reached[:, None]
+        probabilities = self._held(2 * reached * self._by_direction(None) + log_odds) if start is None else start
+        for done in range(rounds):
+            by_direction = self._by_direction(probabilities if done or start is not None else None)
+            shares = probabilities.mean(axis=0) + 1 / self.network.size
+            # An account that is no surer of its camp than the camps' sizes make it has nothing to pass on.
+            sureness = (np.maximum(probabilities - shares, 0) / np.maximum(1 - shares, _LEAST_SHARE)).max(axis=1)
+            messages = (probabilities * sureness[:, None] * reached).astype(np.float32)
+            by_links = sum(_log_likelihoods(neighbors, messages) for neighbors in self.network.neighbors)
+            probabilities = self._held(np.log(shares) + reached * by_direction + by_links + log_odds)
+        return probabilities
+
+    def tempered(self, probabilities: Floats) -> Floats:
+        """As they are published: in the same order, with long odds shortened so that they are calibrated."""
+        logs = np.log(probabilities + 1e-300)
+        behind = logs.max(axis=1, keepdims=True) - logs
+        return self._held(-_LINEAR_LOG_ODDS * np.log1p(behind / _LINEAR_LOG_ODDS))
+
+    def _by_direction(self, probabilities: Floats | None) -> Floats:
+        """Log-odds from the angle to each class, whose direction is its seeds' and, once known, its members'."""
+        classes, degrees = len(self.seeds.is_open), self.network.degrees
+        cosines = np.zeros((self.network.size, classes))
+        # The leading axes part the large camps, and the later ones the small camps and the wings.
+        for axes in (classes, 2 * classes):
+            unit = directions(self.coordinates[:, :axes])
+            centres = directions(self.seeds.probabilities.T @ unit[self.seeds.accounts])
+            if probabilities is not None:
+                members = probabilities.T @ (unit * (degrees / (degrees + _HALF_NEIGHBORS))[:, None])
+                centres = directions(centres + directions(members))
+            cosines += unit @ centres.T / 2
+        return np.asarray(_PER_COSINE * cosines * (degrees / (degrees + 1))[:, None])
+
+    def _held(self, log_odds: Floats) -> Floats:
+        probabilities: Floats = softmax(np.where(self.seeds.is_open, log_odds, -np.inf), axis=1)
+        probabilities[self.seeds.accounts] = self.seeds.probabilities
+        return probabilities
+
+
+def _log_likelihoods(neighbors: Neighbors, messages: Floats) -> Floats:
+    """Of each account's neighbours under each class, whose mix of neighbours is learned from its members.
+
+    So a relation in which the camps attack each other is read as that, and one that ignores them counts for nothing.
+    """
+    counts = neighbors.weights @ messages
+    totals = counts.sum(axis=1, keepdims=True)
+    mixes = (messages.T @ (counts / (totals + _HALF_NEIGHBORS))).astype(float)
+    overall = ratio(mixes.sum(axis=0), mixes.sum(), otherwise=0)
+    within = 0 if neighbors.basis == "relations" else _ASSUMED_WITHIN
+    mixes += within * np.eye(len(mixes)) + (1 - within) * overall + _LEAST_SHARE
+    logs = np.log(mixes / mixes.sum(axis=1, keepdims=True) + _LEAST_SHARE)
+    return np.asarray(counts @ logs.T * ((1 + _MAX_NEIGHBORS) / (totals + _MAX_NEIGHBORS)))

@@ -1,0 +1,97 @@
+"""Every account's links, and the weight with which each neighbour speaks for it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from polilean_cli.arrays import Floats, Integers, Mask
+from polilean_cli.matrices import Sparse, row_of_entries, with_entries
+
+# The kinds of evidence from links, as the column `basis` names them.
+Basis = Literal["retweets", "audience", "relations"]
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbors:
+    """One kind of neighbour, such as those who reply to an account."""
+
+    basis: Basis
+    # Accounts by accounts: the weight of each neighbour of each account.
+    weights: Sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """The matrices are accounts by accounts, and hold counts of links from the row to the column."""
+
+    # The accounts' keys, in order.
+    accounts: Integers
+    # The links of `sources.relations`, and by name those of each other relation.
+    retweets: Sparse
+    others: dict[str, Sparse]
+    # For each account: 1, 2, ... for its group of coordinated accounts, or 0.
+    groups: Integers
+
+    @property
+    def size(self) -> int:
+        return len(self.accounts)
+
+    @cached_property
+    def voices(self) -> Floats:
+        """Each account's say about others. A coordinated group shares the say of one account."""
+        return np.where(self.groups > 0, 1 / np.bincount(self.groups)[self.groups], 1.0)
+
+    @cached_property
+    def is_retweeted(self) -> Mask:
+        return np.bincount(self.retweets.indices, minlength=self.size) > 0
+
+    @cached_property
+    def degrees(self) -> Integers:
+        """The number of accounts that each one retweets, and of those that retweet it."""
+        return np.diff(self.retweets.indptr) + np.bincount(self.retweets.indices, minlength=self.size)
+
+    @cached_property
+    def components(self) -> Integers:
+        return np.asarray(connected_components(sum(self.others.values(), self.retweets), directed=False)[1])
+
+    @cached_property
+    def neighbors(self) -> list[Neighbors]:
+        """A neighbour counts by the share of its links that go elsewhere, since an account's echo is not evidence."""
+        relations = [damped(links) for links in (self.retweets, *self.others.values())]
+        ties = sum(relations[1:], relations[0])
+        ties = sparse.csr_array(ties + ties.T)
+        elsewhere = 1 - ties.data / (ties @ np.ones(self.size))[ties.indices]
+        ties.data = (elsewhere * self.voices[ties.indices]).astype(np.float32)
+        found: list[tuple[Basis, sparse.sparray]] = [("retweets", relations[0])]
+        # Accounts that are retweeted themselves choose otherwise than the wider audience does.
+        for senders in (self.is_retweeted, ~self.is_retweeted):
+            found.append(("audience", relations[0].T @ sparse.diags_array(senders.astype(np.float32))))
+        for links in relations[1:]:
+            found += [("relations", links), ("relations", links.T)]
+        weighted = (Neighbors(basis, sparse.csr_array(ties.multiply(links))) for basis, links in found)
+        return [neighbors for neighbors in weighted if neighbors.weights.nnz]
+
+
+def damped(counts: Sparse) -> Sparse:
+    """1 + log(count), since a second link to the same account says less than the first."""
+    return with_entries(counts, 1 + np.log(counts.data, dtype=np.float32))
+
+
+def as_one_voice(counts: Sparse, groups: Integers) -> Sparse:
+    """Give each group's first row the links that half of its members have, and empty the others' rows.
+
+    `counts` is users by sources, and `groups` has 1, 2, ... or 0 for each row.
+    """
+    members = np.flatnonzero(groups)
+    if not len(members):
+        return counts
+    _, first, group, sizes = np.unique(groups[members], return_index=True, return_inverse=True, return_counts=True)
+    theirs = counts[members]
+    rows = members[first][group][row_of_entries(theirs)]
+    shares = sparse.csr_array((1 / sizes[group][row_of_entries(theirs)], (rows, theirs.indices)), shape=counts.shape)
+    others = with_entries(counts, counts.data * (groups == 0)[row_of_entries(counts)])
+    return others + with_entries(shares, (shares.data > 0.499).astype(counts.dtype))

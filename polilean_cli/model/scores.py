@@ -1,0 +1,109 @@
+"""The scores on one named axis: first the sources', then everyone else's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from polilean_cli.arrays import Floats, Integers, Mask
+from polilean_cli.model.camps import Membership
+from polilean_cli.model.moments import Scores
+from polilean_cli.model.placement import Axis, Witnesses, blend, complete_positions, off_the_axis, shrink
+from polilean_cli.model.problem import Dataset, Options
+from polilean_cli.model.refine import CAMP_MEAN, KNOWN_MARGIN
+from polilean_cli.model.similarity import audience_sizes
+from polilean_cli.model.users import score_users, user_scores
+
+# With more than two camps, scores may lie this share of the positions' range beyond the outermost camps.
+_BEYOND = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class AxisScores:
+    # By camp, with those that the data placed.
+    positions: Floats
+    # For every account of the network, and again for the sources.
+    of_accounts: Scores
+    of_sources: Scores
+
+
+def score_axis(
+    data: Dataset, options: Options, membership: Membership, given: Floats, paper: Scores | None
+) -> AxisScores:
+    """`given` has each camp's position or NaN. `paper` is the sources' refined solution of Eq. 10, for two camps."""
+    positions, variances = complete_positions(given, membership.centres)
+    if data.fixed:
+        sources = data.fixed.scores if given is next(iter(data.axes.values())) else Scores.missing(len(data.sources))
+        return AxisScores(positions, _by_eq_11(data, options, sources, positions), sources)
+    rows, probabilities, p_other = data.source_rows, membership.given_a_camp, membership.probabilities[:, -1]
+    neighbors = [one for one in data.network.neighbors if one.basis != "relations" or "relations" in options.refine]
+    witnesses = Witnesses(neighbors, membership.words, (1 - p_other) * membership.reaches_camps)
+    if paper is None:
+        margin = _BEYOND * np.ptp(positions)
+        axis = Axis(positions, variances, (positions.min() - margin, positions.max() + margin))
+        evidence = list(witnesses.on(rows, probabilities @ positions, axis))
+        sources, typical = shrink(evidence, probabilities[rows], positions, axis), positions
+    else:
+        # The anchors lie at their camps' positions, and mark the ends of the scale.
+        sources = paper.between(*positions)
+        if not {"relations", "text"} & set(options.refine):
+            return AxisScores(positions, _by_eq_11(data, options, sources, positions), sources)
+        typical = positions.mean() + CAMP_MEAN * (positions - positions.mean())
+        axis = Axis(typical, variances, sources.extent(positions.min(), positions.max()))
+        # Retweets are in Eq. 10 already.
+        further = Witnesses([one for one in neighbors if one.basis == "relations"], membership.words, witnesses.in_camps)
+        evidence = list(further.on(rows, _with_sources(probabilities @ typical, rows, sources.score), axis))
+        retweeters = audience_sizes(data.problem.audience) * (data.problem.anchors == 0)
+        sources = blend(sources, retweeters.astype(float), evidence, probabilities[rows], axis)
+    sources = _held(data, sources, positions)
+
+    evidence = list(witnesses.on(slice(None), _with_sources(probabilities @ typical, rows, sources.score), axis))
+    if paper is not None and np.ptp(by_retweets := evidence[0].camp_means(probabilities)) > 0:
+        # Users keep the scale of Eq. 11, on which they lie nearer the middle than the sources that they retweet.
+        typical = by_retweets
+    scores = shrink(evidence, probabilities, typical, axis).replaced(rows, sources)
+    is_placed = membership.reaches_camps | (membership.has_evidence & (membership.blocs == 0))
+    scores = off_the_axis(scores, p_other, axis).only(is_placed)
+    if not options.intervals:
+        scores = Scores.without_intervals(scores.score)
+    return AxisScores(positions, scores, scores.take(rows))
+
+
+def evidence_used(data: Dataset, membership: Membership) -> dict[str, Mask]:
+    """By kind of evidence, the accounts that have some."""
+    used = {basis: np.zeros(data.network.size, bool) for basis in ("retweets", "audience", "relations", "text")}
+    for neighbors in data.network.neighbors:
+        used[neighbors.basis] |= (np.diff(neighbors.weights.indptr) > 0) & membership.has_evidence
+    if words := membership.words:
+        used["text"] = (words.words > 0) | (words.unfamiliar > 0)
+    return used
+
+
+def retweet_scores(data: Dataset, sources: Floats) -> tuple[Floats, Integers]:
+    """Eq. 11 for every account of the network, and the number of retweets behind it."""
+    scores, retweets = np.full(data.network.size, np.nan), np.zeros(data.network.size, np.int64)
+    scores[data.user_rows], retweets[data.user_rows] = user_scores(data.counts, sources)
+    return scores, retweets
+
+
+def _by_eq_11(data: Dataset, options: Options, sources: Scores, positions: Floats) -> Scores:
+    """The sources have their own scores, and other accounts the mean of those that they retweet."""
+    users = score_users(data.counts, sources, options.intervals)
+    users = users.within(*sources.extent(positions.min(), positions.max()))
+    return Scores.missing(data.network.size).replaced(data.user_rows, users).replaced(data.source_rows, sources)
+
+
+def _with_sources(values: Floats, rows: Integers, scores: Floats) -> Floats:
+    values[rows] = np.where(np.isfinite(scores), scores, values[rows])
+    return values
+
+
+def _held(data: Dataset, sources: Scores, positions: Floats) -> Scores:
+    """Anchors lie at their camps' positions. Of two camps, a known source stays on its own one's side."""
+    own, anchored = positions[data.given_camps], data.problem.anchors != 0
+    towards = (own - positions.mean()) * (data.problem.known != 0) * (len(positions) == 2)
+    bound = positions.mean() + KNOWN_MARGIN * towards
+
+    def hold(values: Floats) -> Floats:
+        return np.where(anchored, own, np.where((values - bound) * towards < 0, bound, values))
+
+    return Scores(hold(sources.score), hold(sources.low), hold(sources.high))
