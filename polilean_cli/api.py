@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 # The other keys of a study file are about files, text or the report, which `fit` does not have.
 _FILE_SETTINGS = ("inputs", "edges", "labels", "ingest", "sentiment", "report", "evaluate", "timme")
+_TABLES = ("accounts", "sources", "users", "coordinated")
 # For the ? marks of a query, or by name for its $names.
 Parameters = Sequence[object] | Mapping[str, object]
 
@@ -35,10 +36,14 @@ class Result:
 
     Attributes
     ----------
+    accounts : pyarrow.Table
+        One row for every account, with the columns of solve/accounts.csv: its camp, probabilities and score.
     sources : pyarrow.Table
         One row a source, with the columns of solve/sources.csv.
     users : pyarrow.Table
         One row for each account that tweets or links, with the columns of solve/users.csv.
+    coordinated : pyarrow.Table
+        The accounts that act alike far beyond chance, with the columns of solve/coordinated.csv.
     notes : list of str
         What a reader of the scores should know, warnings included.
     details : dict
@@ -51,15 +56,17 @@ class Result:
     ['user_id', 'handle', 'score', 'score_low', 'score_high']
     """
 
+    accounts: "pa.Table"
     sources: "pa.Table"
     users: "pa.Table"
+    coordinated: "pa.Table"
     notes: list[str]
     details: dict[str, Any]
     # What `sql` can read besides the scores: tables, or folders of Parquet files.
     _stored: "Mapping[str, pa.Table | Path]" = field(default_factory=dict)
 
     def sql(self, query: str, parameters: Parameters = ()) -> "pa.Table":
-        """Run a DuckDB query over `sources`, `users`, `tweets` and `links`, with `parameters` for its ``?`` marks.
+        """Run a DuckDB query over the tables above, `tweets` and `links`, with `parameters` for its ``?`` marks.
 
         `tweets` and `links` are as stored, before the study's filter. A result of `fit` has no tweets.
 
@@ -72,13 +79,11 @@ class Result:
         from polilean_cli.tables.sql import connect
 
         with connect(available_cores()) as db:
-            return _query(db, {"sources": self.sources, "users": self.users, **self._stored}, query, parameters)
+            return _query(db, {name: getattr(self, name) for name in _TABLES} | dict(self._stored), query, parameters)
 
     def __repr__(self) -> str:
-        sources, users = (len(table) - table["score"].null_count for table in (self.sources, self.users))
-        return (
-            f"<Result: {sources:,} of {len(self.sources):,} sources and {users:,} of {len(self.users):,} users scored>"
-        )
+        placed = len(self.accounts) - self.accounts["camp"].null_count
+        return f"<Result: {placed:,} of {len(self.accounts):,} accounts placed, {len(self.sources):,} sources>"
 
 
 @dataclass(frozen=True, repr=False)
@@ -105,21 +110,22 @@ class OpenStudy(Project):
         with self.hold() as runner:
             manifests = [runner.update(name, force) for name in RUN if report or name != "report"]
             solved = self.work.stage("solve")
-            sources, users = (read_parquet(solved / f"{name}.parquet") for name in ("sources", "users"))
+            tables = {name: read_parquet(solved / f"{name}.parquet") for name in _TABLES}
             notes = [note for manifest in manifests for note in manifest.notes]
-            return Result(sources, users, notes, read_json(solved / "model" / "fit.json"), self._stored())
+            details = read_json(solved / "model" / "fit.json")
+            return Result(**tables, notes=notes, details=details, _stored=self._stored())
 
     def sql(self, query: str, parameters: Parameters = ()) -> "pa.Table":
         """As `Result.sql`, but within the study's memory limit, and with the tables left on disk.
 
-        It first brings `ingest` up to date, and `solve` if the query names `sources` or `users`.
+        It first brings `ingest` up to date, and `solve` if the query names one of its tables.
 
         Examples
         --------
         >>> open_study("demo/study.yaml").sql("SELECT count(*) > 0 AS found FROM tweets").to_pylist()
         [{'found': True}]
         """
-        scores = {name.lower() for name in re.findall(r"\b(?:sources|users)\b", query, re.IGNORECASE)}
+        scores = {name.lower() for name in re.findall(rf"\b(?:{'|'.join(_TABLES)})\b", query, re.IGNORECASE)}
         tables = self._stored() | {name: self.work.stage("solve") / f"{name}.parquet" for name in scores}
         with self.hold() as runner:
             runner.update("solve" if scores else "ingest")
@@ -183,8 +189,8 @@ def fit(
 ) -> Result:
     """Score the accounts of an edge list in memory. The scores are those of `polilean solve` on the same links.
 
-    The sources' scores x minimise ``|Ax - y|² + lambda x'Lx`` with the anchors held at -1 and 1 (Eq. 10), and are
-    then refined. A user's score is the mean score of the sources that they link to (Eq. 11). No file is written.
+    For each camp it minimises ``|Ax - y|² + lambda x'Lx`` with that camp's anchors at 1 and the others' at -1
+    (Eq. 10). Every account's camp and score then follow from those solutions and its links. No file is written.
 
     Parameters
     ----------
@@ -192,7 +198,8 @@ def fit(
         A pandas, Polars or Arrow table with the columns `from` and `to`, and `count` and `time` if known. Or a
         SciPy sparse matrix whose entry (i, j) is the number of times that user i retweeted source j.
     camps : mapping
-        The anchors of "left" and of "right", as lists of handles or ids, or each camp as a study file gives it.
+        For each of 2 to 20 keys, a list of the anchors' handles or ids, or the camp as a study file gives it.
+        The keys "left" and "right" imply the positions -1 and 1. Without positions there are camps, but no scores.
     row_names, column_names : sequences of length n_users and n_sources, optional
         The handles or ids of a matrix's accounts. An account that is both a row and a column has one name in both.
         By default the columns have the ids 0, 1, ..., and the rows are other accounts, called row_0, row_1, ...
@@ -213,7 +220,7 @@ def fit(
     >>> reads = {"ann": "red pink", "bo": "red pink", "cy": "red pink teal", "di": "blue teal", "ed": "blue teal"}
     >>> pairs = [(user, source) for user, sources in reads.items() for source in sources.split()]
     >>> links = {"from": [user for user, _ in pairs], "to": [source for _, source in pairs]}
-    >>> result = fit(links, {"left": ["red"], "right": ["blue"]}, min_retweets=1)
+    >>> result = fit(links, {"left": ["red"], "right": ["blue"]})
     >>> result.sql("SELECT handle FROM sources ORDER BY score")["handle"].to_pylist()
     ['red', 'pink', 'teal', 'blue']
     """
@@ -223,12 +230,12 @@ def fit(
     if unusable := [key for key in settings if key.partition(".")[0].lower() in _FILE_SETTINGS]:
         raise StudyError(f"fit reads and writes no files, so it has no use for {unusable[0]}. Use open_study for that.")
     if not isinstance(camps, Mapping):
-        raise StudyError('camps must map each side to its anchors, as in {"left": ["one"], "right": ["other"]}.')
+        raise StudyError('camps must map each camp to its anchors, as in {"left": ["one"], "right": ["other"]}.')
     camps = {side: camp if isinstance(camp, Mapping) else {"anchors": camp} for side, camp in camps.items()}
     study, diagnostics = load_study(None, settings={"camps": camps, **settings}), Diagnostics()
     table = links_of_table(as_edge_list(links, row_names, column_names), study.sources.relations[0])
-    sources, users, details = score_links(table, study, _cores(jobs), diagnostics)
-    return Result(sources, users, diagnostics.notes, details, {"links": table})
+    tables, details = score_links(table, study, _cores(jobs), diagnostics)
+    return Result(**tables, notes=diagnostics.notes, details=details, _stored={"links": table})
 
 
 def _query(db: "Connection", tables: "Mapping[str, pa.Table | Path]", query: str, parameters: Parameters) -> "pa.Table":

@@ -8,6 +8,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -16,8 +17,8 @@ from polilean_cli.corpus.accounts import resolve_accounts
 from polilean_cli.errors import PolileanError
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.study.settings import Study
-from polilean_cli.tables.arrow import ROWS_AT_ONCE, csv_writer
-from polilean_cli.tables.sql import Connection, register
+from polilean_cli.tables.arrow import ROWS_AT_ONCE, csv_writer, integers
+from polilean_cli.tables.sql import Connection, parquet, register, scalar
 from polilean_cli.tables.values import printable
 
 _MIN_KEY_BYTES = 16
@@ -50,20 +51,44 @@ def load_pseudonyms(study: Study, work: WorkFolder) -> Pseudonyms | None:
 
 
 def write_scores(rows: pa.Table | pa.RecordBatchReader, stem: Path, hide: Pseudonyms | None) -> None:
-    """Write accounts as <stem>.csv and <stem>.parquet, without their keys, and under pseudonyms if asked."""
+    """Write accounts as <stem>.csv and <stem>.parquet, under pseudonyms if asked. `read_scores` reads them back."""
     if hide:
-        rows = pseudonymize(pa.table(rows), hide)
+        rows = _without_exact_counts(pseudonymize(pa.table(rows), hide))
+        if "account" in rows.column_names:
+            rows = rows.set_column(rows.column_names.index("account"), "account", rows["handle"])
         # The order of the rows could give away that of the ids.
-        rows = rows.sort_by("handle") if "handle" in rows.column_names else rows
-    schema = pa.schema(field for field in rows.schema if field.name != "account")
+        rows = rows.sort_by("handle")
     with (
-        csv_writer(schema, stem.with_suffix(".csv")) as write_csv,
-        pq.ParquetWriter(stem.with_suffix(".parquet"), schema) as parquet,
+        csv_writer(rows.schema, stem.with_suffix(".csv")) as write_csv,
+        pq.ParquetWriter(stem.with_suffix(".parquet"), rows.schema) as writer,
     ):
         for batch in rows.combine_chunks().to_batches(ROWS_AT_ONCE) if isinstance(rows, pa.Table) else rows:
-            table = pa.table(batch.select(schema.names))
-            write_csv(table)
-            parquet.write(table)
+            write_csv(pa.table(batch))
+            writer.write(batch)
+
+
+def read_scores(db: Connection, stem: Path, hide: Pseudonyms | None) -> str:
+    """A table expression for what `write_scores` wrote, with the corpus's `account`, `user_id` and `handle`."""
+    file = parquet([stem.with_suffix(".parquet")])
+    rest = "COLUMNS(lambda name: name NOT IN ('account', 'user_id', 'handle'))"
+    if not hide:
+        return f"(SELECT account_key(user_id, handle) AS account, user_id, handle, {rest} FROM {file})"
+    if not scalar(db, "SELECT count(*) FROM duckdb_views() WHERE view_name = 'pseudonyms'"):
+        named = db.sql("FROM accounts UNION SELECT account, user_id, handle FROM sources").to_arrow_table()
+        register(db, "pseudonyms", named.append_column("pseudonym", _hidden(named["user_id"], named["handle"], hide)))
+    return f"""(
+        SELECT * EXCLUDE (pseudonym)
+        FROM pseudonyms JOIN (SELECT handle AS pseudonym, {rest} FROM {file}) USING (pseudonym))"""
+
+
+def _without_exact_counts(table: pa.Table) -> pa.Table:
+    """Anyone can count a source's retweets, so the counts would name it. A user's keep one significant digit."""
+    for name in {"retweets", "retweeters"} & set(table.column_names):
+        counts = integers(table[name])
+        unit = 10 ** np.log10(np.maximum(counts, 1)).astype(np.int64)
+        vague = pa.nulls(len(table), pa.int64()) if "retweeters" in table.column_names else [counts // unit * unit]
+        table = table.set_column(table.column_names.index(name), name, vague)
+    return table
 
 
 def pseudonymize(table: pa.Table, hide: Pseudonyms) -> pa.Table:

@@ -22,6 +22,7 @@ from polilean_cli.study.settings import Study
 from polilean_cli.tables.values import clean_account
 
 if TYPE_CHECKING:
+    from polilean_cli.model.sources import Fit
     from polilean_cli.store.prune import PrunePlan
     from polilean_cli.study.draft import Draft
     from polilean_cli.tables.sql import Connection
@@ -87,7 +88,13 @@ class Project:
             runner.update("solve", force)
             hide = load_pseudonyms(self.study, self.work)
             with artifacts.corpus().open(self.resources()) as db, one_thread():
-                return explain_account(db, name, self.study.camps, artifacts.solved, artifacts.refit, hide)
+                artifacts.define_scores(db, hide)
+                data = artifacts.dataset(self.study)
+
+                def refit(camp: int) -> "Fit | None":
+                    return artifacts.refit(artifacts.problem(db, data, camp))
+
+                return explain_account(db, name, self.study, data, artifacts.solved, refit, hide)
 
     def ingest(
         self,

@@ -8,11 +8,9 @@ import pyarrow as pa
 
 from polilean_cli.corpus.labels import match_labels
 from polilean_cli.corpus.views import CorpusLayout
-from polilean_cli.model.users import two_means_threshold
 from polilean_cli.pipeline.files import read_json
 from polilean_cli.privacy import Pseudonyms, shared_names
 from polilean_cli.study.settings import Study
-from polilean_cli.tables.arrow import floats
 from polilean_cli.tables.sql import Connection, parquet, register
 
 
@@ -38,15 +36,15 @@ class Results:
         labels = match_labels(db, study).table
         register(db, "labels", labels.select(["account", "side", "score"]))
         register(db, "names", shared_names(db, labels, study.report.name_from, hide))
-        db.execute(f"""
+        db.execute("""
             CREATE TEMP TABLE shown_sources AS
             SELECT names.*, solved.* EXCLUDE (source, account, user_id, handle),
                 -- An anchor's side was given, so it tests nothing.
                 if(anchor = 0 AND known = 0, nullif(labels.side, 0), NULL) AS label_side,
                 if(anchor = 0 AND known = 0, labels.score, NULL) AS label_score
-            FROM names JOIN {parquet([solved / "sources.parquet"])} AS solved USING (source)
+            FROM names JOIN solved_sources AS solved USING (source)
             LEFT JOIN labels ON labels.account = names.account;
-            CREATE VIEW all_users AS FROM {parquet([solved / "users.parquet"])};
+            CREATE VIEW all_users AS FROM solved_users;
             CREATE VIEW scored_users AS SELECT account, score, retweets FROM all_users WHERE basis = 'retweets'""")
         events = db.sql(f"""
             SELECT solved.*, start, stop, population FROM {parquet([solved / "events.parquet"])} AS solved
@@ -67,11 +65,7 @@ def _place_users(db: Connection, fit: dict[str, Any]) -> float:
             FROM source_links SEMI JOIN (FROM shown_sources WHERE bloc IS NOT NULL AND score IS NOT NULL) USING (source)
             WHERE {bool(fit["blocs"])} GROUP BY account) USING (account)
         WHERE 2 * coalesce(of_blocs, 0) <= retweets""")
-    # The paper's method and a fixed scale both count from zero.
-    may_move = "center" in fit["refine"]
-    threshold = (
-        two_means_threshold(floats(db.sql("FROM users_of_camps").to_arrow_table()["score"])) if may_move else 0.0
-    )
+    threshold = 0.0
     db.execute(f"CREATE VIEW users_on_axis AS SELECT *, sign(score - {threshold}::DOUBLE) AS side FROM users_of_camps")
     return threshold
 

@@ -6,7 +6,7 @@ from polilean_cli.arrays import Integers
 from polilean_cli.corpus.accounts import nearest_handles, resolve_accounts
 from polilean_cli.corpus.problem import count_matrix
 from polilean_cli.errors import PolileanError, StudyError
-from polilean_cli.model.communities import Split, find_groups, split_sources
+from polilean_cli.model.communities import Split, split_sources
 from polilean_cli.study.draft import Audience, Audiences
 from polilean_cli.tables.sql import Connection
 
@@ -19,9 +19,8 @@ def find_audiences(db: Connection, seed: int, on_left: str | None) -> Audiences:
     """Split the sources into two opposed audiences, without anchors. `on_left` is a source of the left, if known."""
     accounts, names = _source_names(db)
     _, counts = count_matrix(db, "FROM source_links", len(names))
-    split = split_sources(counts, seed)
-    groups = find_groups(counts, split, np.zeros(len(names), np.int8), seed)
-    members = [np.flatnonzero(groups == group) for group in range(1, groups.max() + 1)]
+    split = split_sources(counts)
+    members = sorted((np.flatnonzero(split.side == side) for side in (-1, 1)), key=len, reverse=True)
     found = [
         (split.side[sources[0]], Audience([names[leader] for leader in leaders], len(sources)))
         for sources in members

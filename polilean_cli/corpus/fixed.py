@@ -47,7 +47,8 @@ def read_fixed(db: Connection, study: Study, file: Path) -> None:
 
 def _fixed(row: dict[str, Any], study: Study, file: Path) -> dict[str, Any]:
     score, low, high, confidence = (
-        _number(row[name], file) if row.get(name) else None for name in ("score", "score_low", "score_high", "confidence")
+        _number(row[name], file) if row.get(name) else None
+        for name in ("score", "score_low", "score_high", "confidence")
     )
     keys = [*study.camps, OTHER]
     camp = (row.get("camp") or (OTHER if row.get("bloc") else "")).lower()

@@ -8,17 +8,17 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from polilean_cli.arrays import Floats, Integers, positions, ratio
-from polilean_cli.errors import PolileanError
-from polilean_cli.matrices import Sparse, rows_of
 from polilean_cli.corpus.views import TWEET_RELATIONS, CorpusLayout, in_relations
 from polilean_cli.diagnostics import Diagnostics
+from polilean_cli.errors import PolileanError
+from polilean_cli.matrices import Sparse, rows_of
 from polilean_cli.model.coordination import find_coordinated
 from polilean_cli.model.moments import Scores
 from polilean_cli.model.network import Network, as_one_voice
 from polilean_cli.model.problem import Dataset, FixedSources, Options, Problem
 from polilean_cli.model.similarity import neighbor_count
 from polilean_cli.study.settings import Study
-from polilean_cli.tables.arrow import floats, integers
+from polilean_cli.tables.arrow import integers
 from polilean_cli.tables.sql import Connection, literal, scalar
 
 # Of S, with the copies that `scale` and `solve` make of it.
@@ -55,8 +55,8 @@ def count_retweets(db: Connection, layout: CorpusLayout, study: Study, diagnosti
     if groups := int(network.groups.max()):
         audience = as_one_voice(audience, network.groups[positions(network.accounts, retweeters)])
         diagnostics.note(
-            f"{np.count_nonzero(network.groups):,} accounts, in {groups:,} group{'s' * (groups > 1)}, retweet alike far "
-            "beyond chance. Each group counts as one account, and solve/coordinated.csv lists them."
+            f"{np.count_nonzero(network.groups):,} accounts, in {groups:,} group{'s' * (groups > 1)}, retweet alike "
+            "far beyond chance. Each group counts as one account, and solve/coordinated.csv lists them."
         )
     return Retweets(A, users, counts, audience, outgoing, network)
 

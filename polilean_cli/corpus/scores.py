@@ -120,7 +120,9 @@ def _account_columns(estimates: Estimates) -> dict[str, pa.Array]:
         **{f"axis_{at + 1}": _rounded(np.where(placed, membership.map[:, at], np.nan), _MAP_DECIMALS) for at in (0, 1)},
     }
     kinds = list(estimates.basis)
-    combinations = ["+".join(kind for at, kind in enumerate(kinds) if bits >> at & 1) for bits in range(2 ** len(kinds))]
+    combinations = [
+        "+".join(kind for at, kind in enumerate(kinds) if bits >> at & 1) for bits in range(2 ** len(kinds))
+    ]
     bits = np.sum([has << at for at, has in enumerate(estimates.basis.values())], axis=0)
     faults = [np.isfinite(first.score), ~placed, np.full(network.size, not estimates.axes), ~membership.reaches_camps]
     columns |= {

@@ -137,7 +137,7 @@ def _verdict(study: Study, event: Event, population: int, leaning: Leaning) -> V
     if reason := _NOBODY if not population else _unusable(study, leaning) if event.y is None else None:
         return Verdict(np.full(len(keys), np.nan), reason, {})
     if event.y is not None:
-        y, reasons = _polled(keys, event.y), dict.fromkeys(keys, _NOT_POLLED)
+        y, reasons = polled_y(study, event), dict.fromkeys(keys, _NOT_POLLED)
     elif len(keys) == 2:
         y, reasons = np.array([-1, 1]) * leaning.means[0], {}
     else:
@@ -152,8 +152,10 @@ def _verdict(study: Study, event: Event, population: int, leaning: Leaning) -> V
     return Verdict(y + 0.0, None, {key: reasons[key] for key, own in zip(keys, y, strict=True) if np.isnan(own)})
 
 
-def _polled(keys: list[str], given: float | dict[str, float]) -> Floats:
-    by_camp = given if isinstance(given, dict) else {keys[1]: given}
+def polled_y(study: Study, event: Event) -> Floats:
+    """The y that the study file gives for each camp, or NaN."""
+    keys = list(study.camps)
+    by_camp = {keys[1]: event.y} if isinstance(event.y, float) else event.y or {}
     y = np.array([by_camp.get(key, np.nan) for key in keys])
     # One camp's gain over the only other is that camp's loss, so each figure given stands for both.
     return np.nanmean([y, -y[::-1]], axis=0) if len(keys) == 2 and by_camp else y

@@ -1,12 +1,10 @@
 """Fix what is studied: the sources (footnote 14 of the paper), the events and their populations (footnote 8)."""
 
 import itertools
-import math
-from pathlib import Path
 
 import pyarrow as pa
 
-from polilean_cli.corpus.accounts import match_accounts, nearest_handles, resolve_accounts
+from polilean_cli.corpus.accounts import nearest_handles, resolve_accounts
 from polilean_cli.corpus.fixed import read_fixed
 from polilean_cli.corpus.tables import Tables
 from polilean_cli.corpus.views import (
@@ -22,9 +20,7 @@ from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError, StudyError
 from polilean_cli.readers.schema import TIME
 from polilean_cli.study.settings import Camp, Study
-from polilean_cli.tables.read import read_table
 from polilean_cli.tables.sql import Connection, register, scalar
-from polilean_cli.tables.values import clean_account
 
 _RANK = "retweets DESC, retweeters DESC, account"
 

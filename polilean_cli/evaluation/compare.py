@@ -1,7 +1,6 @@
 """Run every method, and assess it against the labels."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +19,7 @@ from polilean_cli.study.settings import Study
 from polilean_cli.tables.arrow import floats
 from polilean_cli.tables.layout import column_key
 from polilean_cli.tables.read import Sheet, read_sheet
-from polilean_cli.tables.sql import Connection, parquet, register, scalar
+from polilean_cli.tables.sql import Connection, register, scalar
 
 STUDY = "This study"
 
@@ -46,7 +45,7 @@ class Comparison:
     scores: pa.Table
 
 
-def compare(methods: Methods, sources: pa.Table, users_file: Path) -> Comparison:
+def compare(methods: Methods, sources: pa.Table) -> Comparison:
     """`sources` and `users_file` are the score tables of `solve`, with their account keys."""
     study, ours = methods.study, Method(STUDY, floats(sources["score"]))
     labels = _load_truth(methods.db, study, methods.diagnostics)
@@ -55,7 +54,7 @@ def compare(methods: Methods, sources: pa.Table, users_file: Path) -> Comparison
     others, left_out = _run_methods(methods, truth if has_labels else None)
     groups = {
         "sources": [assess(method, ours.scores, truth, study.seed) for method in (ours, *others) if has_labels],
-        "users": _user_rows(methods, users_file, labels, [method for method in others if method.name in FOR_USERS]),
+        "users": _user_rows(methods, labels, [method for method in others if method.name in FOR_USERS]),
     }
     if not any(groups.values()):
         raise PolileanError(
@@ -96,10 +95,10 @@ def _run_methods(methods: Methods, truth: Truth | None) -> tuple[list[Method], d
     return found, left_out
 
 
-def _user_rows(run: Methods, users_file: Path, labels: AccountTruth, others: list[Method]) -> list[Row]:
+def _user_rows(run: Methods, labels: AccountTruth, others: list[Method]) -> list[Row]:
     """The study's users by what their scores rest on, and the other methods' through Eq. 11."""
-    db, solved = run.db, parquet([users_file])
-    users = db.sql(f"SELECT account, score, basis FROM {solved} SEMI JOIN labelled USING (account) ORDER BY 1")
+    db = run.db
+    users = db.sql("SELECT account, score, basis FROM solved_users SEMI JOIN labelled USING (account) ORDER BY 1")
     accounts, scores, basis = (column.to_numpy() for column in users.to_arrow_table().columns)
     truth, seed = labels.of(accounts), run.study.seed
     _count(run.diagnostics, "users", truth, Method(STUDY, scores))

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from polilean_cli.arrays import Floats, Integers, Mask, positions, ratio
+from polilean_cli.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.diagnostics import Diagnostics
-from polilean_cli.matrices import Sparse, binary
-from polilean_cli.model.communities import CoRetweetGraph, find_blocs, find_fan_bases
+from polilean_cli.matrices import binary
+from polilean_cli.model.communities import find_blocs, find_fan_bases
 from polilean_cli.model.embedding import embed
 from polilean_cli.model.membership import BlockModel, Seeds
 from polilean_cli.model.problem import Dataset, Options
@@ -72,13 +72,13 @@ def find_camps(
     model = BlockModel(network, _seeds(data, is_open), embed(network, 2 * count))
     reaches_camps, plane = model.reached, model.coordinates[:, :2]
     probabilities, fits = model.infer(_FIRST_ROUNDS), []
+    links = binary(data.problem.audience)
     if weights:
         fits = _solve_each_camp(data, replace(options, solver="cg"), *weights, probabilities[rows])
         probabilities = model.infer(_LATER_ROUNDS, probabilities, _log_odds(fits, rows, probabilities.shape))
-        links = binary(data.problem.audience)
         camps = np.where(reaches_camps[rows], probabilities[rows].argmax(axis=1), -1)
-        if blocs := _blocs(links, camps, data.given_camps >= 0, count):
-            seeds = model.seeds.with_blocs([rows[bloc] for bloc in blocs])
+        if blocs := find_blocs(links, camps, data.given_camps >= 0, count):
+            seeds = model.seeds.with_blocs([rows[bloc[:_BLOC_LEADERS]] for bloc in blocs])
             model = BlockModel(network, seeds, embed(network, 2 * len(seeds.is_open)))
             probabilities = model.infer(_FIRST_ROUNDS)
         fits = _solve_each_camp(data, options, *weights, probabilities[rows])
@@ -91,17 +91,21 @@ def find_camps(
     probabilities = model.tempered(model.infer(_LATER_ROUNDS, probabilities, log_odds))
 
     result = np.column_stack([probabilities[:, :count], probabilities[:, count:].sum(axis=1)])
-    has_evidence = reached
+    # A source that only its own fans retweet makes a bloc with them, whatever the odd outsider suggests.
+    fan_bases = np.setdiff1d(find_fan_bases(links), np.flatnonzero(data.given_camps >= 0)) if weights else rows[:0]
+    fandom = _following(data, fan_bases)
+    fandom[model.seeds.accounts] = 0
+    has_evidence, elsewhere = reached | (fandom > 0), fandom
     if words:
-        has_evidence = reached | (words.words > 0) | (words.unfamiliar > 0)
         # Links outrank an unknown language or subject, since a camp's supporters may well write in one.
-        unfamiliar = np.where(reached, 0, words.unfamiliar)
-        result *= (1 - unfamiliar)[:, None]
-        result[:, -1] += unfamiliar
-    in_bloc = reached & (result.argmax(axis=1) == count)
+        elsewhere = np.where(has_evidence, fandom, words.unfamiliar)
+        has_evidence |= (words.words > 0) | (words.unfamiliar > 0)
+    result *= (1 - elsewhere)[:, None]
+    result[:, -1] += elsewhere
+    in_bloc = (reached | (fandom > 0)) & (result.argmax(axis=1) == count)
+    likeliest = np.column_stack([probabilities[in_bloc, count:], fandom[in_bloc]]).argmax(axis=1)
     numbers = np.zeros(network.size, np.int32)
-    if in_bloc.any():
-        numbers[in_bloc] = np.unique(probabilities[in_bloc, count:].argmax(axis=1), return_inverse=True)[1] + 1
+    numbers[in_bloc] = np.unique(likeliest, return_inverse=True)[1] + 1
     return Membership(result, has_evidence, reaches_camps, numbers, _map(plane, probabilities), words, fits)
 
 
@@ -134,14 +138,11 @@ def _log_odds(fits: list[Fit], rows: Integers, shape: tuple[int, ...]) -> Floats
     return log_odds
 
 
-def _blocs(links: Sparse, camps: Integers, seeded: Mask, count: int) -> list[Integers]:
-    """The leading sources of each bloc. The fan bases together make the last one."""
-    fan_bases = find_fan_bases(links)
-    fan_bases = fan_bases[~seeded[fan_bases]]
-    shared = CoRetweetGraph(links).degrees
-    blocs = [np.setdiff1d(bloc, fan_bases) for bloc in find_blocs(links, camps, seeded, count)]
-    blocs = [bloc[np.argsort(-shared[bloc], kind="stable")][:_BLOC_LEADERS] for bloc in blocs if len(bloc)]
-    return [*blocs, fan_bases] if len(fan_bases) else blocs
+def _following(data: Dataset, sources: Integers) -> Floats:
+    """For each account, the share of its retweeted accounts that are these sources. Their own share is 1."""
+    is_one = np.isin(data.network.accounts, data.sources[sources])
+    links = binary(data.network.retweets)
+    return np.where(is_one, 1, ratio(links @ is_one, np.diff(links.indptr), otherwise=0))
 
 
 def _map(coordinates: Floats, probabilities: Floats) -> Floats:
@@ -149,7 +150,7 @@ def _map(coordinates: Floats, probabilities: Floats) -> Floats:
 
     An account without retweets either way lies among the classes, by its probabilities.
     """
-    located = coordinates.any(axis=1)
+    located: Mask = np.any(coordinates, axis=1)
     centres = ratio(probabilities[located].T @ coordinates[located], probabilities[located].sum(axis=0)[:, None], 0)
     places = np.where(located[:, None], coordinates, probabilities @ centres) * np.where(centres[0] > 0, -1, 1)
     return ratio(places, np.sqrt(np.sum(coordinates**2) / max(located.sum(), 1)), otherwise=0)

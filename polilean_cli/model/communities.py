@@ -14,10 +14,12 @@ SEED = 0
 _MIN_BLOC_STRENGTH = 0.3
 _MIN_RELATIVE_STRENGTH = 0.7
 _MIN_BLOC_AUDIENCE = 20
+# Small clusters are always the tightest, so one with less of its camp's audience than this must be all but isolated.
+_MIN_BLOC_SHARE = 0.05
 _MAX_BLOCS = 12
 _MAX_SPLITS = 30
-_MIN_FANS = 10
-_MAX_SHARED_BY_FANS = 0.2
+_MIN_FANS = 20
+_MAX_SHARED_BY_FANS = 0.06
 _FAINT_STRENGTH = 0.2
 _ISOLATED_STRENGTH = 0.8
 _MAX_CLUSTER_SHARE = 0.05
@@ -116,7 +118,7 @@ def separations(links: Sparse, classes: Integers, count: int) -> Floats:
 
 
 def find_blocs(links: Sparse, camps: Integers, seeded: Mask, count: int) -> list[Integers]:
-    """The sources of each bloc that has an audience of its own and no seed, largest first.
+    """The sources of each bloc that has an audience of its own and no seed, with the largest audiences first.
 
     `camps` has the likeliest of `count` camps for each source, or -1 if no link leads to it. A part of a camp is a
     bloc if it lies nearly as far from the rest as the camps lie from their nearest neighbours.
@@ -125,14 +127,18 @@ def find_blocs(links: Sparse, camps: Integers, seeded: Mask, count: int) -> list
     apart = separations(links, camps, count) + np.diag(np.full(count, np.nan))
     nearest = [np.nanmin(row) for row in apart if np.isfinite(row).any()]
     strength = max(_MIN_BLOC_STRENGTH, _MIN_RELATIVE_STRENGTH * float(np.median(nearest or [0])))
-    parts = [
-        part
-        for camp in range(-1, count)
-        for part in divide(links, np.flatnonzero(camps == camp), seeded, strength, rng)
-        if not seeded[part].any() and graph.degrees[part].sum() >= _MIN_BLOC_AUDIENCE
-    ]
+    parts = []
+    for camp in range(-1, count):
+        members = np.flatnonzero(camps == camp)
+        for part in divide(links, members, seeded, strength, rng):
+            if seeded[part].any() or (audience := graph.degrees[part].sum()) < _MIN_BLOC_AUDIENCE:
+                continue
+            in_part = np.where(camps == camp, np.isin(np.arange(len(camps)), part), -1)
+            is_small = audience < _MIN_BLOC_SHARE * graph.degrees[members].sum()
+            if not is_small or separations(links, in_part, 2)[0, 1] >= _ISOLATED_STRENGTH:
+                parts.append(part)
     parts.sort(key=lambda part: (-graph.degrees[part].sum(), part[0]))
-    return parts[:_MAX_BLOCS]
+    return [part[np.argsort(-graph.degrees[part], kind="stable")] for part in parts[:_MAX_BLOCS]]
 
 
 def divide(links: Sparse, members: Integers, seeded: Mask, strength: float, rng: np.random.Generator) -> list[Integers]:

@@ -62,4 +62,6 @@ def _weighted(network: Network) -> Sparse:
     # Politicians follow their own party, while the public follows whoever is in the news.
     pattern = binary(links)
     with_peers = retweeted @ pattern + pattern @ retweeted
-    return with_entries(links, np.where(retweeted[senders], weights, weights / (1 + with_peers / _HALF_AUDIENCE)[targets]))
+    return with_entries(
+        links, np.where(retweeted[senders], weights, weights / (1 + with_peers / _HALF_AUDIENCE)[targets])
+    )

@@ -6,8 +6,7 @@ leaves every source in the graph, and all groups together cost one more count of
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse

@@ -1,19 +1,19 @@
 """The whole method behind one function, `estimate`: from the links to every account's camp and score."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from polilean_cli.arrays import Floats, Integers, Mask
+from polilean_cli.arrays import Floats, Mask
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.matrices import one_thread
 from polilean_cli.model.camps import Membership, find_camps
 from polilean_cli.model.communities import Split, split_sources
 from polilean_cli.model.effects import EventEffects, event_effects
 from polilean_cli.model.events import Y_SPREAD
-from polilean_cli.model.moments import Scores
 from polilean_cli.model.intervals import DECIMALS, source_intervals
+from polilean_cli.model.moments import Scores
 from polilean_cli.model.problem import Dataset, Options
 from polilean_cli.model.qp import choose_solver
 from polilean_cli.model.refine import CAMP_MEAN, winsorised_means
@@ -192,7 +192,7 @@ def _departures(estimates: Estimates, within_events: bool, applied: dict[str, bo
         "Each source then took the mean score of its retweeters and of its own retweets, on a scale where the two "
         f"camps' winsorised means lie {2 * CAMP_MEAN:g} apart.": applied["audience"],
         "Zero was placed midway between the two camps, which were found without labels.": applied["center"],
-        "Each account's camp came from Eq. 10, regularised correspondence analysis and a block model of its links.": True,
+        "Camps came from Eq. 10, regularised correspondence analysis and a block model of the links.": True,
         "Every account's score combined whom it retweets, who retweets it and its other links, each weighted by its "
         "precision.": applied["relations"] and bool(estimates.axes),
         "Its own words counted too, scored out of fold as in Wordscores.": applied["text"],

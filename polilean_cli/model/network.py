@@ -52,7 +52,7 @@ class Network:
     @cached_property
     def degrees(self) -> Integers:
         """The number of accounts that each one retweets, and of those that retweet it."""
-        return np.diff(self.retweets.indptr) + np.bincount(self.retweets.indices, minlength=self.size)
+        return np.asarray(np.diff(self.retweets.indptr) + np.bincount(self.retweets.indices, minlength=self.size))
 
     @cached_property
     def components(self) -> Integers:

@@ -9,16 +9,16 @@ import numpy as np
 
 from polilean_cli.arrays import Floats, Integers, positions
 from polilean_cli.matrices import Sparse
+from polilean_cli.model.moments import Scores
 from polilean_cli.model.network import Network
 from polilean_cli.model.qp import Solver
-from polilean_cli.model.moments import Scores
 from polilean_cli.model.scaling import Alpha, Graph
 from polilean_cli.model.similarity import Measure, Neighbors, neighbor_count, similarity
 
 
 @dataclass(frozen=True)
 class Options:
-    """The defaults suit a quick refit. Those of a study are in `study.settings`, and add `relations`, `text` and OSQP."""
+    """The defaults suit a quick refit. A study's are in `study.settings`, and add `relations`, `text` and OSQP."""
 
     similarity: Measure = "cosine"
     neighbors: Neighbors = "auto"

@@ -40,8 +40,7 @@ def score_axis(
     if paper is None:
         margin = _BEYOND * np.ptp(positions)
         axis = Axis(positions, variances, (positions.min() - margin, positions.max() + margin))
-        evidence = list(witnesses.on(rows, probabilities @ positions, axis))
-        sources, typical = shrink(evidence, probabilities[rows], positions, axis), positions
+        sources, typical = Scores.missing(len(rows)), positions
     else:
         # The anchors lie at their camps' positions, and mark the ends of the scale.
         sources = paper.between(*positions)
@@ -49,18 +48,18 @@ def score_axis(
             return AxisScores(positions, _by_eq_11(data, options, sources, positions), sources)
         typical = positions.mean() + CAMP_MEAN * (positions - positions.mean())
         axis = Axis(typical, variances, sources.extent(positions.min(), positions.max()))
-        # Retweets are in Eq. 10 already.
-        further = Witnesses([one for one in neighbors if one.basis == "relations"], membership.words, witnesses.in_camps)
-        evidence = list(further.on(rows, _with_sources(probabilities @ typical, rows, sources.score), axis))
-        retweeters = audience_sizes(data.problem.audience) * (data.problem.anchors == 0)
-        sources = blend(sources, retweeters.astype(float), evidence, probabilities[rows], axis)
-    sources = _held(data, sources, positions)
 
-    evidence = list(witnesses.on(slice(None), _with_sources(probabilities @ typical, rows, sources.score), axis))
-    if paper is not None and np.ptp(by_retweets := evidence[0].camp_means(probabilities)) > 0:
-        # Users keep the scale of Eq. 11, on which they lie nearer the middle than the sources that they retweet.
-        typical = by_retweets
-    scores = shrink(evidence, probabilities, typical, axis).replaced(rows, sources)
+    # Each account is placed by its neighbours' camps, and then again by where that put its neighbours.
+    evidence = witnesses.evidence(_with_sources(probabilities @ typical, rows, sources.score), axis)
+    evidence = witnesses.evidence(shrink(evidence, probabilities, typical, axis).score, axis)
+    if paper is not None:
+        # Eq. 11 draws users towards the popular middle, so theirs lies midway between its scale and the sources'.
+        typical = (typical + evidence[0].camp_means(probabilities)) / 2 if neighbors else typical
+        further = [kind.take(rows) for kind in evidence]
+        retweeters = audience_sizes(data.problem.audience) * (data.problem.anchors == 0)
+        sources = blend(sources, retweeters.astype(float), further, probabilities[rows], axis)
+    scores = shrink(evidence, probabilities, typical, axis)
+    scores = scores.replaced(rows, _held(data, scores.replaced(rows, sources).take(rows), positions))
     is_placed = membership.reaches_camps | (membership.has_evidence & (membership.blocs == 0))
     scores = off_the_axis(scores, p_other, axis).only(is_placed)
     if not options.intervals:

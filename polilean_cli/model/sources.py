@@ -40,7 +40,7 @@ class Fit:
 
 
 def fit_sources(problem: Problem, options: Options) -> Fit:
-    """Score the sources, without checks, intervals or further evidence. This is what a refit under other options repeats."""
+    """Score the sources, without checks, intervals or further evidence. A refit under other options repeats this."""
     with one_thread():
         graph = problem.graph(options.similarity, options.neighbors)
         if not options.scaling:

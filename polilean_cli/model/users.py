@@ -4,8 +4,8 @@ import numpy as np
 
 from polilean_cli.arrays import Floats, Integers, ratio
 from polilean_cli.matrices import Sparse, with_entries
-from polilean_cli.model.moments import Scores
 from polilean_cli.model.intervals import DECIMALS, half_width
+from polilean_cli.model.moments import Scores
 
 
 def score_users(counts: Sparse, sources: Scores, intervals: bool) -> Scores:

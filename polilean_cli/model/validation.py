@@ -1,4 +1,4 @@
-"""Checks that the anchors stand for distinct camps and that the scores follow them, with messages that suggest better."""
+"""Checks that the anchors stand for distinct camps and that the scores follow them, and advice on better ones."""
 
 from collections.abc import Iterable, Sequence
 
@@ -23,6 +23,8 @@ _MIN_TO_VALIDATE = 150
 _WINGS_OF_LEFT_OR_RIGHT, _WINGS = 0.7, 0.25
 # A bloc that lies further off is another debate altogether, such as one in another language.
 _DETACHED = 0.95
+# Among many camps, two that lie further apart than this are told apart well enough.
+_DISTINCT = 0.15
 _SUGGESTIONS = 4
 
 
@@ -44,7 +46,7 @@ def validate_anchors(data: Dataset, graph: Graph, split: Split, strict: bool, di
             "No split of the sources divides their audiences more than chance would. "
             "Add data, narrow the filter to a contested topic, or try other sources.relations.",
         )
-    thin = np.flatnonzero(thin_camps(data, split))
+    thin = np.flatnonzero(thin_camps(data, split)).tolist()
     for camp in thin:
         counts = ", ".join(f"{data.names[at]} has {split.shared_audience[at]:.0f}" for at in _anchors(data, camp))
         detail = (
@@ -58,7 +60,7 @@ def validate_anchors(data: Dataset, graph: Graph, split: Split, strict: bool, di
                 f"The anchors of {data.camps[camp]} have too little audience, so no other account is put in that "
                 f"camp. {detail} Give it anchors with larger audiences, or take it out of the study."
             )
-    for camp in range(2 if len(data.camps) == 2 and not len(thin) else 0):
+    for camp in range(2) if len(data.camps) == 2 and not thin else ():
         anchors = _anchors(data, camp)
         sides = np.isin(split.side, split.side[anchors]) & (split.side != 0)
         if sides.any() and np.isin(graph.components[sides], graph.components[anchors]).mean() < 0.1:
@@ -74,7 +76,7 @@ def validate_anchors(data: Dataset, graph: Graph, split: Split, strict: bool, di
 def validate_camps(
     data: Dataset, camps: Integers, is_open: Mask, split: Split, strict: bool, diagnostics: Diagnostics
 ) -> None:
-    """Say which camps share one audience, and refuse a study of two such. `camps` has each source's, as `Membership`."""
+    """Say which camps share one audience, and refuse a study of two such. `camps` has each source's camp."""
     links, count = binary(data.problem.audience), len(data.camps)
     if CoRetweetGraph(links).degrees.sum() < _MIN_TO_VALIDATE:
         return
@@ -82,7 +84,7 @@ def validate_camps(
     pairs = sorted({(min(one, other), max(one, other)) for one, other in enumerate(nearest) if one != other})
     if count > 2:
         for one, other in pairs:
-            if is_open[one] and is_open[other]:
+            if is_open[one] and is_open[other] and not apart[one, other] > _DISTINCT:
                 diagnostics.warn(
                     f"The anchors of {data.camps[one]} and {data.camps[other]} share one audience, so the line between "
                     "those two camps is unsure. Choose anchors that only one of them retweets, or make them one camp."

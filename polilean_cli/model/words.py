@@ -26,6 +26,7 @@ _MIN_TO_LEARN = 40
 _MIN_WRITERS = 3
 # Every word's rates are drawn towards equality by this many uses.
 _PRIOR_USES = 2.0
+_EMPHASIS = 1.0
 _HALF_WORDS = 20
 # An account is unfamiliar as far as its proportion of known words falls below this much of the median proportion.
 _FAMILIAR = 0.8
@@ -76,7 +77,7 @@ def learn_words(
     learners = np.concatenate([np.zeros(0, int), *(places for places, _ in batches)])
     if len(learners) < _MIN_TO_LEARN:
         if len(rows):
-            diagnostics.note(f"Words were not used: that takes {_MIN_TO_LEARN} writers whom their links place in a camp.")
+            diagnostics.note(f"Words were not used: that takes {_MIN_TO_LEARN} writers whose links show their camp.")
         return None
     folds = writers.hash_key % _FOLDS
     sets = vstack([sets for _, sets in batches], format="csr")
@@ -119,7 +120,11 @@ def _word_shares(sets: Sparse, probabilities: Floats, folds: Integers) -> list[F
         # A small class's rate is drawn the more strongly towards the word's overall rate.
         prior = _PRIOR_USES * volumes.mean() / max(volumes.sum(), 1)
         rates = ratio(uses + prior, volumes + ratio(np.full(of_word.shape, prior * volumes.sum()), of_word), 0)
-        tables.append(ratio(rates, rates.sum(axis=1, keepdims=True), otherwise=0) * (of_word > _MIN_WRITERS - 1.5))
+        even = 1 / len(volumes)
+        lean = ratio(rates, rates.sum(axis=1, keepdims=True), otherwise=even) - even
+        # Common words lean a little by the accident of topic, and would drown the few that lean a lot.
+        lean *= ((lean**2).sum(axis=1, keepdims=True) / (1 - even)) ** _EMPHASIS
+        tables.append((even + lean) * (of_word > _MIN_WRITERS - 1.5))
     return tables
 
 

@@ -9,15 +9,19 @@ import pyarrow as pa
 from scipy import sparse
 
 from polilean_cli.corpus.problem import Retweets, make_dataset
-from polilean_cli.corpus.views import Corpus
+from polilean_cli.corpus.views import Corpus, define_views
 from polilean_cli.matrices import Sparse
-from polilean_cli.model.communities import Communities, Split
+from polilean_cli.model.communities import Split
 from polilean_cli.model.method import Scaling
+from polilean_cli.model.network import Network
 from polilean_cli.model.problem import Dataset, Options, Problem
 from polilean_cli.model.scaling import Graph, Weights
 from polilean_cli.model.sources import Fit, fit_on_weights
 from polilean_cli.pipeline.files import read_json
+from polilean_cli.privacy import Pseudonyms, read_scores
+from polilean_cli.study.settings import Study
 from polilean_cli.tables.arrow import floats, read_parquet
+from polilean_cli.tables.sql import Connection
 
 
 def save_matrix(matrix: Sparse, file: Path) -> None:
@@ -25,16 +29,21 @@ def save_matrix(matrix: Sparse, file: Path) -> None:
 
 
 def save_retweets(retweets: Retweets, folder: Path) -> None:
+    network = retweets.network
     np.save(folder / "A.npy", retweets.A)
     np.save(folder / "users.npy", retweets.users)
     save_matrix(retweets.counts, folder / "counts.npz")
     save_matrix(retweets.outgoing, folder / "outgoing.npz")
     if retweets.audience is not retweets.counts:
-        save_matrix(retweets.audience, folder / "event_counts.npz")
+        save_matrix(retweets.audience, folder / "audience.npz")
+    relations = np.array(list(network.others), str)
+    np.savez(folder / "network.npz", accounts=network.accounts, groups=network.groups, relations=relations)
+    for number, links in enumerate((network.retweets, *network.others.values())):
+        save_matrix(links, folder / f"links_{number}.npz")
 
 
-def save_communities(communities: Communities, folder: Path) -> None:
-    np.savez(folder / "sides.npz", groups=communities.groups, **asdict(communities.split))
+def save_split(split: Split, folder: Path) -> None:
+    np.savez(folder / "sides.npz", **asdict(split))
 
 
 @dataclass(frozen=True)
@@ -56,26 +65,27 @@ class Artifacts:
     def matrix(self, name: str) -> Sparse:
         return sparse.load_npz(self.folder("build") / f"{name}.npz")
 
-    def communities(self) -> Communities:
+    def split(self) -> Split:
         with np.load(self.folder("build") / "sides.npz") as saved:
-            split = Split(saved["side"], float(saved["strength"]), saved["shared_audience"], saved["lean"])
-            return Communities(split, saved["groups"])
+            return Split(saved["side"], float(saved["strength"]), saved["shared_audience"], saved["lean"])
 
-    def dataset(self) -> Dataset:
+    def network(self) -> Network:
+        with np.load(self.folder("build") / "network.npz") as saved:
+            others = {name: self.matrix(f"links_{at}") for at, name in enumerate(saved["relations"].tolist(), 1)}
+            return Network(saved["accounts"], self.matrix("links_0"), others, saved["groups"])
+
+    def dataset(self, study: Study, with_y: bool = True) -> Dataset:
         """With the S that `build` made."""
         built, counts = self.folder("build"), self.matrix("counts")
-        made = read_json(built / "similarity.json")
-        audience = self.matrix("event_counts") if made["within"] == "events" else counts
-        retweets = Retweets(
-            np.load(built / "A.npy"), np.load(built / "users.npy"), counts, audience, self.matrix("outgoing")
-        )
-        data = make_dataset(self.sources(), retweets, floats(self.y()["y"]))
+        made, A = read_json(built / "similarity.json"), np.load(built / "A.npy")
+        audience = counts if made["audience_is_counts"] else self.matrix("audience")
+        retweets = Retweets(A, np.load(built / "users.npy"), counts, audience, self.matrix("outgoing"), self.network())
+        y = np.full((len(A), len(study.camps)), np.nan)
+        if with_y:
+            y = np.column_stack([floats(column) for column in self.y().select([f"y_{key}" for key in study.camps])])
+        data = make_dataset(study, self.sources(), retweets, y)
         data.problem.graphs[made["similarity"], made["neighbors"]] = Graph(self.matrix("S"))
         return data
-
-    def problem(self) -> Problem:
-        """Ready for a refit."""
-        return self.dataset().problem.with_camps(self.communities().groups)
 
     def scaling(self) -> Scaling | None:
         """None where the scores are fixed."""
@@ -84,20 +94,36 @@ class Artifacts:
 
     @property
     def solved(self) -> Path:
-        """The folder of fit.json, and of the score tables with their account keys."""
+        """The folder of fit.json and events.parquet."""
         return self.folder("solve") / "model"
 
+    def define_scores(self, db: Connection, hide: Pseudonyms | None) -> None:
+        """Define `solved_accounts`, `solved_users` and `solved_sources`: solve's tables under the corpus's keys."""
+        accounts, users, sources = (
+            read_scores(db, self.folder("solve") / name, hide) for name in ("accounts", "users", "sources")
+        )
+        with_counts = f"""
+            SELECT source, solved.* REPLACE (sources.retweets AS retweets, sources.retweeters AS retweeters)
+            FROM {sources} AS solved JOIN sources USING (account)"""
+        define_views(
+            db, {"solved_accounts": f"FROM {accounts}", "solved_users": f"FROM {users}", "solved_sources": with_counts}
+        )
+
     def options(self) -> Options:
-        """Those with which `fit_sources` gives the run's scores again, before the text refinement."""
+        """Those with which `fit_sources` gives the run's scores again, before other relations and words."""
         options = read_json(self.solved / "fit.json")["options"]
         tuples = {name: tuple(value) for name, value in options.items() if isinstance(value, list)}
         return Options(**options | tuples | {"solver": "cg"})
 
-    def refit(self) -> tuple[Dataset, Fit | None]:
-        """The run's data, and its fit on the W that `scale` made."""
-        data, scaling, options = self.dataset(), self.scaling(), self.options()
+    def problem(self, db: Connection, data: Dataset, camp: int = 1) -> Problem:
+        """Eq. 10 for one camp against the rest, ready for a refit. It reads `solved_sources`."""
+        likely = db.sql("SELECT camp FROM solved_sources ORDER BY source").fetchall()
+        return data.for_camp(camp, np.array([data.camps.index(key) if key in data.camps else -1 for (key,) in likely]))
+
+    def refit(self, problem: Problem) -> Fit | None:
+        """Its fit on the W that `scale` made, or None where the scores are fixed."""
+        scaling, options = self.scaling(), self.options()
         if scaling is None:
-            return data, None
-        problem = data.problem.with_camps(self.communities().groups)
+            return None
         weights = Weights(problem.graph(options.similarity, options.neighbors), scaling.factors)
-        return data, fit_on_weights(problem, weights, scaling.alpha, options)
+        return fit_on_weights(problem, weights, scaling.alpha, options)

@@ -8,25 +8,29 @@ from polilean_cli.study.settings import Study
 
 def run(context: StageContext) -> None:
     from polilean_cli.corpus.problem import count_retweets, require_room
-    from polilean_cli.model.communities import find_communities
+    from polilean_cli.model.communities import split_sources
     from polilean_cli.model.similarity import neighbor_count, similarity
-    from polilean_cli.stages.artifacts import Artifacts, save_communities, save_matrix, save_retweets
-    from polilean_cli.tables.arrow import integers, write_csv
+    from polilean_cli.stages.artifacts import Artifacts, save_matrix, save_retweets, save_split
+    from polilean_cli.tables.arrow import write_csv
 
-    model, within, out = context.study.model, context.study.sources.within, context.out
+    model, out = context.study.model, context.out
     artifacts = Artifacts(context.folder)
-    sources = artifacts.sources()
-    with artifacts.corpus().open(context.resources) as db:
-        retweets = count_retweets(db, within)
+    sources, corpus = artifacts.sources(), artifacts.corpus()
+    with corpus.open(context.resources) as db:
+        retweets = count_retweets(db, corpus.layout, context.study, context.diagnostics)
     neighbors = neighbor_count(model.neighbors, len(sources))
     require_room(retweets.audience, neighbors, context.resources.memory_bytes)
     S = similarity(retweets.audience, model.similarity, neighbors)
 
     save_retweets(retweets, out)
     save_matrix(S, out / "S.npz")
-    save_communities(find_communities(retweets.audience, integers(sources["anchor"])), out)
+    save_split(split_sources(retweets.audience), out)
     write_csv(sources.select(["source", "user_id", "handle"]), out / "index.csv")
-    write_json({"similarity": model.similarity, "neighbors": neighbors, "within": within}, out / "similarity.json")
+    is_plain = retweets.audience is retweets.counts
+    write_json(
+        {"similarity": model.similarity, "neighbors": neighbors, "audience_is_counts": is_plain},
+        out / "similarity.json",
+    )
     context.diagnostics.counts |= {
         "sources": len(sources),
         "users": len(retweets.users),
@@ -40,10 +44,12 @@ STAGE = Stage[Study](
     summary="Build the retweet matrix A and the similarity matrix S.",
     run=run,
     artifacts=(
-        *("A.npy", "S.npz", "counts.npz", "event_counts.npz", "outgoing.npz", "users.npy"),
+        *("A.npy", "S.npz", "counts.npz", "audience.npz", "outgoing.npz", "users.npy", "network.npz", "links_*.npz"),
         *("sides.npz", "index.csv", "similarity.json"),
+        # Format 1 folders may hold it, and it must not pass for the user's own file.
+        "event_counts.npz",
     ),
-    version=3,
+    version=4,
     needs=("events",),
-    settings=("model.similarity", "model.neighbors", "sources.within"),
+    settings=("model.similarity", "model.neighbors", "model.merge_coordinated", "sources.within"),
 )

@@ -21,23 +21,24 @@ def run(context: StageContext) -> None:
     from polilean_cli.evaluation.table import rank_table, side_table, summary
     from polilean_cli.privacy import load_pseudonyms, write_scores
     from polilean_cli.stages.artifacts import Artifacts
-    from polilean_cli.tables.arrow import integers, read_parquet, write_csv
+    from polilean_cli.tables.arrow import integers, write_csv
 
     study, resources, diagnostics, out = context.study, context.resources, context.diagnostics, context.out
     if study.evaluate.timme:
         require_torch()
     artifacts = Artifacts(context.folder)
-    corpus, sources = artifacts.corpus(), read_parquet(artifacts.solved / "sources.parquet")
+    corpus, hide = artifacts.corpus(), load_pseudonyms(study, context.work)
     sentiment = TweetScores(corpus, study, context.cache, resources, diagnostics).account_means
     with corpus.open(resources) as db:
-        methods = Methods(
-            db, study, integers(sources["account"]), artifacts.problem(), artifacts.options(), sentiment, diagnostics
-        )
-        comparison = compare(methods, sources, artifacts.solved / "users.parquet")
+        artifacts.define_scores(db, hide)
+        sources = db.sql("FROM solved_sources ORDER BY source").to_arrow_table()
+        problem = artifacts.problem(db, artifacts.dataset(study))
+        methods = Methods(db, study, integers(sources["account"]), problem, artifacts.options(), sentiment, diagnostics)
+        comparison = compare(methods, sources)
 
     write_csv(side_table(comparison.groups), out / "sides.csv")
     write_csv(rank_table(comparison.groups), out / "ranks.csv")
-    write_scores(comparison.scores, out / "scores", load_pseudonyms(study, context.work))
+    write_scores(comparison.scores, out / "scores", hide)
     text = summary(comparison.groups, comparison.left_out, diagnostics)
     if study.evaluate.timme:
         from polilean_cli.timme.comparison import run_trials, write_summaries

@@ -31,10 +31,16 @@ def run(context: StageContext) -> None:
     corpus = artifacts.corpus()
     # The database is closed before the workers start, so that they have its memory.
     with corpus.open(context.resources) as db:
-        results = Results.load(db, study, corpus.layout, artifacts.solved, load_pseudonyms(study, context.work))
+        artifacts.define_scores(db, hide := load_pseudonyms(study, context.work))
+        results = Results.load(db, study, corpus.layout, artifacts.solved, hide)
         timme = context.folder("timme") if "timme" in context.upstream else None
         findings = analyze(results, context.folder("sentiment") / "words.parquet", timme)
-        refits = plan_refits(results, artifacts.problem, artifacts.options(), context.resources.scratch)
+        refits = plan_refits(
+            results,
+            lambda: artifacts.problem(db, artifacts.dataset(study)),
+            artifacts.options(),
+            context.resources.scratch,
+        )
         redactor = Redactor.prepare(db, study)
         draft = draft_report(ReportInputs(study, findings, redactor, context.upstream, _input_files(context)))
     pairs = strongest_pairs(artifacts.matrix("S"))

@@ -9,22 +9,20 @@ from polilean_cli.study.settings import Study
 def run(context: StageContext) -> None:
     import numpy as np
 
-    from polilean_cli.corpus.problem import are_fixed, source_names
     from polilean_cli.model.method import find_scaling
-    from polilean_cli.model.scaling import Graph, Weights
+    from polilean_cli.model.scaling import Weights
     from polilean_cli.model.validation import validate_anchors
     from polilean_cli.stages.artifacts import Artifacts, save_matrix
-    from polilean_cli.tables.arrow import integers
 
     model, diagnostics, out = context.study.model, context.diagnostics, context.out
     artifacts = Artifacts(context.folder)
-    sources = artifacts.sources()
-    if are_fixed(sources):
+    data = artifacts.dataset(context.study, with_y=False)
+    if data.fixed:
         write_json({"alpha": None, "searched": False}, out / "alpha.json")
         return
-    graph, anchors = Graph(artifacts.matrix("S")), integers(sources["anchor"])
-    validate_anchors(graph, anchors, source_names(sources), artifacts.communities(), model.check_anchors, diagnostics)
-    scaling = find_scaling(graph, anchors, model.alphas, diagnostics)
+    (graph,) = data.problem.graphs.values()
+    validate_anchors(data, graph, artifacts.split(), model.check_anchors, diagnostics)
+    scaling = find_scaling(data, graph, model.alphas, diagnostics)
 
     save_matrix(Weights(graph, scaling.factors).matrix(), out / "W.npz")
     np.save(out / "factors.npy", scaling.factors)
@@ -37,6 +35,7 @@ STAGE = Stage[Study](
     summary="Scale S into the weights W, with the search for alpha.",
     run=run,
     artifacts=("W.npz", "factors.npy", "alpha.json"),
+    version=2,
     needs=("build",),
-    settings=("model.alpha", "model.check_anchors"),
+    settings=("model.alpha", "model.check_anchors", "camps.*.position"),
 )

@@ -247,8 +247,7 @@ class Evaluate(Section, frozen=True):
 
 class Timme(Section, frozen=True):
     model: Literal["improved", "published"] = "improved"
-    variant: Refinement = Literal["audience", "center", "relations", "text"]
-Variant = "hierarchical"
+    variant: Variant = "hierarchical"
     task: Relation = SIDE_TASK
     relations: tuple[Relation, ...] = ()
     max_accounts: Annotated[int, Meta(ge=10)] | None = None

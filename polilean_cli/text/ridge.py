@@ -1,10 +1,9 @@
 """Ridge regression on sparse features with cross-validation."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, hstack
+from scipy.sparse import diags_array
 from scipy.sparse.linalg import aslinearoperator, lsqr
 
 from polilean_cli.arrays import Floats, Integers
