@@ -72,7 +72,7 @@ class Labels:
         side = np.full(len(table), np.nan)
         if len(self.camps) == 2:
             # A third party has no place between the two camps, not even the middle.
-            side = np.where(camp == OTHER, np.nan, ratio(votes[:, 1] - votes[:, 0], votes[:, :-1].sum(axis=1)))
+            side = np.where(camp == OTHER, np.nan, ratio(votes[:, :2] @ [-1, 1], votes[:, :-1].sum(axis=1)))
         for name, values in {"side": side, "score": score, "camp": camp}.items():
             place = table.column_names.index(name)
             table = table.set_column(place, name, pa.array(values, table[name].type, from_pandas=True))
