@@ -42,7 +42,7 @@ def run(context: StageContext) -> None:
     if study.evaluate.timme:
         from polilean_cli.timme.comparison import run_trials, write_summaries
 
-        text += "\n" + write_summaries(run_trials(corpus, study, context.cache, resources), out)
+        text += "\n" + write_summaries(run_trials(corpus, study, context.cache, resources, diagnostics), out)
     (out / "evaluation.md").write_text(text, encoding="utf-8")
 
 

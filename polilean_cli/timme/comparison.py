@@ -12,7 +12,7 @@ import pyarrow as pa
 from msgspec.structs import replace as replace_settings
 
 from polilean_cli.corpus.views import Corpus
-from polilean_cli.diagnostics import progress
+from polilean_cli.diagnostics import Diagnostics, progress
 from polilean_cli.errors import PolileanError
 from polilean_cli.evaluation.table import markdown_table
 from polilean_cli.pipeline.files import fingerprint, keep_only, write_json
@@ -21,9 +21,9 @@ from polilean_cli.study.settings import SIDE_TASK, ModelName, Study, Timme
 from polilean_cli.tables.arrow import write_csv
 from polilean_cli.timme.config import ModelConfig
 from polilean_cli.timme.device import Device, open_device
-from polilean_cli.timme.ensemble import Ensemble, Neighbours, fit_logistic, logits_of, p_right
+from polilean_cli.timme.ensemble import Ensemble, Neighbours, fit_logistic, logits_of, mean_probabilities
 from polilean_cli.timme.graph import MIN_TO_HOLD_OUT, Graph, HeldOut, Known, split
-from polilean_cli.timme.inputs import load_inputs
+from polilean_cli.timme.inputs import load_inputs, warn_of_scarce_labels
 from polilean_cli.timme.predict import LINK_METRICS, Metrics, side_metrics, train
 from polilean_cli.timme.training import data_key
 
@@ -80,19 +80,21 @@ def run_trial(
     """With no network to train, it is that of logistic regression on the adjacency rows."""
     if not configs:
         model = fit_logistic(Neighbours(merged := known.merged()).rows, merged.sides, c=1)
-        return Trial(side_metrics(p_right(logits_of(model, Neighbours(graph).rows, graph.size)[None]), test.sides))
+        return Trial(side_metrics(logits_of(model, Neighbours(graph).rows, graph.size), test.sides))
     trial = Trial()
     for config in configs:
         trained = train(known, test, config, seed, device)
         trial.links |= trained.link_metrics
         if config.learns_sides:
             logits = Ensemble(trained.network, known.merged()).logits(graph)
-            trial.sides = side_metrics(p_right(logits), test.sides)
-            trial.network_alone = side_metrics(p_right(logits[:1]), test.sides) if config.improved else {}
+            trial.sides = side_metrics(mean_probabilities(logits), test.sides)
+            trial.network_alone = side_metrics(logits[0], test.sides) if config.improved else {}
     return trial
 
 
-def run_trials(corpus: Corpus, study: Study, cache: Path, resources: Resources) -> dict[ModelName, list[Trial]]:
+def run_trials(
+    corpus: Corpus, study: Study, cache: Path, resources: Resources, diagnostics: Diagnostics
+) -> dict[ModelName, list[Trial]]:
     """Finished trials are kept, so an interrupted run, or one with more splits or models, does only the rest."""
     settings, seed = study.timme, study.seed
     trials: dict[ModelName, list[Trial]] = {model_name: [] for model_name in settings.compare}
@@ -101,6 +103,7 @@ def run_trials(corpus: Corpus, study: Study, cache: Path, resources: Resources) 
         return [config for model_name in trials for config in configs_of(model_name, settings, relations)]
 
     graph = load_inputs(corpus, study, None, all_configs, resources).graph
+    warn_of_scarce_labels(study, graph, diagnostics)
     folder = cache / "timme"
     folder.mkdir(exist_ok=True)
     if resources.force:
@@ -112,7 +115,9 @@ def run_trials(corpus: Corpus, study: Study, cache: Path, resources: Resources) 
         for repeat in range(settings.splits):
             known, test = split(graph, seed, repeat)
             if not test.sides.any():
-                raise PolileanError(f"TIMME's tables need {MIN_TO_HOLD_OUT} labelled accounts a side. Label more.")
+                raise PolileanError(
+                    f"TIMME's tables need two camps of {MIN_TO_HOLD_OUT} labelled accounts. Label more."
+                )
             data = data_key(known.train, known.validation, test)
             for model_name, done in trials.items():
                 configs = configs_of(model_name, settings, tuple(graph.links))
@@ -173,7 +178,7 @@ def _cell(splits: list[Metrics] | None, *names: str) -> str:
 def _markdown(sides: Rows, links: Rows, splits: int) -> str:
     rows = [[model, *(_cell(metrics, name) for name in _SIDE_METRICS)] for (model,), metrics in sides.items()]
     parts = ["## TIMME", f"Mean ± standard deviation over {splits} splits."]
-    parts.append(markdown_table([["model", "accuracy", "F1"], *rows]))
+    parts.append(markdown_table([["model", "accuracy", "macro-F1"], *rows]))
     models, relations = (list(dict.fromkeys(key[at] for key in links)) for at in (0, 1))
     for protocol, suffix in _PROTOCOLS.items() if links else ():
         names = f"roc_auc{suffix}", f"pr_auc{suffix}"

@@ -1,20 +1,21 @@
 """Accounts, their links in each relation and their labels, and the splits into training, validation and test data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import helmert
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from polilean_cli.arrays import Integers, Mask
 
 Floats32 = NDArray[np.float32]
-# -1 left, 1 right, 0 unlabelled.
+# The number of each account's camp, from 1, or 0 where it is unlabelled.
 Sides = NDArray[np.int8]
 FOLDS = 10
-# With fewer labels on a side, none can be spared.
+# With fewer labels in a camp, none can be spared.
 MIN_TO_HOLD_OUT = 10
 _TRAIN_LINKS, _VALIDATION_LINKS = 0.85, 0.05
 
@@ -24,6 +25,8 @@ class Graph:
     # By relation: accounts x accounts counts, with sorted indices and an empty diagonal.
     links: dict[str, csr_array]
     sides: Sides
+    # The keys of the camps that have labels, which may end in `other`. Side 1 is the first of them.
+    camps: tuple[str, ...]
     # One row an account, all zeros where it has none. None stands for one-hot inputs.
     features: Floats32 | None = None
 
@@ -31,9 +34,22 @@ class Graph:
     def size(self) -> int:
         return len(self.sides)
 
+    def scarce_camps(self) -> dict[str, int]:
+        """Those with too few labels to hold any out, and how many each has."""
+        counts = np.bincount(self.sides, minlength=len(self.camps) + 1)[1:].tolist()
+        return {camp: count for camp, count in zip(self.camps, counts, strict=True) if count < MIN_TO_HOLD_OUT}
+
     def directed(self) -> list[csr_array]:
         """Every relation, then every relation reversed."""
         return [*self.links.values(), *(links.T.tocsr() for links in self.links.values())]
+
+
+def contrasts(camps: int) -> Floats32:
+    """(camps - 1) x camps. Only differences between the camps' logits count, so one number fewer gives them all.
+
+    With two camps, that number is the log odds of the second.
+    """
+    return np.asarray(-helmert(camps) / np.sqrt(2), np.float32)
 
 
 def pair_keys(links: csr_array) -> Integers:
@@ -76,31 +92,33 @@ class Known:
             relation: self.train.links[relation] + from_keys(keys, np.ones(len(keys), np.float32), shape)
             for relation, keys in self.validation.links.items()
         }
-        return Graph(links, self.train.sides + self.validation.sides, self.train.features)
+        return replace(self.train, links=links, sides=self.train.sides + self.validation.sides)
 
 
 def split(graph: Graph, seed: int, repeat: int = 0, always_train: Mask | bool = False) -> tuple[Known, HeldOut]:
     """Labels 80/10/10 and links 85/5/10. Repeats 0 to 9 test each label once: a ten-fold cross-validation.
 
-    Where a label goes does not depend on its side, nor where a link goes on the other links. So changing the test
-    data changes nothing in `Known`, which is all that training is given.
+    A scarce camp's labels all train. Otherwise where a label goes does not depend on its side, nor where a link goes
+    on the other links. So changing the test data changes nothing in `Known`, which is all that training is given.
     """
-    train_sides, validation_sides, test_sides = _split_sides(graph.sides, seed, repeat, always_train)
+    train_sides, validation_sides, test_sides = _split_sides(graph, seed, repeat, always_train)
     train, validation, test = {}, {}, {}
     for at, (relation, links) in enumerate(graph.links.items()):
         train[relation], validation[relation], test[relation] = _split_links(links, (seed, repeat, at))
-    known = Known(Graph(train, train_sides, graph.features), HeldOut(validation, validation_sides))
+    known = Known(replace(graph, links=train, sides=train_sides), HeldOut(validation, validation_sides))
     return known, HeldOut(test, test_sides)
 
 
-def _split_sides(sides: Sides, seed: int, repeat: int, always_train: Mask | bool) -> tuple[Sides, Sides, Sides]:
-    if min(np.sum(sides < 0), np.sum(sides > 0)) < MIN_TO_HOLD_OUT:
+def _split_sides(graph: Graph, seed: int, repeat: int, always_train: Mask | bool) -> tuple[Sides, Sides, Sides]:
+    sides, scarce = graph.sides, [graph.camps.index(camp) + 1 for camp in graph.scarce_camps()]
+    # A test on one camp alone would reward a model that puts everybody there.
+    if len(graph.camps) - len(scarce) < 2:
         return sides, np.zeros_like(sides), np.zeros_like(sides)
     labelled = np.flatnonzero(sides)
     fold = np.zeros(len(sides), int)
     shuffled = np.random.default_rng([seed, repeat // FOLDS]).permutation(labelled)
     fold[shuffled] = (np.arange(len(labelled)) - repeat) % FOLDS
-    fold = np.where(always_train, FOLDS, fold)
+    fold = np.where(always_train | np.isin(sides, scarce), FOLDS, fold)
     return sides * (fold > 1), sides * (fold == 1), sides * (fold == 0)
 
 

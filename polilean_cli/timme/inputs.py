@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
@@ -15,13 +17,15 @@ from polilean_cli.arrays import Integers, Mask, positions
 from polilean_cli.corpus.accounts import match_accounts
 from polilean_cli.corpus.labels import match_labels
 from polilean_cli.corpus.views import Corpus
+from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError, StudyError, suggest
 from polilean_cli.pipeline.workers import Resources
 from polilean_cli.study.labels import read_handles
-from polilean_cli.study.settings import SIDE_TASK, Study
+from polilean_cli.study.settings import OTHER, SIDE_TASK, Study
+from polilean_cli.tables.arrow import integers
 from polilean_cli.tables.sql import Connection, literal, parquet, scalar
 from polilean_cli.timme.config import ModelConfig, peak_bytes
-from polilean_cli.timme.graph import Floats32, Graph, Sides, from_keys
+from polilean_cli.timme.graph import MIN_TO_HOLD_OUT, Floats32, Graph, Sides, from_keys
 from polilean_cli.timme.pairs import MAX_RELATIONS
 
 # From the relations to the networks that will be trained.
@@ -58,11 +62,28 @@ def load_inputs(corpus: Corpus, study: Study, solved: Path | None, configs: Conf
     with corpus.open(resources) as db:
         features = _read_features(study, db)
         links = _load_links(study, db, configs, features.vectors.shape[1] if features else 0, resources.memory_bytes)
-        sides, always_train, unused_labels = _load_sides(study, db, links, solved)
+        labels, offered = _surest_accounts(db, study, solved) if solved else _labelled_accounts(db, study)
         sources = db.execute("SELECT account FROM sources").fetchnumpy()["account"]
-    _check_both_sides(study, sides)
-    graph = Graph(links.by_relation, sides, features.for_graph(links) if features else None)
+    camps, sides, always_train = _place_labels(study, labels, links)
+    graph = Graph(links.by_relation, sides, camps, features.for_graph(links) if features else None)
+    unused_labels = offered - int(np.count_nonzero(sides))
     return Inputs(graph, links, always_train, unused_labels, np.flatnonzero(np.isin(links.accounts, sources)))
+
+
+def warn_of_scarce_labels(study: Study, graph: Graph, diagnostics: Diagnostics) -> None:
+    """Name the camps that cannot be learned, and those that cannot be tested."""
+    remedy = "Label more accounts." if study.labels else "Give a labels file."
+    if unlearned := [name for key, name in study.camp_names.items() if key not in graph.camps]:
+        diagnostics.warn(
+            f"TIMME has no labelled account with links for {', '.join(unlearned)}. It gives no probability for "
+            f"such a camp, and puts its accounts in the other camps. {remedy}"
+        )
+    if scarce := graph.scarce_camps():
+        counts = ", ".join(f"{study.camp_names.get(key, key)} ({count})" for key, count in scarce.items())
+        diagnostics.warn(
+            f"TIMME has fewer than {MIN_TO_HOLD_OUT} labelled accounts for {counts}. It learns from them and held "
+            f"none out, so it may miss many accounts of such a camp, and no accuracy would show it. {remedy}"
+        )
 
 
 def _load_links(study: Study, db: Connection, configs: Configs, features: int, memory_bytes: int) -> Links:
@@ -165,53 +186,59 @@ def _check_memory(
     )
 
 
-def _load_sides(study: Study, db: Connection, links: Links, solved: Path | None) -> tuple[Sides, Mask, int]:
-    """Each account's side, who must never be held out, and how many labels are of no use."""
-    sides, is_anchor = np.zeros(len(links.accounts), np.int8), np.zeros(len(links.accounts), np.bool_)
-    if solved is None:
-        matched = match_labels(db, study)
-        labels, offered = matched.table, len(matched.table) + matched.unmatched
-        accounts, given = labels["account"].to_numpy(), np.sign(labels["side"].fill_null(0).to_numpy())
-    else:
-        accounts, given, anchors = _surest_scores(db, solved)
-        is_anchor, offered = np.isin(links.accounts, anchors), len(accounts)
-    places = links.places(accounts)
-    sides[places[places >= 0]] = given[places >= 0]
-    return sides, is_anchor, offered - int(np.count_nonzero(sides))
+def _labelled_accounts(db: Connection, study: Study) -> tuple[pa.Table, int]:
+    """account, camp and always_train from the labels file, and how many accounts it lists."""
+    labels = match_labels(db, study)
+    table = labels.table.select(["account", "camp"])
+    return table.append_column("always_train", pa.repeat(False, len(table))), len(labels.votes)
 
 
-def _surest_scores(db: Connection, solved: Path) -> tuple[Integers, Sides, Integers]:
-    """On each side, the half of the accounts whose intervals keep farthest from 0."""
+def _surest_accounts(db: Connection, study: Study, solved: Path) -> tuple[pa.Table, int]:
+    """The same from `solve`: the anchors, the known accounts and the surer half of each camp."""
+    table = db.sql(f"""
+        WITH given AS (
+            SELECT account, [{", ".join(map(literal, study.camps))}][given_camp + 1] AS camp
+            FROM sources WHERE given_camp >= 0)
+        SELECT account, camp, true AS always_train FROM given
+        UNION ALL
+        SELECT account, camp, false FROM ({_solved_camps(study, solved)}) ANTI JOIN given USING (account)
+        QUALIFY percent_rank() OVER (PARTITION BY camp ORDER BY confidence DESC, account) < {_SUREST_SHARE}
+    """).to_arrow_table()
+    return table, len(table)
+
+
+def _solved_camps(study: Study, solved: Path) -> str:
+    """SQL for account, camp and confidence, which here is how far the score's interval keeps from 0."""
     sources, users = (parquet([solved / f"{name}.parquet"]) for name in ("sources", "users"))
-    found = db.execute(f"""
-        WITH scored AS (
-            SELECT account, score, score_low, score_high, sign(anchor + known) AS given
-            FROM {sources} WHERE bloc IS NULL OR anchor + known <> 0
+    first, second = map(literal, study.camps)
+    return f"""
+        SELECT account, if(score < 0, {first}, {second}) AS camp,
+            coalesce(greatest(score_low, -score_high), abs(score)) AS confidence
+        FROM (
+            SELECT account, score, score_low, score_high FROM {sources} WHERE bloc IS NULL
             UNION ALL
-            SELECT account, score, score_low, score_high, 0
-            FROM {users} AS users ANTI JOIN {sources} AS sources USING (account) WHERE basis = 'retweets'
-        ), margins AS (
-            SELECT *, coalesce(nullif(given, 0), sign(score))::TINYINT AS side,
-                coalesce(greatest(score_low, -score_high), abs(score)) AS margin
-            FROM scored WHERE given <> 0 OR margin > 0
+            SELECT account, score, score_low, score_high
+            FROM {users} AS users ANTI JOIN {sources} AS sources USING (account) WHERE basis = 'retweets')
+        WHERE confidence > 0"""
+
+
+def _place_labels(study: Study, labels: pa.Table, links: Links) -> tuple[tuple[str, ...], Sides, Mask]:
+    """The camps that have labels in the graph, each account's side, and who must never be held out."""
+    labels = labels.filter(pc.field("camp").is_valid() & pc.field("account").isin(links.accounts))
+    found = set(labels["camp"].to_pylist())
+    camps = tuple(key for key in (*study.camps, OTHER) if key in found)
+    if len(camps) < 2:
+        held = f"only {len(labels):,} for {study.camp_names.get(camps[0], OTHER)}" if camps else "none"
+        raise PolileanError(
+            f"TIMME needs labels in at least two camps, but the linked accounts have {held}. Label accounts of "
+            "each camp, in a column `side` of the file under `labels`"
+            f"{', or raise timme.max_accounts' if study.timme.max_accounts else ''}."
         )
-        SELECT account, side, given <> 0 AS is_anchor FROM margins
-        QUALIFY is_anchor OR percent_rank() OVER (PARTITION BY side ORDER BY margin DESC, account) < {_SUREST_SHARE}
-    """).fetchnumpy()
-    accounts, sides, is_anchor = (np.asarray(found[name]) for name in ("account", "side", "is_anchor"))
-    return accounts, sides, accounts[is_anchor]
-
-
-def _check_both_sides(study: Study, sides: Sides) -> None:
-    left, right = np.sum(sides < 0), np.sum(sides > 0)
-    if left and right:
-        return
-    remedy = "Label accounts of both sides, in a column `side` of the file under `labels`"
-    raise PolileanError(
-        f"TIMME needs labels on both sides, but the linked accounts have {left:,} on the left "
-        f"({study.camps['left'].name}) and {right:,} on the right ({study.camps['right'].name}). "
-        f"{remedy}{', or raise timme.max_accounts' if study.timme.max_accounts else ''}."
-    )
+    places = links.places(integers(labels["account"]))
+    sides, always_train = np.zeros(len(links.accounts), np.int8), np.zeros(len(links.accounts), np.bool_)
+    sides[places] = integers(pc.index_in(labels["camp"], pa.array(camps))) + 1
+    always_train[places] = labels["always_train"].to_numpy()
+    return camps, sides, always_train
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from polilean_cli.timme.config import ModelConfig
 from polilean_cli.timme.device import Device
 from polilean_cli.timme.encoder import Adjacency, Encoder, attention, uniform
-from polilean_cli.timme.graph import Floats32, Graph, Sides, from_keys
+from polilean_cli.timme.graph import Floats32, Graph, Sides, contrasts, from_keys
 from polilean_cli.timme.pairs import PairFeatures, Pairs
 from polilean_cli.timme.products import SparseOperator, project
 
@@ -95,8 +95,9 @@ class Network(nn.Module):
         torch.manual_seed(seed)
         self.encoder = Encoder(graph, config, device)
         self.link_heads = LinkHeads(list(graph.links), config, device)
-        self.side_weights = uniform(config.width, bound=config.width**-0.5)
-        self.side_bias = nn.Parameter(torch.zeros(1))
+        self.side_weights = uniform(config.width, len(graph.camps) - 1, bound=config.width**-0.5)
+        self.side_bias = nn.Parameter(torch.zeros(1, len(graph.camps) - 1))
+        self._contrasts = device.tensor(contrasts(len(graph.camps)))
         self.to(device.target)
 
     def forward(self, adjacency: Adjacency, rng: np.random.Generator | None = None) -> Tensor:
@@ -112,19 +113,21 @@ class Network(nn.Module):
         return attention(embeddings.mean(0) @ self.link_heads.linear, len(embeddings))
 
     def side_logits(self, embeddings: Tensor) -> Tensor:
-        """The log odds of being on the right."""
+        """Accounts x camps. Each row adds up to 0."""
         if not self.config.hierarchical:
-            return embeddings @ torch.cat([self.side_weights, self.side_bias])
+            return embeddings @ torch.cat([self.side_weights, self.side_bias]) @ self._contrasts
         # The heads' layers are linear, so mixing their weights mixes their embeddings.
-        return embeddings @ (self.mix(embeddings) @ (self.link_heads.linear @ self.side_weights)) + self.side_bias
+        weights: Tensor = torch.tensordot(self.mix(embeddings), self.link_heads.linear @ self.side_weights, 1)
+        return (embeddings @ weights + self.side_bias) @ self._contrasts
 
     def side_losses(self, embeddings: Tensor, sides: Sides) -> Tensor:
         labelled = np.flatnonzero(sides)
-        logits = self.side_logits(embeddings).gather(0, self.device.tensor(labelled))
-        return cross_entropy(logits, self.device.tensor(sides[labelled] > 0).float(), reduction="none")
+        logits = self.side_logits(embeddings).index_select(0, self.device.tensor(labelled))
+        return cross_entropy(logits, self.device.tensor(sides[labelled] - 1).long(), reduction="none")
 
     def link_losses(self, embeddings: Tensor, batch: Batch, pair_features: PairFeatures) -> Tensor:
-        return cross_entropy(self.link_heads(embeddings, batch, pair_features), batch.is_link, reduction="none")
+        logits = self.link_heads(embeddings, batch, pair_features)
+        return binary_cross_entropy_with_logits(logits, batch.is_link, reduction="none")
 
     def link_loss(self, embeddings: Tensor, batch: Batch, pair_features: PairFeatures) -> Tensor:
         losses = self.link_losses(embeddings, batch, pair_features)

@@ -14,8 +14,8 @@ from polilean_cli.privacy import Pseudonyms, pseudonymize, write_scores
 from polilean_cli.study.settings import Study
 from polilean_cli.tables.arrow import write_csv
 from polilean_cli.tables.sql import Connection, register
-from polilean_cli.timme.graph import MIN_TO_HOLD_OUT, Graph, Sides
-from polilean_cli.timme.inputs import Inputs, Links
+from polilean_cli.timme.graph import Graph
+from polilean_cli.timme.inputs import Inputs, Links, warn_of_scarce_labels
 from polilean_cli.timme.predict import LINK_METRICS, Embedding, Fitted, Leanings, MissingLinks, Trained
 
 _LINKS_AMONG_SOURCES = 50
@@ -45,54 +45,61 @@ class Outputs:
         missing = embedding.missing_links(
             [(np.arange(graph.size), count), (self.inputs.sources, min(count, _LINKS_AMONG_SOURCES))]
         )
-        reason = UNREACHED if trained.network.config.learns_sides else NO_SIDE_TASK
         (folder / "model").mkdir()
         _write_relations(folder, graph, trained, leanings, embedding)
         _write_history(folder, trained)
         with corpus.open(resources) as db:
             _write_accounts(
-                folder, hide, db, _account_table(links, self.fitted.uses, leanings, embedding, reason), links
+                folder, hide, db, self.study, _account_table(self.study, self.inputs, self.fitted, embedding), links
             )
             _write_embeddings(folder, hide, db, embedding, links)
             _write_missing_links(folder, hide, db, links, missing)
 
     def report(self, diagnostics: Diagnostics) -> None:
         _count(diagnostics.counts, self.study, self.inputs, self.fitted)
-        _explain(diagnostics, self.study, self.fitted)
+        _explain(diagnostics, self.study, self.inputs.graph, self.fitted)
 
 
-def _account_table(
-    links: Links, uses: dict[str, Sides], leanings: Leanings, embedding: Embedding, reason: str
-) -> pa.Table:
-    """`uses` holds the train, validation and test labels; `reason` is for the accounts that have no p_right."""
-    unscored, label = np.isnan(leanings.p_right), np.sum(list(uses.values()), axis=0, dtype=np.int8)
+def _account_table(study: Study, inputs: Inputs, fitted: Fitted, embedding: Embedding) -> pa.Table:
+    """A camp that was not learned has empty probabilities, and there is a p_other only if it was."""
+    graph, uses, probabilities = inputs.graph, fitted.uses, fitted.leanings.probabilities
+    unscored, camps = np.isnan(probabilities[:, 0]), pa.array(graph.camps)
     use = np.select([sides != 0 for sides in uses.values()], list(uses), "")
+    reason = UNREACHED if fitted.trained.network.config.learns_sides else NO_SIDE_TASK
+    by_camp = dict.fromkeys(study.camps, np.full(graph.size, np.nan))
+    by_camp |= dict(zip(graph.camps, probabilities.T, strict=True))
     map_x, map_y = embedding.plane()
     return pa.table(
         {
-            "account": links.accounts,
-            "p_right": pa.array(leanings.p_right.round(6), mask=unscored),
+            "account": inputs.links.accounts,
             "trained_on": (uses["train"] + uses["validation"] != 0) & ~unscored,
-            "label": pa.array(label, mask=label == 0),
-            "label_use": pa.array(use, pa.string(), mask=label == 0),
+            "label": camps.take(pa.array(graph.sides - 1, mask=graph.sides == 0)),
+            "label_use": pa.array(use, pa.string(), mask=graph.sides == 0),
             "map_x": pa.array(map_x, mask=unscored),
             "map_y": pa.array(map_y, mask=unscored),
             "reason": pa.array(np.full(len(unscored), reason), pa.string(), mask=~unscored),
+            "camp": camps.take(pa.array(probabilities.argmax(1), mask=unscored)),
+            "confidence": pa.array(probabilities.max(1).round(6), mask=unscored),
         }
+        | {f"p_{key}": pa.array(values.round(6), from_pandas=True) for key, values in by_camp.items()}
     )
 
 
-def _write_accounts(folder: Path, hide: Pseudonyms | None, db: Connection, table: pa.Table, links: Links) -> None:
+def _write_accounts(
+    folder: Path, hide: Pseudonyms | None, db: Connection, study: Study, table: pa.Table, links: Links
+) -> None:
     """One row for every account of the study."""
     pq.write_table(table, folder / "model" / "accounts.parquet")
     register(db, "modelled", table)
     register(db, "left_out", pa.table({"account": links.left_out}))
+    leading = ["user_id", "handle", "p_right"] if study.is_left_right else ["user_id", "handle"]
+    probabilities = [f'"{name}"' for name in table.column_names if name.startswith("p_") and name not in leading]
     rows = db.sql(f"""
-        SELECT user_id, handle, p_right, coalesce(trained_on, false) AS trained_on,
-            CASE label WHEN -1 THEN 'left' WHEN 1 THEN 'right' END AS label, label_use,
+        SELECT {", ".join(leading)}, coalesce(trained_on, false) AS trained_on, label, label_use,
             CASE WHEN modelled.account IS NOT NULL THEN reason
-                WHEN accounts.account IN (FROM left_out) THEN '{LEFT_OUT}' ELSE '{NO_LINKS}' END AS reason
-        FROM accounts LEFT JOIN modelled USING (account) ORDER BY p_right IS NULL, accounts.account""")
+                WHEN accounts.account IN (FROM left_out) THEN '{LEFT_OUT}' ELSE '{NO_LINKS}' END AS reason,
+            camp, confidence, {", ".join(probabilities)}
+        FROM accounts LEFT JOIN modelled USING (account) ORDER BY camp IS NULL, accounts.account""")
     write_scores(rows.to_arrow_reader(), folder / "accounts", hide)
 
 
@@ -164,7 +171,7 @@ def _write_history(folder: Path, trained: Trained) -> None:
 def _count(counts: Counts, study: Study, inputs: Inputs, fitted: Fitted) -> None:
     graph, uses, trained, leanings = inputs.graph, fitted.uses, fitted.trained, fitted.leanings
     counts["accounts"] = graph.size
-    counts["accounts_scored"] = int(np.isfinite(leanings.p_right).sum())
+    counts["accounts_scored"] = int(np.isfinite(leanings.probabilities[:, 0]).sum())
     counts["accounts_left_out"] = len(inputs.links.left_out)
     if graph.features is not None:
         counts["accounts_with_features"] = int(graph.features.any(1).sum())
@@ -174,13 +181,14 @@ def _count(counts: Counts, study: Study, inputs: Inputs, fitted: Fitted) -> None
     counts["labels_without_a_side_or_a_link"] = inputs.unused_labels
     if leanings.metrics and study.labels:
         counts["test_accuracy"] = round(leanings.metrics["accuracy"], 4)
+        counts["test_macro_f1"] = round(leanings.metrics["f1"], 4)
     counts["epochs"], counts["best_epoch"] = len(trained.history), trained.best_epoch
 
 
-def _explain(diagnostics: Diagnostics, study: Study, fitted: Fitted) -> None:
+def _explain(diagnostics: Diagnostics, study: Study, graph: Graph, fitted: Fitted) -> None:
     config, uses, leanings = fitted.trained.network.config, fitted.uses, fitted.leanings
     if not config.learns_sides:
-        diagnostics.note(f"Only the links of {config.learns_links[0]} were learned, so no account has a p_right.")
+        diagnostics.note(f"Only the links of {config.learns_links[0]} were learned, so no account has a camp.")
         return
     if not study.labels:
         diagnostics.note(
@@ -189,13 +197,11 @@ def _explain(diagnostics: Diagnostics, study: Study, fitted: Fitted) -> None:
         )
     if not config.learns_links:
         diagnostics.note("Only the side was learned, so no missing links are given.")
+    warn_of_scarce_labels(study, graph, diagnostics)
     if not uses["test"].any():
-        diagnostics.warn(
-            f"A side has fewer than {MIN_TO_HOLD_OUT} labelled accounts, so TIMME held none out, and neither its "
-            "accuracy nor the relations' importance is known. Label more accounts."
-        )
+        diagnostics.warn("With no labels held out, neither TIMME's accuracy nor the relations' importance is known.")
     elif not leanings.importance:
         diagnostics.warn(
-            "TIMME does not clearly separate the held-out accounts of the two sides, so no relation is given an "
+            "TIMME does not clearly separate the held-out accounts of the camps, so no relation is given an "
             "importance. Check the labels, or add more."
         )

@@ -15,7 +15,7 @@ from polilean_cli.arrays import Floats, Integers, Mask
 from polilean_cli.diagnostics import log, progress
 from polilean_cli.timme.config import ModelConfig
 from polilean_cli.timme.device import Device
-from polilean_cli.timme.ensemble import Ensemble, p_right, relation_importance
+from polilean_cli.timme.ensemble import Ensemble, mean_probabilities, relation_importance
 from polilean_cli.timme.graph import Floats32, Graph, HeldOut, Known, Sides, connected_to, split
 from polilean_cli.timme.network import Batch, Network, array
 from polilean_cli.timme.pairs import PairFeatures
@@ -37,8 +37,8 @@ class Trained:
 
 @dataclass(frozen=True)
 class Leanings:
-    # NaN for the accounts that no label reaches.
-    p_right: Floats
+    # Accounts x the graph's camps. NaN for the accounts that no label reaches.
+    probabilities: Floats
     metrics: Metrics = field(default_factory=dict)
     importance: dict[str, tuple[float, float]] = field(default_factory=dict)
 
@@ -80,12 +80,14 @@ def train(
 
 
 def find_leanings(network: Network, graph: Graph, known: Known, test: HeldOut, seed: int) -> Leanings:
-    """Each account's probability of being on the right, with the test metrics and each relation's importance."""
+    """Each account's probability of each camp, with the test metrics and each relation's importance."""
     if not network.config.learns_sides:
-        return Leanings(np.full(graph.size, np.nan))
+        return Leanings(np.full((graph.size, len(graph.camps)), np.nan))
     training_set = known.train.sides + known.validation.sides != 0
     reached = connected_to(graph, training_set)
-    probabilities = np.where(reached, p_right(Ensemble(network, known.merged()).logits(graph)), np.nan)
+    probabilities = np.where(
+        reached[:, None], mean_probabilities(Ensemble(network, known.merged()).logits(graph)), np.nan
+    )
     # This ensemble is not given the validation labels, which doubles those that it can be judged on.
     held_out = (known.validation.sides + test.sides) * reached
     importance = relation_importance(Ensemble(network, known.train), graph, held_out, seed)
@@ -119,14 +121,22 @@ class Embedding:
 
     @torch.no_grad()
     def plane(self) -> tuple[Floats32, Floats32]:
-        """Two coordinates: the network's log odds, and the main direction of what those leave unexplained.
+        """The first two principal components of the camps' logits. Those of the embedding would mostly show degrees.
 
-        The first two principal components would mostly show how many links an account has.
+        Two camps have only one, their log odds, so the second is that of what it leaves unexplained of the embedding.
         """
-        across = self._network.side_logits(self._rows)
-        centred, rest = across - across.mean(), self._rows - self._rows.mean(0)
+        logits = self._network.side_logits(self._rows)
+        across = _first_component(logits)
+        centred, rest = across - across.mean(), logits if logits.shape[1] > 2 else self._rows
         rest = rest - torch.outer(centred, centred @ rest / (centred @ centred).clamp(min=1e-12))
-        return array(across), array(rest @ torch.linalg.eigh(rest.T @ rest).eigenvectors[:, -1])
+        return array(across), array(_first_component(rest))
+
+
+def _first_component(rows: Tensor) -> Tensor:
+    centred = rows - rows.mean(0)
+    direction: Tensor = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -1]
+    # An eigenvector's sign is arbitrary. This puts the first camp on the left.
+    return rows @ (-direction if direction[0] > 0 else direction)
 
 
 @torch.no_grad()
@@ -175,12 +185,13 @@ def _all_logits(forms: Tensor, kinds: csr_array, factor: Tensor, term: Tensor) -
     return forms.add_(term[0]).index_put_((rows, columns), tied_logits)
 
 
-def side_metrics(p_right: Floats, sides: Sides) -> Metrics:
-    """Accuracy, and the mean of the two sides' F1."""
+def side_metrics(scores: Floats, sides: Sides) -> Metrics:
+    """Accuracy, and macro-F1 over the camps that `sides` holds, from accounts x camps probabilities or logits."""
     if not sides.any():
         return {}
-    truth, guess = sides[sides != 0] > 0, p_right[sides != 0] > 0.5
-    return {"accuracy": float(np.mean(truth == guess)), "f1": float(f1_score(truth, guess, average="macro"))}
+    truth, guess = sides[sides != 0], scores[sides != 0].argmax(1) + 1
+    macro_f1 = f1_score(truth, guess, labels=np.unique(truth), average="macro")
+    return {"accuracy": float(np.mean(truth == guess)), "f1": float(macro_f1)}
 
 
 @torch.no_grad()

@@ -24,7 +24,7 @@ from polilean_cli.timme.network import Batch, Network
 from polilean_cli.timme.pairs import PairFeatures
 
 # Raise it when the same data and configuration would train to other weights.
-_VERSION = 1
+_VERSION = 2
 # Saving takes at most one part in so many of the time.
 _WAIT = 30
 STEPS = 10
