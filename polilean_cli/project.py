@@ -77,7 +77,7 @@ class Project:
         from polilean_cli.analysis.explain import explain_account
         from polilean_cli.matrices import one_thread
         from polilean_cli.privacy import load_pseudonyms
-        from polilean_cli.stages.artifacts import Artifacts
+        from polilean_cli.stages.artifacts import Artifacts, solved_camps
 
         try:
             name = clean_account(str(account))
@@ -92,7 +92,7 @@ class Project:
                 data = artifacts.dataset(self.study)
 
                 def refit(camp: int) -> "Fit | None":
-                    return artifacts.refit(artifacts.problem(db, data, camp))
+                    return artifacts.refit(data.for_camp(camp, solved_camps(db, self.study)))
 
                 return explain_account(db, name, self.study, data, artifacts.solved, refit, hide)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from polilean_cli.arrays import Integers
 from polilean_cli.corpus.problem import Retweets, make_dataset
 from polilean_cli.corpus.views import Corpus, define_views
 from polilean_cli.matrices import Sparse
@@ -44,6 +45,13 @@ def save_retweets(retweets: Retweets, folder: Path) -> None:
 
 def save_split(split: Split, folder: Path) -> None:
     np.savez(folder / "sides.npz", **asdict(split))
+
+
+def solved_camps(db: Connection, study: Study) -> Integers:
+    """The number of each source's camp in `solved_sources`, or -1."""
+    numbers = {key: number for number, key in enumerate(study.camps)}
+    camps = db.sql("SELECT camp FROM solved_sources ORDER BY source").fetchall()
+    return np.array([numbers.get(key, -1) for (key,) in camps])
 
 
 @dataclass(frozen=True)
@@ -115,10 +123,9 @@ class Artifacts:
         tuples = {name: tuple(value) for name, value in options.items() if isinstance(value, list)}
         return Options(**options | tuples | {"solver": "cg"})
 
-    def problem(self, db: Connection, data: Dataset, camp: int = 1) -> Problem:
-        """Eq. 10 for one camp against the rest, ready for a refit. It reads `solved_sources`."""
-        likely = db.sql("SELECT camp FROM solved_sources ORDER BY source").fetchall()
-        return data.for_camp(camp, np.array([data.camps.index(key) if key in data.camps else -1 for (key,) in likely]))
+    def problem(self, study: Study, likely: Integers) -> Problem:
+        """Of two camps, Eq. 10 ready for a refit. `likely` is what `solved_camps` gives."""
+        return self.dataset(study).for_camp(1, likely)
 
     def refit(self, problem: Problem) -> Fit | None:
         """Its fit on the W that `scale` made, or None where the scores are fixed."""

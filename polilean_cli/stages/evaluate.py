@@ -20,7 +20,7 @@ def run(context: StageContext) -> None:
     from polilean_cli.evaluation.methods import Methods
     from polilean_cli.evaluation.table import rank_table, side_table, summary
     from polilean_cli.privacy import load_pseudonyms, write_scores
-    from polilean_cli.stages.artifacts import Artifacts
+    from polilean_cli.stages.artifacts import Artifacts, solved_camps
     from polilean_cli.tables.arrow import integers, write_csv
 
     study, resources, diagnostics, out = context.study, context.resources, context.diagnostics, context.out
@@ -32,7 +32,7 @@ def run(context: StageContext) -> None:
     with corpus.open(resources) as db:
         artifacts.define_scores(db, hide)
         sources = db.sql("FROM solved_sources ORDER BY source").to_arrow_table()
-        problem = artifacts.problem(db, artifacts.dataset(study))
+        problem = artifacts.problem(study, solved_camps(db, study))
         methods = Methods(db, study, integers(sources["account"]), problem, artifacts.options(), sentiment, diagnostics)
         comparison = compare(methods, sources)
 

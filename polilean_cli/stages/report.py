@@ -1,6 +1,6 @@
 """Write one page to share, with its figures and tables."""
 
-from functools import reduce
+from functools import partial, reduce
 from operator import getitem
 from typing import Any
 
@@ -25,7 +25,7 @@ def run(context: StageContext) -> None:
     from polilean_cli.privacy import Redactor, load_pseudonyms
     from polilean_cli.report.assemble import draft_report, write_report
     from polilean_cli.report.parts import ReportInputs
-    from polilean_cli.stages.artifacts import Artifacts
+    from polilean_cli.stages.artifacts import Artifacts, solved_camps
 
     study, artifacts = context.study, Artifacts(context.folder)
     corpus = artifacts.corpus()
@@ -37,7 +37,7 @@ def run(context: StageContext) -> None:
         findings = analyze(results, context.folder("sentiment") / "words.parquet", timme)
         refits = plan_refits(
             results,
-            lambda: artifacts.problem(db, artifacts.dataset(study)),
+            partial(artifacts.problem, study, solved_camps(db, study)),
             artifacts.options(),
             context.resources.scratch,
         )
