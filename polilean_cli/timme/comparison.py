@@ -49,7 +49,7 @@ Rows = dict[tuple[str, ...], list[Metrics]]
 @dataclass
 class Trial:
     sides: Metrics = field(default_factory=dict)
-    # Of the improved model without its two regressions.
+    # Of the improved model without its regressions.
     network_alone: Metrics = field(default_factory=dict)
     links: dict[str, Metrics] = field(default_factory=dict)
 
@@ -79,14 +79,15 @@ def run_trial(
 ) -> Trial:
     """With no network to train, it is that of logistic regression on the adjacency rows."""
     if not configs:
-        model = fit_logistic(Neighbours(merged := known.merged()).rows, merged.sides, c=1)
-        return Trial(side_metrics(logits_of(model, Neighbours(graph).rows, graph.size), test.sides))
+        rows = Neighbours(graph).rows
+        model = fit_logistic(rows, known.sides, c=1, class_weight=None)
+        return Trial(side_metrics(logits_of(model, rows, graph.size), test.sides))
     trial = Trial()
     for config in configs:
         trained = train(known, test, config, seed, device)
         trial.links |= trained.link_metrics
         if config.learns_sides:
-            logits = Ensemble(trained.network, known.merged()).logits(graph)
+            logits = Ensemble(trained.network, replace(graph, sides=known.sides)).logits(graph)
             trial.sides = side_metrics(mean_probabilities(logits), test.sides)
             trial.network_alone = side_metrics(logits[0], test.sides) if config.improved else {}
     return trial

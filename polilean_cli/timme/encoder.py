@@ -12,7 +12,7 @@ from torch.nn.functional import leaky_relu
 from polilean_cli.matrices import with_entries
 from polilean_cli.timme.config import ModelConfig
 from polilean_cli.timme.device import Device
-from polilean_cli.timme.graph import Floats32, Graph
+from polilean_cli.timme.graph import Floats32, Graph, standardised
 from polilean_cli.timme.products import SparseOperator, project
 
 # Attention weights sum to 1, which leaves each relation's signal faint and learning slow.
@@ -110,12 +110,8 @@ class Features(nn.Module):
 
     def __init__(self, features: Floats32, device: Device) -> None:
         super().__init__()
-        present = features.any(1)
-        # Rows of about unit length, like one-hot ones, so that one learning rate suits features in any unit.
-        spread = features[present].std(0, dtype=np.float64) * math.sqrt(features.shape[1])
-        scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0).astype(np.float32)
-        self._given = device.tensor((features - features[present].mean(0)) * scale)
-        self._missing = device.tensor(np.flatnonzero(~present))
+        self._given = device.tensor(standardised(features))
+        self._missing = device.tensor(np.flatnonzero(~features.any(1)))
         self.learned = nn.Parameter(torch.zeros(len(self._missing), features.shape[1]))
 
     def forward(self) -> Tensor:

@@ -1,19 +1,22 @@
-"""The camp of each account, from the network and, in the improved model, two logistic regressions.
+"""The camp of each account, from the network and, in the improved model, three logistic regressions.
 
-A one-hot network can learn its labels by heart, wrong ones included. The regressions err on other accounts.
+A one-hot network can learn its labels by heart, wrong ones included. The regressions err on other accounts,
+and those that read the graph's spectral embedding need far fewer labels.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array, diags_array, hstack
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
 
 from polilean_cli.arrays import Floats, Integers
 from polilean_cli.matrices import with_entries
-from polilean_cli.timme.graph import Graph, Sides, contrasts
+from polilean_cli.timme.graph import Floats32, Graph, Sides, contrasts, standardised
 from polilean_cli.timme.network import Network, array
 
 _ROWS_AT_ONCE = 2048
@@ -21,6 +24,10 @@ _ROWS_AT_ONCE = 2048
 _C = 30
 # A gap within so many standard errors of 0 has no shares worth giving.
 _CLEAR_GAP = 3
+# The leading singular vectors also follow wings, regions and kinds of account, so the camps take several each.
+_VECTORS_A_CAMP, _SPARE_VECTORS = 4, 8
+# From some accounts' places in the graph to a row for each.
+Rows = Callable[[Integers], csr_array]
 
 
 class Neighbours:
@@ -37,6 +44,13 @@ class Neighbours:
         rows, degrees = self.rows(accounts), self._degrees[accounts].sum(1)
         return with_entries(rows, np.repeat(degrees, degrees) ** -0.5)
 
+    def regularised(self) -> csr_array:
+        """The undirected graph, over the roots of its degrees plus their mean, which keeps islands from leading."""
+        first, *others = self._matrices
+        links, degrees = sum(others, first), self._degrees.sum(1)
+        scale = diags_array((degrees + degrees.mean()) ** -0.5, dtype=np.float32)
+        return scale @ links @ scale
+
     def votes(self, memberships: Floats) -> Floats:
         """From accounts x camps: how the neighbours lean in each directed relation, scaled as evidence grows."""
         leanings = memberships.astype(np.float32) @ (2 * contrasts(memberships.shape[1]).T)
@@ -45,13 +59,16 @@ class Neighbours:
         return votes.reshape(len(votes), -1)
 
 
-def fit_logistic(rows: Callable[[Integers], csr_array], sides: Sides, c: float) -> LogisticRegression:
-    """Fit the labelled accounts' `rows`, with `c` as the inverse of the L2 penalty."""
+def fit_logistic(rows: Rows, sides: Sides, c: float = _C, class_weight: str | None = "balanced") -> LogisticRegression:
+    """Fit the labelled accounts' `rows`, with `c` as the inverse of the L2 penalty.
+
+    Unless every camp weighs the same, the penalty hands the accounts of a camp with few labels to a larger one.
+    """
     labelled = np.flatnonzero(sides)
-    return LogisticRegression(C=c, solver="newton-cg").fit(rows(labelled), sides[labelled])
+    return LogisticRegression(C=c, class_weight=class_weight, solver="newton-cg").fit(rows(labelled), sides[labelled])
 
 
-def logits_of(model: LogisticRegression, rows: Callable[[Integers], csr_array], size: int) -> Floats:
+def logits_of(model: LogisticRegression, rows: Rows, size: int) -> Floats:
     """Accounts x camps."""
     parts = np.array_split(np.arange(size), size // _ROWS_AT_ONCE + 1)
     logits: Floats = np.concatenate([model.decision_function(rows(part)) for part in parts])
@@ -60,28 +77,45 @@ def logits_of(model: LogisticRegression, rows: Callable[[Integers], csr_array], 
 
 
 class Ensemble:
+    """The first regression reads an account's links, and the second its spectral embedding and any features.
+
+    The third reads all of these, and its neighbours' votes.
+    """
+
     def __init__(self, network: Network, graph: Graph) -> None:
         """The regressions are fitted to this graph's links and labels."""
         self._network, self._sides = network, graph.sides
         if network.config.improved:
-            neighbours = Neighbours(graph)
-            self._by_links = fit_logistic(neighbours.unit_rows, graph.sides, _C)
-            self._by_votes = fit_logistic(self._first_round(neighbours)[1], graph.sides, _C)
+            self._features = [] if graph.features is None else [standardised(graph.features)]
+            neighbours, count = Neighbours(graph), _VECTORS_A_CAMP * len(graph.camps) + _SPARE_VECTORS
+            self._vectors: Floats32 = randomized_svd(neighbours.regularised(), count, n_iter=7, random_state=0)[2].T
+            inputs = self._inputs(neighbours)
+            self._first = [fit_logistic(rows, graph.sides) for rows in inputs]
+            self._by_votes = fit_logistic(self._first_round(neighbours, inputs)[1], graph.sides)
 
     def logits(self, graph: Graph) -> Floats:
         """Members x accounts x camps, with the network first. This graph's labels are not read."""
         members = [array(self._network.side_logits(self._network.embed(graph))).astype(np.float64)]
         if self._network.config.improved:
-            by_links, with_votes = self._first_round(Neighbours(graph))
-            members += [by_links, logits_of(self._by_votes, with_votes, graph.size)]
+            neighbours = Neighbours(graph)
+            first, with_votes = self._first_round(neighbours, self._inputs(neighbours))
+            members += [*first, logits_of(self._by_votes, with_votes, graph.size)]
         return np.stack(members)
 
-    def _first_round(self, neighbours: Neighbours) -> tuple[Floats, Callable[[Integers], csr_array]]:
-        """The first regression's logits, and the second's rows. Neighbours vote by label, or else by those logits."""
-        by_links = logits_of(self._by_links, neighbours.unit_rows, len(self._sides))
-        given = self._sides[:, None] == np.arange(1, by_links.shape[1] + 1)
-        votes = neighbours.votes(np.where(self._sides[:, None], given, softmax(by_links, axis=1)))
-        return by_links, lambda some: hstack([neighbours.unit_rows(some), csr_array(votes[some])], format="csr")
+    def _inputs(self, neighbours: Neighbours) -> list[Rows]:
+        embedding = normalize(neighbours.regularised() @ self._vectors)
+        return [
+            neighbours.unit_rows,
+            lambda some: csr_array(np.hstack([part[some] for part in (embedding, *self._features)])),
+        ]
+
+    def _first_round(self, neighbours: Neighbours, inputs: list[Rows]) -> tuple[Floats, Rows]:
+        """Two regressions' logits, and the third's rows. Neighbours vote by label, or else by those logits."""
+        size = len(self._sides)
+        logits = np.stack([logits_of(model, rows, size) for model, rows in zip(self._first, inputs, strict=True)])
+        given = self._sides[:, None] == np.arange(1, logits.shape[2] + 1)
+        votes = neighbours.votes(np.where(self._sides[:, None], given, mean_probabilities(logits)))
+        return logits, lambda some: hstack([*(rows(some) for rows in inputs), csr_array(votes[some])], format="csr")
 
 
 def mean_probabilities(logits: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Accounts, their links in each relation and their labels, and the splits into training, validation and test data."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -44,6 +45,16 @@ class Graph:
         return [*self.links.values(), *(links.T.tocsr() for links in self.links.values())]
 
 
+def standardised(features: Floats32) -> Floats32:
+    """Rows of about unit length, like one-hot ones, whatever the features' units. A row of zeros stays one."""
+    present = features.any(1)
+    spread = features[present].std(0, dtype=np.float64) * math.sqrt(features.shape[1])
+    scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0).astype(np.float32)
+    rows: Floats32 = (features - features[present].mean(0)) * scale
+    rows[~present] = 0
+    return rows
+
+
 def contrasts(camps: int) -> Floats32:
     """(camps - 1) x camps. Only differences between the camps' logits count, so one number fewer gives them all.
 
@@ -85,14 +96,10 @@ class Known:
     train: Graph
     validation: HeldOut
 
-    def merged(self) -> Graph:
-        """For what has no epochs to choose among, and so can learn from the validation data too."""
-        shape = self.train.size, self.train.size
-        links = {
-            relation: self.train.links[relation] + from_keys(keys, np.ones(len(keys), np.float32), shape)
-            for relation, keys in self.validation.links.items()
-        }
-        return replace(self.train, links=links, sides=self.train.sides + self.validation.sides)
+    @property
+    def sides(self) -> Sides:
+        """For what has no epochs to choose among, and so can learn from the validation labels too."""
+        return self.train.sides + self.validation.sides
 
 
 def split(graph: Graph, seed: int, repeat: int = 0, always_train: Mask | bool = False) -> tuple[Known, HeldOut]:

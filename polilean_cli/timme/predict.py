@@ -1,7 +1,7 @@
 """Read the sides, the test metrics, the embedding and the likeliest missing links off a trained network."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -83,14 +83,12 @@ def find_leanings(network: Network, graph: Graph, known: Known, test: HeldOut, s
     """Each account's probability of each camp, with the test metrics and each relation's importance."""
     if not network.config.learns_sides:
         return Leanings(np.full((graph.size, len(graph.camps)), np.nan))
-    training_set = known.train.sides + known.validation.sides != 0
-    reached = connected_to(graph, training_set)
-    probabilities = np.where(
-        reached[:, None], mean_probabilities(Ensemble(network, known.merged()).logits(graph)), np.nan
-    )
+    reached = connected_to(graph, known.sides != 0)
+    logits = Ensemble(network, replace(graph, sides=known.sides)).logits(graph)
+    probabilities = np.where(reached[:, None], mean_probabilities(logits), np.nan)
     # This ensemble is not given the validation labels, which doubles those that it can be judged on.
     held_out = (known.validation.sides + test.sides) * reached
-    importance = relation_importance(Ensemble(network, known.train), graph, held_out, seed)
+    importance = relation_importance(Ensemble(network, replace(graph, sides=known.train.sides)), graph, held_out, seed)
     return Leanings(probabilities, side_metrics(probabilities, test.sides * reached), importance)
 
 

@@ -1,4 +1,4 @@
-"""A made-up study whose answers are known: `follow` keeps to one side, and `noise` joins accounts at random."""
+"""Made-up studies whose answers are known: `follow` keeps to one camp, and `noise` joins accounts at random."""
 
 import csv
 from dataclasses import dataclass
@@ -29,6 +29,7 @@ class Toy:
     folder: Path
     links: dict
     labels: dict | None
+    camps: tuple = ("left", "right")
     side_of = staticmethod(side_of)
 
     @property
@@ -43,7 +44,7 @@ class Toy:
     def run(self, *options, code=0, command="timme", **timme):
         edges = {name: self.write(f"{name}.csv", ["from", "to"], sorted(pairs)) for name, pairs in self.links.items()}
         labels = self.labels and self.write("labels.csv", ["user_id", "side"], self.labels.items())
-        camps = {"left": {"anchors": [FIRST_ID]}, "right": {"anchors": [FIRST_ID + 1]}}
+        camps = {key: {"anchors": [FIRST_ID + at]} for at, key in enumerate(self.camps)}
         timme = {"epochs": 3, "width": 8} | timme
         settings = {"edges": edges, "labels": labels, "camps": camps, "sources": {"relations": ["follow"]}}
         study = write_study(self.folder, **settings, timme=timme)
@@ -58,16 +59,36 @@ class Toy:
     def manifest(self):
         return manifest(self.work, "timme")
 
-    def accuracy(self):
-        """On the accounts whose side the model was never told."""
-        rows = [row for row in self.table("accounts") if row["trained_on"] == "false" and row["p_right"]]
-        return np.mean([(float(row["p_right"]) > 0.5) == (side_of(row["user_id"]) == "right") for row in rows])
+    def camp_of(self, account):
+        return self.camps[(int(account) - FIRST_ID) % len(self.camps)]
+
+    def accuracy(self, but=()):
+        """On the accounts whose camp the model was never told."""
+        rows = [row for row in self.table("accounts") if row["trained_on"] == "false" and row["camp"]]
+        pairs = [(row["camp"], self.camp_of(row["user_id"])) for row in rows]
+        return np.mean([found == true for found, true in pairs if true not in but])
 
 
 def make_toy(folder):
     rng = np.random.default_rng(0)
     links = {"follow": draw_links(rng, 0.95, 3000), "noise": draw_links(rng, 0.5, 3000)}
     return Toy(folder, links, {account: side_of(account) for account in range(FIRST_ID, FIRST_ID + LABELLED)})
+
+
+@pytest.fixture
+def parties(tmp_path):
+    """Makes a study of these camps. Each has `size` accounts, of which the first `labelled` have a label."""
+
+    def make(camps, size=40, labelled=25, degree=12):
+        rng, count = np.random.default_rng(0), len(camps)
+        source, target = rng.integers(size * count, size=(2, degree * size * count))
+        target = np.where(rng.random(len(source)) < 0.8, target - target % count + source % count, target)
+        links = set(zip((source + FIRST_ID).tolist(), (target + FIRST_ID).tolist(), strict=True))
+        toy = Toy(tmp_path, {"follow": links}, None, tuple(camps))
+        toy.labels = {account: toy.camp_of(account) for account in range(FIRST_ID, FIRST_ID + labelled * count)}
+        return toy
+
+    return make
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from polilean_cli.study.settings import Timme
 from polilean_cli.timme.config import ModelConfig
 from polilean_cli.timme.device import open_device
 from polilean_cli.timme.encoder import Adjacency
-from polilean_cli.timme.graph import Graph, pair_keys
+from polilean_cli.timme.graph import Graph, contrasts, pair_keys
 from polilean_cli.timme.network import Batch, Network
 from polilean_cli.timme.pairs import PairFeatures, Pairs
 from polilean_cli.timme.predict import likeliest_links
@@ -31,7 +31,7 @@ def graph():
     rng = np.random.default_rng(0)
     counts = rng.integers(1, 6, (2, SIZE, SIZE)) * (rng.random((2, SIZE, SIZE)) < 0.2) * (1 - np.eye(SIZE))
     links = {name: csr_array(one.astype(np.float32)) for name, one in zip(RELATIONS, counts, strict=True)}
-    return Graph(links, rng.integers(-1, 2, SIZE).astype(np.int8))
+    return Graph(links, rng.integers(4, size=SIZE).astype(np.int8), ("a", "b", "c"))
 
 
 def random_network(graph, device, model="published", **changes):
@@ -73,9 +73,9 @@ def loss_by_formula(network, graph, parts):
     first = (layer_by_formula(encoder.first, torch.eye(SIZE), counts, kind) + encoder.first.bias).relu()
     embeddings = first + (layer_by_formula(encoder.second, first, counts, kind) + encoder.second.bias).relu()
     own = embeddings @ heads.linear[:, :-1] + heads.linear[:, -1:]
-    sides = torch.tensor(graph.sides, dtype=torch.float32)
-    logits = attended(own) @ network.side_weights + network.side_bias
-    loss = torch.nn.functional.softplus(-sides * logits)[sides != 0].mean()
+    sides = torch.tensor(graph.sides).long()
+    logits = (attended(own) @ network.side_weights + network.side_bias) @ torch.tensor(contrasts(3))
+    loss = -logits.log_softmax(1)[sides != 0, sides[sides != 0] - 1].mean()
     for at, pairs in enumerate(parts):
         s, o, w = own[at, pairs.keys // SIZE], own[at, pairs.keys % SIZE], heads.w[at]
         logits = (s * w * o).sum(1) + torch.cat([s, o], 1) @ heads.v[at].flatten() + heads.b[at]

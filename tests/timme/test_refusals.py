@@ -27,7 +27,7 @@ def test_without_torch_it_says_what_to_install(toy, refusal, monkeypatch):
 
 def test_labels_on_one_side_only(toy, refusal):
     toy.labels = {1000: "left", 1002: "left", 999: "right"}
-    assert "2 on the left (Left) and 0 on the right" in refusal()
+    assert "at least two camps, but the linked accounts have only 2 for Left" in refusal()
 
 
 def test_a_relation_without_links(toy, refusal):

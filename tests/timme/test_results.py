@@ -7,7 +7,9 @@ from support import SHARED, manifest, needs_shared, polilean, read_csv
 
 
 def test_sides_are_recovered(trained):
-    assert list(trained.table("accounts")[0])[:3] == ["user_id", "handle", "p_right"]
+    rows = trained.table("accounts")
+    assert ",".join(rows[0]) == "user_id,handle,p_right,trained_on,label,label_use,reason,camp,confidence,p_left"
+    assert all((float(row["p_right"]) > 0.5) == (row["camp"] == "right") for row in rows if row["camp"])
     assert trained.accuracy() >= 0.98
 
 
@@ -80,14 +82,15 @@ def test_a_single_link_task_gives_links_and_no_sides(toy):
     assert {row["relation"] for row in toy.table("missing_links")} == {"follow"}
 
 
-def test_features_in_any_unit_carry_the_side_where_links_do_not(toy):
+@pytest.mark.parametrize("model", ["published", "improved"])
+def test_features_in_any_unit_carry_the_side_where_links_do_not(toy, model):
     """Rows are in an order of their own, and the accounts from 1230 have none."""
     rng = np.random.default_rng(1)
     ids = rng.permutation(np.arange(1000, 1235))
     vectors = np.column_stack([1e6 + 1e4 * (ids % 2), rng.normal(size=len(ids))]) * (ids < 1230)[:, None]
     np.savez(toy.folder / "features.npz", vectors=vectors)
     names = toy.write("ids.csv", ["twitter_id"], ids[:, None])
-    toy.run(relations=["noise"], features="features.npz", feature_ids=names, epochs=10, model="published")
+    toy.run(relations=["noise"], features="features.npz", feature_ids=names, epochs=10, model=model)
     assert toy.manifest()["counts"]["accounts_with_features"] == 230
     assert toy.accuracy() >= 0.88
 

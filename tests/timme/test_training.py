@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from polilean_cli.timme import device
 from polilean_cli.timme.graph import Graph, from_keys, split
@@ -40,7 +42,7 @@ def test_test_labels_reach_neither_training_nor_selection(toy):
 def test_test_links_reach_neither_training_nor_selection(toy):
     size = 240
     every_pair = from_keys(np.arange(size**2), np.ones(size**2, np.float32), (size, size))
-    _, would_be_test = split(Graph(dict.fromkeys(toy.links, every_pair), np.zeros(size, np.int8)), seed=0)
+    _, would_be_test = split(Graph(dict.fromkeys(toy.links, every_pair), np.zeros(size, np.int8), ()), seed=0)
     toy.run()
     before, weights = toy.files(), best_weights(toy)
     for relation, keys in would_be_test.links.items():
@@ -52,11 +54,14 @@ def test_test_links_reach_neither_training_nor_selection(toy):
     assert toy.files()["relations.csv"] != before["relations.csv"]
 
 
-def test_ten_splits_test_each_label_once():
-    sides = np.random.default_rng(0).integers(-1, 2, 200).astype(np.int8)
-    splits = [split(Graph({}, sides), seed=3, repeat=repeat) for repeat in range(10)]
-    assert np.array_equal(sum(test.sides for _, test in splits), sides)
-    assert all(np.array_equal(known.train.sides + known.validation.sides + test.sides, sides) for known, test in splits)
+@given(st.lists(st.integers(1, 40), min_size=2, max_size=20), st.integers(0, 99))
+def test_ten_splits_test_each_label_once_unless_its_camp_is_scarce(sizes, seed):
+    sides = np.repeat(np.arange(len(sizes) + 1, dtype=np.int8), [30, *sizes])
+    graph = Graph({}, sides, tuple(map(str, range(len(sizes)))))
+    splits = [split(graph, seed, repeat) for repeat in range(10)]
+    ample = np.array([0, *sizes]) >= 10
+    assert np.array_equal(sum(test.sides for _, test in splits), sides * ample[sides] * (ample.sum() >= 2))
+    assert all(np.array_equal(known.sides + test.sides, sides) for known, test in splits)
 
 
 @pytest.fixture
