@@ -1,29 +1,32 @@
 """What TIMME found, in tables that list only sources one by one."""
 
+import itertools
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
-from polilean_cli.analysis.results import Results, exact_mean
+from polilean_cli.analysis.results import Results
 from polilean_cli.privacy import MIN_GROUP
-from polilean_cli.tables.arrow import floats
-from polilean_cli.tables.sql import parquet, scalar
+from polilean_cli.tables.sql import literal, parquet
 
-_BINS = 20
 _GRID = 24
-_NAMED_A_SIDE = 3
-_DIFFERS = "(p_right > 0.5) <> (score > 0)"
+# About so many sources are named on the map, and at least one of each camp.
+_NAMED = 6
+# The lower ends of the bands of confidence in which accounts are counted.
+_BANDS = (0, 0.6, 0.9)
 
 
 @dataclass(frozen=True)
 class TimmeFindings:
-    # A histogram of p_right: low, high, accounts.
+    """Every camp is given by its key."""
+
+    # camp, low, high, accounts: how many are in each camp with a confidence in each band.
     probabilities: pa.Table
     relations: pa.Table
     embedding: pa.Table
-    # For "source" and "user", if enough are scored by both methods: their number, and the share on the same side.
+    # For "source" and "user", if enough are scored by both methods: their number, and the share in the same camp.
     agreement: dict[str, tuple[int, float]]
     disagreements: pa.Table
     missing_links: pa.Table
@@ -32,33 +35,54 @@ class TimmeFindings:
 def find_timme(results: Results, folder: Path) -> TimmeFindings:
     """`folder` holds TIMME's tables with their account keys."""
     results.db.execute(f"""
-        CREATE VIEW timme AS FROM {parquet([folder / "accounts.parquet"])} WHERE p_right IS NOT NULL;
+        CREATE VIEW timme AS FROM {parquet([folder / "accounts.parquet"])} WHERE camp IS NOT NULL;
         CREATE VIEW timme_links AS FROM {parquet([folder / "links.parquet"])};
-        CREATE VIEW timme_relations AS FROM {parquet([folder / "relations.parquet"])}""")
-    accounts, edges = np.histogram(
-        floats(results.query("SELECT p_right FROM timme")["p_right"]), np.arange(_BINS + 1) / _BINS
-    )
+        CREATE VIEW timme_relations AS FROM {parquet([folder / "relations.parquet"])};
+        CREATE VIEW both_methods AS
+        SELECT solved.*, timme.camp AS timme_camp, timme.confidence AS timme_confidence, trained_on
+        FROM ({_solved_camps(results)}) AS solved JOIN timme USING (account)
+        -- TIMME cannot give a camp that it had no label for.
+        WHERE solved.camp IN (SELECT label FROM timme)""")
     return TimmeFindings(
-        probabilities=pa.table({"low": edges[:-1], "high": edges[1:], "accounts": accounts}),
+        probabilities=_probabilities(results),
         relations=results.query("FROM timme_relations WHERE importance IS NOT NULL ORDER BY importance DESC, relation"),
         embedding=_embedding(results),
         agreement=_agreement(results),
-        disagreements=results.query(f"""
-            SELECT name, score, score_low, score_high, round(p_right, 4)::DOUBLE AS p_right, trained_on
-            FROM shown_sources JOIN timme USING (account) WHERE {_DIFFERS}
-            ORDER BY abs(score) * abs(p_right - 0.5) DESC, source"""),
+        disagreements=results.query("""
+            SELECT name, score, score_low, score_high, both_methods.camp, timme_camp,
+                round(timme_confidence, 4)::DOUBLE AS timme_confidence, trained_on
+            FROM shown_sources JOIN both_methods USING (account)
+            WHERE noun = 'source' AND both_methods.camp <> timme_camp
+            ORDER BY both_methods.confidence * timme_confidence DESC, source"""),
         missing_links=_missing_links(results),
     )
 
 
+def _solved_camps(results: Results) -> str:
+    """SQL for noun, account, is_anchor, camp and confidence by the convex method. The last serves only to rank."""
+    first, second = map(literal, results.study.camps)
+    return f"""
+        SELECT noun, account, is_anchor, if(score > 0, {second}, {first}) AS camp, abs(score) AS confidence
+        FROM (SELECT 'source' AS noun, account, anchor <> 0 AS is_anchor, score FROM shown_sources
+            UNION ALL SELECT 'user', account, false, score FROM scored_users)
+        WHERE score IS NOT NULL"""
+
+
+def _probabilities(results: Results) -> pa.Table:
+    """The largest camp first."""
+    bands = ", ".join(map(str, itertools.pairwise((*_BANDS, 1))))
+    return results.query(f"""
+        SELECT camp, low::DOUBLE AS low, high::DOUBLE AS high,
+            count(*) FILTER (confidence >= low AND (confidence < high OR high = 1)) AS accounts
+        FROM timme, (VALUES {bands}) AS bands(low, high)
+        GROUP BY camp, bands.low, bands.high ORDER BY count(*) DESC, camp, low DESC""")
+
+
 def _agreement(results: Results) -> dict[str, tuple[int, float]]:
-    agreement = {}
-    for noun, view in (("source", "(FROM shown_sources WHERE anchor = 0)"), ("user", "scored_users")):
-        both = f"SELECT count(*) FROM {view} JOIN timme USING (account) WHERE score IS NOT NULL"
-        scored, differing = scalar(results.db, both), scalar(results.db, f"{both} AND {_DIFFERS}")
-        if scored >= MIN_GROUP:
-            agreement[noun] = scored, 1 - differing / scored
-    return agreement
+    rows = results.db.execute(f"""
+        SELECT noun, count(*), count_if(camp = timme_camp) FROM both_methods WHERE NOT is_anchor
+        GROUP BY noun HAVING count(*) >= {MIN_GROUP} ORDER BY noun""").fetchall()
+    return {noun: (scored, agreeing / scored) for noun, scored, agreeing in rows}
 
 
 def _embedding(results: Results) -> pa.Table:
@@ -68,17 +92,21 @@ def _embedding(results: Results) -> pa.Table:
             SELECT min(map_x) AS x0, min(map_y) AS y0, greatest(max(map_x) - x0, 1e-9) / {_GRID} AS dx,
                 greatest(max(map_y) - y0, 1e-9) / {_GRID} AS dy FROM timme
         ), placed AS (
-            SELECT account, p_right, (map_x - x0) / dx AS x, (map_y - y0) / dy AS y FROM timme, extent
+            SELECT account, camp, (map_x - x0) / dx AS x, (map_y - y0) / dy AS y FROM timme, extent
+        ), by_camp AS (
+            SELECT least(floor(x), {_GRID - 1}) + 0.5 AS x, least(floor(y), {_GRID - 1}) + 0.5 AS y, camp,
+                count(*) AS members
+            FROM placed GROUP BY 1, 2, 3
         ), cells AS (
-            SELECT least(floor(x), {_GRID - 1}) + 0.5 AS x, least(floor(y), {_GRID - 1}) + 0.5 AS y,
-                count(*) AS accounts, {exact_mean("p_right")} AS p_right
-            FROM placed GROUP BY 1, 2
+            SELECT x, y, sum(members)::BIGINT AS accounts, first(camp ORDER BY members DESC, camp) AS camp
+            FROM by_camp GROUP BY x, y
         ), named AS (
-            SELECT name, x, y, p_right, row_number() OVER (
-                PARTITION BY p_right > 0.5 ORDER BY anchor = 0, retweeters DESC, source) AS rank
-            FROM placed JOIN shown_sources USING (account) WHERE is_named QUALIFY rank <= {_NAMED_A_SIDE})
+            SELECT name, x, y, placed.camp, row_number() OVER (
+                PARTITION BY placed.camp ORDER BY anchor = 0, retweeters DESC, source) AS rank
+            FROM placed JOIN shown_sources USING (account) WHERE is_named
+            QUALIFY rank <= {math.ceil(_NAMED / len(results.study.camps))})
         SELECT name AS account, round(x, 3)::DOUBLE AS x, round(y, 3)::DOUBLE AS y, coalesce(accounts, 1) AS accounts,
-            round(p_right, 1)::DOUBLE AS p_right
+            camp
         FROM (FROM named UNION ALL BY NAME FROM cells) ORDER BY rank NULLS LAST, x, y""")
 
 

@@ -1,35 +1,70 @@
 """The section on what TIMME found, if that stage is up to date."""
 
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from polilean_cli.analysis.timme import TimmeFindings
-from polilean_cli.privacy import Scope
+from polilean_cli.privacy import WITHHELD, Scope
 from polilean_cli.report.canvas import (
     COMPACT,
     INK,
     LEFT,
+    LINE,
     MUTED,
     PERCENT,
-    PLAIN,
     RIGHT,
     Canvas,
     Chart,
     fitted,
     label_points,
+    legend_above,
     text_width,
     values_of,
 )
 from polilean_cli.report.parts import Listing, ReportInputs, Section
-from polilean_cli.report.words import count, percent, signed
+from polilean_cli.report.words import count, percent
+from polilean_cli.study.settings import OTHER
 
 _LINKS_SHOWN = 3
 _DISAGREEMENTS_SHOWN = 20
-# Pale, so that names can be read on top.
-_SHADES = LinearSegmentedColormap.from_list("sides", ["#9cc9e3", "#d9d9d9", "#f2bf97"])
+# By band of confidence, the surest first.
+_OPACITIES = (1, 0.55, 0.2)
+_LEGEND_COLUMNS = 3
+
+
+@dataclass(frozen=True)
+class _Camps:
+    # By key, with `other`: names that may be passed on.
+    names: dict[str, str]
+    # By those names.
+    colours: dict[str, str]
+
+    @classmethod
+    def of(cls, report: ReportInputs) -> Self:
+        camps = report.study.camps
+        redacted = report.redactor.texts(list(report.study.camp_names.values()), Scope.NONE)
+        names = [f"Camp {number}" if WITHHELD in name else name for number, name in enumerate(redacted, 1)]
+        # Matplotlib pairs each dark colour with a pale one.
+        usual = [LEFT, RIGHT] if len(camps) == 2 else map(to_hex, colormaps["tab20"](np.r_[0:20:2, 1:20:2]))
+        colours = {name: camp.color or one for name, camp, one in zip(names, camps.values(), usual, strict=False)}
+        return cls(dict(zip(camps, names, strict=True)) | {OTHER: OTHER}, {OTHER: MUTED} | colours)
+
+    def named(self, table: pa.Table, *columns: str) -> pa.Table:
+        """With names in place of these columns' keys."""
+        for column in columns:
+            names = pa.array([self.names[key] for key in table[column].to_pylist()], pa.string())
+            table = table.set_column(table.column_names.index(column), column, names)
+        return table
 
 
 def timme_section(report: ReportInputs) -> Section:
@@ -39,65 +74,71 @@ def timme_section(report: ReportInputs) -> Section:
             "For a second opinion from the graph network TIMME, run `polilean timme`, then `polilean report`."
         )
         return section
-    manifest = report.manifests["timme"]
+    manifest, camps = report.manifests["timme"], _Camps.of(report)
     about = (
-        "TIMME (Xiao et al., 2020) is a graph network that learns sides from all relations at once, given some "
-        f"labelled accounts. Its p_right is the probability that an account is closer to {report.sides.right}."
+        "TIMME (Xiao et al., 2020) is a graph network that learns camps from all relations at once, given some "
+        "labelled accounts. Its confidence is the probability that it gives an account’s likeliest camp."
     )
     if (accuracy := manifest.counts.get("test_accuracy")) is not None:
         held_out = count(int(manifest.counts["labels_test"]), "labelled account")
-        about += f" Of {held_out} that it had not seen, it put {percent(float(accuracy))} on the side of their label."
+        about += f" Of {held_out} that it had not seen, it put {percent(float(accuracy))} in the camp of their label."
     section.paragraphs.append(" ".join([about, *report.redactor.texts(manifest.notes, Scope.SOURCES)]))
-    section.charts.append(_probabilities(timme))
+    _add_probabilities(section, timme, camps)
     _add_relations(section, timme)
-    _add_embedding(section, timme)
-    _add_disagreements(section, timme, independent=manifest.counts["labels_from"] != "solve")
+    _add_embedding(section, timme, camps)
+    _add_disagreements(section, timme, camps, independent=manifest.counts["labels_from"] != "solve")
     _add_links(section, timme)
     return section
 
 
-def _probabilities(timme: TimmeFindings) -> Chart:
-    numbers = timme.probabilities
-    caption = f"For {count(sum(numbers['accounts'].to_pylist()), 'account')}. Near 0.5 the model cannot tell."
-    return Chart("timme_probabilities", "TIMME’s probabilities", caption, numbers, _draw_probabilities)
+def _add_probabilities(section: Section, timme: TimmeFindings, camps: _Camps) -> None:
+    if not len(numbers := camps.named(timme.probabilities, "camp")):
+        return
+    caption = f"The likeliest camp of {count(sum(numbers['accounts'].to_pylist()), 'account')}, by TIMME’s confidence."
+    draw = partial(_draw_probabilities, camps.colours)
+    section.charts.append(Chart("timme_probabilities", "TIMME’s camps", caption, numbers, draw))
 
 
 def _add_relations(section: Section, timme: TimmeFindings) -> None:
     numbers = timme.relations
     if not len(numbers):
-        section.missing.append("The relations’ importance needs more labelled accounts on each side, to hold some out.")
+        section.missing.append("The relations’ importance needs more labelled accounts in two camps, to hold some out.")
         return
     caption = (
-        "The share of the gap between the two sides’ held-out accounts that is lost when one relation’s links are "
+        "The share of the gap between the camps’ held-out accounts that is lost when one relation’s links are "
         "shuffled, with its standard error. Zero means that the model does not need the relation."
     )
     section.charts.append(Chart("timme_relations", "Importance of each relation", caption, numbers, _draw_relations))
 
 
-def _add_embedding(section: Section, timme: TimmeFindings) -> None:
-    numbers = timme.embedding
+def _add_embedding(section: Section, timme: TimmeFindings, camps: _Camps) -> None:
+    if not len(numbers := camps.named(timme.embedding, "camp")):
+        return
     caption = (
-        "The accounts’ embeddings, pooled in a grid: across, the log odds of p_right. A circle’s size shows how "
-        "many accounts it holds, and its colour their mean p_right."
+        "The accounts’ embeddings, pooled in a grid. Across is the direction that parts the camps most. A circle’s "
+        "size shows how many accounts it holds, and its colour their commonest camp."
     )
-    section.charts.append(Chart("timme_map", "Map of the embedding", caption, numbers, _draw_embedding))
+    draw = partial(_draw_embedding, camps.colours)
+    section.charts.append(Chart("timme_map", "Map of the embedding", caption, numbers, draw))
 
 
-def _add_disagreements(section: Section, timme: TimmeFindings, independent: bool) -> None:
+def _add_disagreements(section: Section, timme: TimmeFindings, camps: _Camps, independent: bool) -> None:
+    if not timme.agreement and not len(timme.disagreements):
+        return
     shares = [f"{percent(share)} of {count(scored, noun)}" for noun, (scored, share) in timme.agreement.items()]
     if shares:
         caveat = "" if independent else " It was trained on these scores, so this is no independent check."
-        section.findings.append(f"The graph network TIMME agrees on the side of {' and '.join(shares)}.{caveat}")
-    numbers = timme.disagreements
+        section.findings.append(f"The graph network TIMME agrees on the camp of {' and '.join(shares)}.{caveat}")
+    numbers = camps.named(timme.disagreements, "camp", "timme_camp")
     if not len(numbers):
-        section.paragraphs.append("The two methods disagree on the side of no source.")
+        section.paragraphs.append("The two methods disagree on the camp of no source.")
         return
     rows: list[list[object]] = [
-        [row["name"], signed(row["score"]), f"{row['p_right']:.2f}", row["trained_on"]]
+        [row["name"], row["camp"], row["timme_camp"], f"{row['timme_confidence']:.2f}", row["trained_on"]]
         for row in numbers.slice(0, _DISAGREEMENTS_SHOWN).to_pylist()
     ]
     caption = f"They differ on {count(len(numbers), 'source')}. The sharpest disagreements come first."
-    columns = ["Source", "Score", "p_right", "Trained on"]
+    columns = ["Source", "This study", "TIMME", "TIMME’s confidence", "Trained on"]
     section.listings.append(
         Listing("Where the methods disagree", columns, rows, caption, "timme_disagreements", numbers)
     )
@@ -118,15 +159,21 @@ def _add_links(section: Section, timme: TimmeFindings) -> None:
     section.listings.append(Listing("The likeliest missing links", columns, rows, caption, "timme_links", numbers))
 
 
-def _draw_probabilities(canvas: Canvas, numbers: pa.Table) -> None:
-    (axes,) = canvas.panels(1.6, top=0.1)
-    low, high, accounts = (values_of(numbers, name) for name in ("low", "high", "accounts"))
-    for side, colour in ((low < 0.5, LEFT), (low >= 0.5, RIGHT)):
-        axes.stairs(accounts * side, np.append(low, high[-1]), fill=True, color=colour, linewidth=0)
-    axes.set(xlim=(-0.02, 1.02), xticks=[0, 0.25, 0.5, 0.75, 1], ylabel="Accounts")
-    axes.xaxis.set_major_formatter(PLAIN)
-    axes.yaxis.set_major_formatter(COMPACT)
-    canvas.name_ends(axes, "p_right")
+def _draw_probabilities(colours: dict[str, str], canvas: Canvas, numbers: pa.Table) -> None:
+    """Each camp has a row of `numbers` for each band of confidence."""
+    bands = len(_OPACITIES)
+    camps, accounts = numbers["camp"].to_pylist()[::bands], values_of(numbers, "accounts").reshape(-1, bands)
+    names = [fitted(name, 1.1) for name in camps]
+    (axes,) = canvas.panels(max(0.6, 0.22 * len(camps)), left=max(map(text_width, names)) + 0.15)
+    rows, starts, legend = np.arange(len(camps)), accounts.cumsum(1) - accounts, []
+    for at, (band, opacity) in enumerate(zip(numbers.slice(0, bands).to_pylist(), _OPACITIES, strict=True)):
+        axes.barh(rows, accounts[:, at], 0.7, starts[:, at], color=[colours[camp] for camp in camps], alpha=opacity)
+        legend.append((Patch(facecolor=MUTED, alpha=opacity), f"{100 * band['low']:.0f}–{band['high']:.0%}"))
+    axes.set_yticks(rows, names)
+    axes.set(ylim=(len(camps) - 0.4, -0.6), xlabel="Accounts")
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True))
+    axes.xaxis.set_major_formatter(COMPACT)
+    legend_above(axes, legend, room=canvas.width)
 
 
 def _draw_relations(canvas: Canvas, numbers: pa.Table) -> None:
@@ -141,18 +188,21 @@ def _draw_relations(canvas: Canvas, numbers: pa.Table) -> None:
     axes.xaxis.set_major_formatter(PERCENT)
 
 
-def _draw_embedding(canvas: Canvas, numbers: pa.Table) -> None:
+def _draw_embedding(colours: dict[str, str], canvas: Canvas, numbers: pa.Table) -> None:
     """Rows with an `account` are named; each of the others is a cell of a grid."""
     named, cells = numbers.filter(pc.field("account").is_valid()), numbers.filter(pc.field("account").is_null())
-    (axes,) = canvas.panels(2.7, left=0.3, top=0.08)
+    camps = sorted(set(cells["camp"].to_pylist()))
+    (axes,) = canvas.panels(2.7, left=0.3, top=0.12 + 1.25 * LINE * math.ceil(len(camps) / _LEGEND_COLUMNS))
     accounts = values_of(cells, "accounts")
     sizes = 5 + 50 * np.log(accounts) / np.log(max(accounts.max(), 2))
-    axes.scatter(
-        values_of(cells, "x"), values_of(cells, "y"), sizes, _SHADES(values_of(cells, "p_right")), linewidths=0
-    )
-    axes.set(xticks=[], yticks=[], ylabel="Main other direction")
+    shades = [colours[camp] for camp in cells["camp"].to_pylist()]
+    # Pale, so that names can be read on top.
+    axes.scatter(values_of(cells, "x"), values_of(cells, "y"), sizes, shades, alpha=_OPACITIES[1], linewidths=0)
+    axes.set(xticks=[], yticks=[])
     axes.spines[:].set(visible=True)
-    canvas.name_ends(axes, "", drop=0.07)
+    marks = [Patch(facecolor=colours[camp], alpha=_OPACITIES[1]) for camp in camps]
+    names = [fitted(camp, canvas.width / min(len(camps), _LEGEND_COLUMNS) - 0.45) for camp in camps]
+    axes.legend(marks, names, loc="lower left", bbox_to_anchor=(0, 1.01), ncols=_LEGEND_COLUMNS)
     points = np.column_stack([values_of(named, "x"), values_of(named, "y")])
     axes.update_datalim(points)
     axes.autoscale_view()
