@@ -15,6 +15,8 @@ _BYTES_A_LINK = 160
 # averages and the best copy, and the layers' messages with their gradients.
 _COPIES = 12
 _FEATURE_COPIES = 6
+# After training, the regressions hold so many for each camp, while the network keeps fewer.
+_CAMP_COPIES, _TRAINED_COPIES = 24, 4
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,13 @@ class ModelConfig:
         )
 
 
-def peak_bytes(accounts: Integers, links: Integers, relations: int, features: int, config: ModelConfig) -> Integers:
+def peak_bytes(
+    accounts: Integers, links: Integers, relations: int, features: int, camps: int, config: ModelConfig
+) -> Integers:
     """For graphs of so many accounts and links. The constants were fitted to measured peaks, and err high."""
-    weights = (2 * relations + 1) * config.width
-    numbers = accounts * weights * _COPIES + (accounts + weights) * features * _FEATURE_COPIES
+    matrices, width = 2 * relations + 1, config.width
+    copies = max(width * _COPIES, width * _TRAINED_COPIES + camps * _CAMP_COPIES)
+    numbers = accounts * matrices * copies + (accounts + matrices * width) * features * _FEATURE_COPIES
     # HAN keeps several numbers for each link and layer until the backward pass.
     per_link = _BYTES_A_LINK * (2 if config.encoder == "han" else 1)
     return np.asarray(_LIBRARIES + 4 * numbers + links * per_link)

@@ -162,7 +162,7 @@ def _check_memory(
     study: Study, db: Connection, configs: list[ModelConfig], relations: int, features: int, memory_bytes: int
 ) -> None:
     def needed(accounts: Integers, links: Integers) -> Integers:
-        peaks = [peak_bytes(accounts, links, relations, features, config) for config in configs]
+        peaks = [peak_bytes(accounts, links, relations, features, len(study.camps), config) for config in configs]
         return np.asarray(np.max(peaks, axis=0, initial=0))
 
     links = scalar(db, "SELECT count(*) FROM timme_links")
