@@ -13,6 +13,7 @@ _ID_COLUMNS = [name for name in TWEETS.names if name.endswith("_id")] + ["edit_o
 _NO_ID = pa.array(["", "-1", "nan"])
 _LAST_ID_WITHOUT_TIME = 29_700_859_247
 _SNOWFLAKE_EPOCH = 1_288_834_974_657
+_UNEXPANDED = r"^$|^https?://t(\.(co?(/|$)|$)|$)"
 _NOTICE = (
     r"^(RT @\w+: )?((@?\w*['’]s|This) account (has been withheld in|is temporarily unavailable)"
     r"|This (Tweet|tweet|Post|post) (from \S+ )?has been withheld)"
@@ -41,6 +42,7 @@ def finish(tweets: pa.RecordBatch) -> tuple[pa.RecordBatch, int]:
         rounded += lost
     mentions = columns["mention_ids"]
     columns["mention_ids"] = pa.ListArray.from_arrays(mentions.offsets, _exact_ids(mentions.values)[0])
+    columns["urls"] = _expanded(columns["urls"])
     for time, source in (("created_at", "id"), ("retweeted_at", "retweeted_id")):
         if columns[time].null_count:
             columns[time] = pc.coalesce(columns[time], time_of_ids(columns[source]))
@@ -57,6 +59,7 @@ def without_text(tweets: "dict[str, pa.Array] | pa.Table", where: pa.Array) -> d
         "mention_ids": [],
         "mention_handles": [],
         "hashtags": [],
+        "urls": [],
         "is_truncated": False,
     }
     return {name: pc.if_else(where, pa.scalar(value, tweets[name].type), tweets[name]) for name, value in empty.items()}
@@ -84,6 +87,14 @@ def _tidy(column: pa.Array) -> pa.Array:
         data = column.buffers()[2]
         return pc.replace_substring(column, "\0", "") if data and b"\0" in data.to_pybytes() else column
     return column.fill_null(False) if column.type == pa.bool_() else column
+
+
+def _expanded(urls: pa.Array) -> pa.Array:
+    kept = pc.invert(pc.match_substring_regex(urls.values, _UNEXPANDED)).fill_null(False)
+    if not kept.false_count:
+        return urls
+    places = pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(kept.cast(pa.int32()))])
+    return pa.ListArray.from_arrays(places.take(urls.offsets), urls.values.filter(kept))
 
 
 def _exact_ids(ids: pa.Array) -> tuple[pa.Array, int]:

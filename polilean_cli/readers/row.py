@@ -40,6 +40,9 @@ class Row(Struct, gc=False):
     is_truncated: bool = False
     is_withheld: bool = False
     edit_of: str | None = None
+    urls: Sequence[str] = ()
+    followers: int | None = None
+    retweeted_followers: int | None = None
 
 
 class MongoNumber(Struct, gc=False):
@@ -62,9 +65,12 @@ _PAST_THE_HOUR = {f":{second // 60:02}:{second % 60:02}": 1000 * second for seco
 # Epoch seconds below this lie before the year 5000, and epoch milliseconds above it after 1973.
 _MIN_MILLISECONDS = 10**11
 _LAST_MILLISECOND = 253_370_764_800_000
+MAX_COUNT = 10**12
 _PREFIX = re.compile(r"RT @(\w+):?\s?", re.ASCII)
 _MENTION = re.compile(r"@(?<![\w/@]@)([A-Za-z0-9_]{1,20})")
 _HASHTAG = re.compile(r"#(?<![\w/&]#)(\d*[^\W\d]\w*)")
+# A link ends before the sentence's punctuation. One that ends in an ellipsis was cut.
+_URL = re.compile(r"""https?://(?=[^\s<>"…]*(?:[\s<>"]|$))[^\s<>"]*[^\s<>".,;:!?')\]”’]""")
 
 
 def as_id(value: Id) -> str | None:
@@ -73,6 +79,13 @@ def as_id(value: Id) -> str | None:
     if isinstance(value, MongoNumber):
         return value.long or value.short
     return str(value)
+
+
+def as_count(value: Id) -> int | None:
+    if value is None or (type(value) is int and 0 <= value < MAX_COUNT):
+        return value
+    digits = (as_id(value) or "").removesuffix(".0")
+    return int(digits) if digits.isdecimal() and len(digits) < len(str(MAX_COUNT)) else None
 
 
 def as_time(value: Time) -> int | None:
@@ -122,11 +135,16 @@ def hashtags_in(text: str) -> list[str]:
     return _HASHTAG.findall(text)
 
 
+def urls_in(text: str) -> list[str]:
+    return _URL.findall(text)
+
+
 def take_entities_from_text(row: Row) -> None:
-    """For a record that lists no mentions or hashtags."""
+    """For a record that lists no mentions, hashtags or links."""
     row.mention_handles = mentions_in(row.text or "")
     row.mention_ids = [None] * len(row.mention_handles)
     row.hashtags = hashtags_in(row.text or "")
+    row.urls = urls_in(row.text or "")
 
 
 def retweet_from_prefix(row: Row, first_mention_at: int | None = None) -> None:

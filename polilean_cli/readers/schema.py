@@ -37,6 +37,11 @@ TWEETS = pa.schema(
         ("is_withheld", pa.bool_()),
         # The id of the first version, on a later version of an edited tweet.
         ("edit_of", pa.string()),
+        # The links in the text, expanded; a retweet holds the original's. A link known only as t.co is left out.
+        ("urls", STRINGS),
+        # The followers of the author and of the retweeted account, when the tweet was collected.
+        ("followers", pa.int64()),
+        ("retweeted_followers", pa.int64()),
     ]
 )
 

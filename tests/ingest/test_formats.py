@@ -326,3 +326,17 @@ def test_the_quick_way_through_v1_gives_the_rows_of_the_plain_way(irregular, tmp
     # Lines go the quick way, and the items of an array the plain way.
     quick, plain = read(tmp_path, records), read(tmp_path, b"[" + lines(records).replace(b"\n", b",\n")[:-2] + b"]")
     assert (quick.rows, quick.rejects, quick.counts) == (plain.rows, plain.rejects, plain.counts)
+
+
+@pytest.mark.parametrize("regular", [{}, {"truncated": False, "in_reply_to_status_id_str": None}])
+def test_v1_gives_expanded_links_and_followers(tmp_path, regular):
+    def status(id, followers, *links):
+        user = {"id_str": str(id), "screen_name": f"u{id}", "followers_count": followers}
+        listed = entities() | {"urls": [{"url": "https://t.co/a", "expanded_url": link} for link in links]}
+        fields = {"created_at": "Thu Oct 01 12:00:00 +0000 2020", "in_reply_to_user_id_str": None}
+        return {"id_str": str(id), "text": "words", "user": user, "entities": listed} | fields | regular
+
+    original = status(1, 900, "https://news.example/a?b=1", None)
+    rows = read(tmp_path, [original, status(2, 7, "https://cut.example") | {"retweeted_status": original}]).rows
+    assert facts(rows["1"], "urls", "followers", "retweeted_followers") == (["https://news.example/a?b=1"], 900, None)
+    assert facts(rows["2"], "urls", "followers", "retweeted_followers") == (["https://news.example/a?b=1"], 7, 900)

@@ -8,6 +8,7 @@ from polilean_cli.readers.row import (
     Row,
     Time,
     UnreadableError,
+    as_count,
     as_id,
     as_time,
     retweet_from_prefix,
@@ -21,15 +22,22 @@ class User(Struct, gc=False, frozen=True):
     id_str: str | None = None
     id: Id = None
     screen_name: str | None = None
+    followers_count: Id = None
 
 
 class Hashtag(Struct, gc=False):
     text: str
 
 
+class Link(Struct, gc=False):
+    expanded_url: str | None = None
+    url: str | None = None
+
+
 class Entities(Struct, gc=False):
     hashtags: tuple[Hashtag, ...] = ()
     user_mentions: tuple[User, ...] = ()
+    urls: tuple[Link, ...] = ()
 
 
 class Extension(Struct, gc=False):
@@ -86,7 +94,7 @@ def to_row(tweet: Status) -> Row:
         user.id_str or as_id(user.id),
         user.screen_name,
     )
-    row.lang = tweet.lang
+    row.lang, row.followers = tweet.lang, as_count(user.followers_count)
     if original is None:
         _take_text(row, tweet)
         _take_references(row, tweet)
@@ -114,6 +122,8 @@ def _take_text(row: Row, status: Status) -> None:
         row.mention_handles = [mention.screen_name for mention in mentions]
     if entities.hashtags:
         row.hashtags = [hashtag.text for hashtag in entities.hashtags]
+    if entities.urls:
+        row.urls = [link.expanded_url or link.url or "" for link in entities.urls]
 
 
 def _take_original(row: Row, tweet: Status, original: Status) -> None:
@@ -121,13 +131,13 @@ def _take_original(row: Row, tweet: Status, original: Status) -> None:
     row.is_retweet = True
     row.retweeted_id = original.id_str or as_id(original.id)
     row.retweeted_user_id, row.retweeted_handle = author.id_str or as_id(author.id), author.screen_name
-    row.retweeted_at = as_time(original.created_at)
+    row.retweeted_at, row.retweeted_followers = as_time(original.created_at), as_count(author.followers_count)
     is_stub = original.text is None and original.full_text is None and original.extended_tweet is None
     if is_stub or not (row.retweeted_user_id or row.retweeted_handle):
         _take_text(row, tweet)
         retweet_from_prefix(row)
         if not is_stub:
-            row.mention_ids = row.mention_handles = row.hashtags = ()
+            row.mention_ids = row.mention_handles = row.hashtags = row.urls = ()
     if not is_stub:
         _take_text(row, original)
 

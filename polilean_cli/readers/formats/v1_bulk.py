@@ -6,13 +6,15 @@ few fields as they can, since msgspec compares every key of a record with every 
 
 from collections.abc import Sequence, Sized
 from itertools import chain
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from polilean_cli.readers.row import unescaped
+from polilean_cli.readers.formats.v1 import Link
+from polilean_cli.readers.row import MAX_COUNT, unescaped
 from polilean_cli.readers.schema import STRINGS, TIME, TWEETS
 
 _TIME_FORM = "Wed Apr 06 19:13:37 +0000 2011"
@@ -28,6 +30,10 @@ class User(Struct, gc=False):
     screen_name: str
 
 
+class Author(User, gc=False):
+    followers_count: Annotated[int, Meta(ge=0, lt=MAX_COUNT)] | None = None
+
+
 class Hashtag(Struct, gc=False):
     text: str
 
@@ -35,6 +41,7 @@ class Hashtag(Struct, gc=False):
 class Entities(Struct, gc=False):
     hashtags: tuple[Hashtag, ...]
     user_mentions: tuple[User, ...]
+    urls: tuple[Link, ...] = ()
 
 
 class Extension(Struct, gc=False):
@@ -57,7 +64,7 @@ class Original(Struct, gc=False, kw_only=True):
     full_text: str | None = None
     text: str | None = None
     truncated: bool
-    user: User
+    user: Author
     extended_tweet: Extension | None = None
     entities: Entities
 
@@ -86,6 +93,7 @@ def to_batch(tweets: list[Tweet]) -> pa.RecordBatch:
         "user_id": _texts([tweet.user.id_str for tweet in tweets]),
         "handle": _texts([tweet.user.screen_name for tweet in tweets]),
         "lang": _texts([tweet.lang for tweet in tweets]),
+        "followers": pa.array([tweet.user.followers_count for tweet in tweets], pa.int64()),
         "is_retweet": pa.array(np.arange(len(tweets)) < len(retweets)),
         "is_withheld": pa.array(np.zeros(len(tweets), bool)),
     }
@@ -107,6 +115,7 @@ def _shown(statuses: list[Original]) -> dict[str, pa.Array]:
     ]
     mentions = [whole.entities.user_mentions for whole in wholes]
     hashtags = [whole.entities.hashtags for whole in wholes]
+    links = [whole.entities.urls for whole in wholes]
     mentioned, mention_offsets = list(chain.from_iterable(mentions)), _offsets(mentions)
     return {
         "text": _texts([unescaped(text) if text and "&" in text else text for text in texts]),
@@ -114,6 +123,7 @@ def _shown(statuses: list[Original]) -> dict[str, pa.Array]:
         "mention_ids": _lists(mention_offsets, [user.id_str for user in mentioned]),
         "mention_handles": _lists(mention_offsets, [user.screen_name for user in mentioned]),
         "hashtags": _lists(_offsets(hashtags), [hashtag.text for hashtag in chain.from_iterable(hashtags)]),
+        "urls": _lists(_offsets(links), [link.expanded_url or link.url or "" for link in chain.from_iterable(links)]),
     }
 
 
@@ -123,6 +133,7 @@ def _retweeted(originals: list[Original]) -> dict[str, pa.Array]:
         "retweeted_user_id": _texts([original.user.id_str for original in originals]),
         "retweeted_handle": _texts([original.user.screen_name for original in originals]),
         "retweeted_at": _times([original.created_at for original in originals]),
+        "retweeted_followers": pa.array([original.user.followers_count for original in originals], pa.int64()),
     }
 
 
