@@ -10,14 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from polilean_cli.diagnostics import Diagnostics
-from polilean_cli.errors import PublishedWithFault, StudyError, suggest
+from msgspec import structs
+
+from polilean_cli.diagnostics import Diagnostics, log
+from polilean_cli.errors import PolileanError, PublishedWithFault, StudyError, suggest
 from polilean_cli.pipeline.runner import Inspector, Runner, State
 from polilean_cli.pipeline.workers import Resources, Workers
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.stages.registry import RUN, STAGES
 from polilean_cli.store.catalogue import Store
-from polilean_cli.store.inputs import forget_files, missing_files, name_files
+from polilean_cli.store.inputs import files_outside, forget_files, missing_files, name_files
 from polilean_cli.study.settings import Study
 from polilean_cli.tables.values import clean_account
 
@@ -36,12 +38,20 @@ class Project:
     An operation holds the work folder's lock and first brings the stages that it needs up to date. `status` does not.
     """
 
-    study: Study
+    # As the user gave it, where `report.pseudonymize` may be left to the work folder.
+    given: Study
     work: WorkFolder
     workers: Workers
     memory_bytes: int
     # Entered with the folder of logs while the lock is held. The command line writes its log through it.
     logging_to: Callable[[Path], AbstractContextManager[object]] = nullcontext
+
+    @property
+    def study(self) -> Study:
+        if self.given.report.pseudonymize is not None:
+            return self.given
+        report = structs.replace(self.given.report, pseudonymize=self.work.is_pseudonymized())
+        return structs.replace(self.given, report=report)
 
     def update(self, *stages: str, force: bool = False) -> Path:
         """Bring these stages up to date, as their commands do, and return the path of the last one's result."""
@@ -67,8 +77,10 @@ class Project:
         stages = {name: _describe(inspector.state(name)) for name in STAGES}
         return {
             "workdir": str(self.work.root),
+            "pseudonymize": self.study.report.pseudonymize,
             "stages": stages,
             "files_gone_from_disk": missing_files(self.study, self.work),
+            "files_outside_the_study": files_outside(self.study, self.work),
         }
 
     def explain(self, account: str | int, force: bool = False) -> str:
@@ -97,7 +109,7 @@ class Project:
         confirm_prune: "Callable[[PrunePlan], bool] | None" = None,
         force: bool = False,
     ) -> Path:
-        """Read the inputs, and hold `files` besides them, or stop holding them if `forget` is set.
+        """Read the inputs, and hold `files` besides them, or take them out of the study if `forget` is set.
 
         With `confirm_prune`, a prune is planned, and carried out if that function agrees to the plan.
         """
@@ -146,15 +158,34 @@ class Project:
         from polilean_cli.evaluation.sheet import write_sheet
 
         with self.corpus() as db:
-            return write_sheet(db, size, self.study.seed, self.work.stage("evaluate"))
+            folder = self.work.coding if self.study.report.pseudonymize else self.work.stage("evaluate")
+            return write_sheet(db, size, self.study.seed, folder)
 
     @contextmanager
     def hold(self) -> Iterator[Runner[Study]]:
         """Lock the work folder, and give a runner of its stages."""
         with self.work.hold(), self.logging_to(self.work.logs):
-            if self.study.report.pseudonymize:
-                self.work.create_pseudonym_key()
+            self._keep_privacy_choice()
             yield self._runner()
+
+    def _keep_privacy_choice(self) -> None:
+        """Results with real names go before the choice is recorded, so that a kill cannot leave them behind."""
+        wanted = bool(self.study.report.pseudonymize)
+        if wanted:
+            self.work.create_pseudonym_key()
+        if wanted == self.work.is_pseudonymized():
+            return
+        if wanted:
+            from polilean_cli.evaluation.sheet import move_sheets
+
+            labels = self.study.path(self.study.labels) if self.study.labels else None
+            move_sheets(self.work.stage("evaluate"), self.work.coding, labels)
+            for name, stage in STAGES.items():
+                if {"report", "report.pseudonymize"}.intersection(stage.settings):
+                    self.work.discard_result(name)
+        else:
+            log.warning("Pseudonyms are now off for %s, so new results name accounts.", self.work.root)
+        self.work.set_pseudonymized(wanted)
 
     def _runner(self) -> Runner[Study]:
         return Runner(STAGES, self.study, self.work, self.resources())
@@ -173,19 +204,24 @@ class Project:
             with Corpus.load(self.work.stage).open(self.resources()) as db:
                 yield db
 
-    def _prune(self, confirm: "Callable[[PrunePlan], bool]") -> PublishedWithFault | None:
+    def _prune(self, confirm: "Callable[[PrunePlan], bool]") -> PolileanError | None:
         """A bad file or a stalled collector must not hold up an erasure, so its error is returned for later."""
-        from polilean_cli.store.prune import plan_prune, prune
+        from polilean_cli.evaluation.sheet import scrub_sheets
+        from polilean_cli.store.prune import plan_prune, prune, redact_logs
 
-        fault = None
+        fault: PolileanError | None = None
         try:
             # New dumps may hold deletions. A runner looks at a stage once, so this takes one of its own.
             self._runner().update("ingest")
         except PublishedWithFault as error:
             fault = error
-        if confirm(plan := plan_prune(self.study, self.work, self.resources())):
+        plan = plan_prune(self.study, self.work, self.resources())
+        folders = (self.work.stage("evaluate"), self.work.coding)
+        plan.sheets = scrub_sheets(folders, plan.erased, plan.erased_texts(Store(self.work)))
+        if confirm(plan):
             prune(self.work, plan)
-        return fault
+        redact_logs(self.work)
+        return StudyError(plan.complaint) if plan.complaint else fault
 
 
 def work_folder(file: Path, workdir: str | Path | None) -> WorkFolder:

@@ -77,6 +77,15 @@ def read(folder, content, name="dump.json", code=0, jobs=1):
     return ingest(own, own / name, code=code, jobs=jobs)
 
 
+def everything_in(folder):
+    """The content of every file as text, with Parquet files decoded."""
+    return "".join(
+        str(pq.ParquetFile(file).read().to_pylist()) if file.suffix == ".parquet" else file.read_text(errors="replace")
+        for file in folder.rglob("*")
+        if file.is_file()
+    )
+
+
 def facts(row, *names):
     return tuple(row[name] for name in names)
 
@@ -112,7 +121,7 @@ def post(id, author, text="words", **fields):
 def commit(did, collection, rkey, operation="create", at=1_750_000_000, **record):
     """A Jetstream event."""
     body = {"operation": operation, "collection": f"app.bsky.{collection}", "rkey": rkey}
-    if operation == "create":
+    if operation != "delete":
         body["record"] = record
     return {"did": f"did:plc:{did}", "time_us": at * 10**6, "kind": "commit", "commit": body}
 

@@ -42,8 +42,8 @@ def _stage_command(name: str) -> click.Command:
 
 @click.command(short_help=STAGES["ingest"].summary)
 @click.argument("files", nargs=-1, type=click.Path())
-@click.option("--forget", is_flag=True, help="Stop holding FILES, which were named earlier.")
-@click.option("--prune", is_flag=True, help="Delete erased posts, and files that the study no longer holds.")
+@click.option("--forget", is_flag=True, help="Take FILES out of the study, and let a prune delete them.")
+@click.option("--prune", is_flag=True, help="Delete erased posts and accounts, and forgotten files.")
 @click.option("-y", "--yes", is_flag=True, help="Prune without asking.")
 @study_options
 def ingest(options: CommandOptions, files: tuple[str, ...], forget: bool, prune: bool, yes: bool) -> None:
@@ -60,7 +60,8 @@ def ingest(options: CommandOptions, files: tuple[str, ...], forget: bool, prune:
 
 def _confirm_prune(options: CommandOptions, yes: bool, plan: "PrunePlan") -> bool:
     if not (lines := plan.lines()):
-        options.say("Nothing to prune.")
+        if not plan.complaint:
+            options.say("Nothing to prune.")
         return False
     if not (yes and options.quiet):
         click.echo("\n  ".join(["To delete from the work folder, with the results of the later stages:", *lines]))
@@ -124,6 +125,8 @@ def status(options: CommandOptions, as_json: bool) -> None:
         click.echo(orjson.dumps(summary, option=orjson.OPT_INDENT_2))
         return
     click.echo(f"Work folder: {summary['workdir']}")
+    if summary["pseudonymize"]:
+        click.echo("Results are written under pseudonyms.")
     for name, stage in summary["stages"].items():
         reason = f": {stage['reason']}" if stage["reason"] else ""
         timing = f" (finished {stage['finished_at']}, in {stage['seconds']:.1f} s)" if stage["finished_at"] else ""
@@ -132,6 +135,8 @@ def status(options: CommandOptions, as_json: bool) -> None:
             click.echo(click.wrap_text(line, 100, " " * 11, " " * 11))
     if gone := summary["files_gone_from_disk"]:
         click.echo("\n  ".join(["Stored, but gone from disk:", *gone]))
+    if outside := summary["files_outside_the_study"]:
+        click.echo("\n  ".join(["Stored, but not in the study:", *outside]))
 
 
 @click.command()

@@ -30,7 +30,11 @@ _OPTIONS = (
     click.option("-j", "--jobs", type=click.IntRange(1, 1024), metavar="N", help="Cores to use.  [default: all]"),
     click.option("--memory", default=DEFAULT_MEMORY, show_default=True, metavar="SIZE", help="Memory limit."),
     click.option("--scheduler", metavar="ADDRESS", help="Run per-file work on this Dask cluster."),
-    click.option("--pseudonymize", is_flag=True, help="Hide every account in the report and score tables."),
+    click.option(
+        "--pseudonymize/--no-pseudonymize",
+        default=None,
+        help="Hide every account in the results. The work folder keeps the choice.",
+    ),
     click.option("--force", is_flag=True, help="Redo the work even if it is up to date."),
     click.option("-q", "--quiet", is_flag=True, help="Print only warnings and errors."),
     click.option("-v", "--verbose", is_flag=True, help="Print details."),
@@ -46,7 +50,7 @@ class CommandOptions:
     jobs: int | None
     memory: str
     scheduler: str | None
-    pseudonymize: bool
+    pseudonymize: bool | None
     force: bool
     quiet: bool
     verbose: bool
@@ -59,7 +63,8 @@ class CommandOptions:
         """With `complete` off, the default study file may be absent and any may lack its anchors."""
         if must_exist and self.config and not self.config.exists():
             raise StudyError(f"There is no study file {self.config}. Check -c.")
-        return load_study(self.file, self.overrides + ("report.pseudonymize=true",) * self.pseudonymize, complete)
+        choice = () if self.pseudonymize is None else (f"report.pseudonymize={self.pseudonymize}",)
+        return load_study(self.file, self.overrides + choice, complete)
 
     def project(self, study: Study | None = None) -> Project:
         workers = command_workers(self.jobs, self.scheduler)

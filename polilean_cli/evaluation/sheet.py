@@ -1,6 +1,11 @@
 """A coding sheet: random sources, with what the paper's judges saw of them (section 5.1) and no scores."""
 
+import csv
+import io
 import itertools
+import json
+import re
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,8 +14,13 @@ from polilean_cli.corpus.accounts import match_accounts
 from polilean_cli.corpus.labels import SHEET_PROFILE, SHEET_TWEETS
 from polilean_cli.diagnostics import log
 from polilean_cli.pipeline.files import replacing
+from polilean_cli.store.erasure import Erased
 from polilean_cli.tables.arrow import write_csv
+from polilean_cli.tables.layout import Layout, find_header
 from polilean_cli.tables.sql import Connection, register
+from polilean_cli.tables.values import is_id
+
+_NOT_A_WORD = re.compile(r"[^A-Za-z0-9]+")
 
 
 def write_sheet(db: Connection, size: int, seed: int, folder: Path) -> Path:
@@ -18,12 +28,89 @@ def write_sheet(db: Connection, size: int, seed: int, folder: Path) -> Path:
     sheet = _sheet(db, size, seed)
     if len(sheet) < size:
         log.warning("The study has only %d sources apart from its anchors, so the sheet holds them all.", len(sheet))
-    folder.mkdir(mode=0o700, exist_ok=True)
-    names = itertools.chain(["coding-sheet.csv"], (f"coding-sheet-{number}.csv" for number in itertools.count(2)))
-    file = next(folder / name for name in names if not (folder / name).exists())
+    file = _free_name(folder)
     with replacing(file) as aside:
         write_csv(sheet, aside)
     return file
+
+
+def _free_name(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    names = itertools.chain(["coding-sheet.csv"], (f"coding-sheet-{number}.csv" for number in itertools.count(2)))
+    return next(folder / name for name in names if not (folder / name).exists())
+
+
+def _sheets_in(folder: Path) -> list[Layout]:
+    """Coders may have renamed a sheet, or deleted some of its columns."""
+
+    def layout(file: Path) -> Layout | None:
+        marks = {SHEET_PROFILE, *SHEET_TWEETS, *(("handle", "user_id") if file.stem.startswith("coding-sheet") else ())}
+        return find_header(file, lambda names: len(marks.intersection(names)))
+
+    return list(filter(None, map(layout, sorted(folder.glob("*.[ct]sv")))))
+
+
+def move_sheets(results: Path, target: Path, labels: Path | None) -> None:
+    """Take the sheets out of a folder of results, but for one that the study reads as its labels."""
+    for file in (sheet.file for sheet in _sheets_in(results)):
+        if labels and labels.resolve() == file.resolve():
+            log.warning("%s names accounts. Move it out of the results, and change `labels` to match.", file)
+            continue
+        target.mkdir(mode=0o700, exist_ok=True)
+        moved = file.rename(_free_name(target) if (target / file.name).exists() else target / file.name)
+        log.warning("%s names accounts, so it was moved to %s.", file.name, moved)
+
+
+def scrub_sheets(folders: Iterable[Path], erased: Erased, texts: Iterable[pa.ChunkedArray]) -> dict[Path, bytes]:
+    """New content for each sheet that shows an erased account or one of these texts. All other cells stay."""
+    sheets = {sheet: _read(sheet) for folder in folders for sheet in _sheets_in(folder)} if erased else {}
+    shown = {_letters(cell) for _, rows in sheets.values() for row in rows for cell in row}
+    gone = (
+        {key for some in texts for key in map(_letters, some.drop_null().to_pylist()) if key in shown} if shown else ()
+    )
+    changed = {}
+    for sheet, (encoding, rows) in sheets.items():
+        kept = rows[: sheet.skip] + [
+            [_scrubbed(name, cell, erased, gone) for name, cell in zip(_names(sheet), row, strict=False)]
+            for row in rows[sheet.skip :]
+            if not _is_about(erased, dict(zip(sheet.names, row, strict=False)))
+        ]
+        if kept != rows:
+            text = io.StringIO()
+            csv.writer(text, delimiter=sheet.delimiter).writerows(kept)
+            changed[sheet.file] = text.getvalue().encode(encoding, "surrogateescape")
+    return changed
+
+
+def _read(sheet: Layout) -> tuple[str, list[list[str]]]:
+    """The encoding and every cell. Bytes of another code page pass through unchanged."""
+    content = sheet.file.read_bytes()
+    encoding = json.detect_encoding(content)
+    text = io.StringIO(content.decode(encoding, "surrogateescape"), newline="")
+    return encoding, list(csv.reader(text, delimiter=sheet.delimiter))
+
+
+def _names(sheet: Layout) -> Iterable[str]:
+    """A coder may have written beyond the last column."""
+    return itertools.chain(sheet.names, itertools.repeat(""))
+
+
+def _letters(text: str) -> str:
+    """What is left of a text whichever code page a spreadsheet saved it in, unless that is too little to tell by."""
+    letters = _NOT_A_WORD.sub("", text)
+    return letters if 2 * len(letters) > len(text) else "".join(text.split()).removeprefix("'")
+
+
+def _is_about(erased: Erased, row: dict[str, str]) -> bool:
+    """The sheet gives an id only where the handle would lead to another account."""
+    user_id, handle = (row.get(name, "").strip().lstrip("'@") for name in ("user_id", "handle"))
+    return erased.names(user_id if is_id(user_id) else handle)
+
+
+def _scrubbed(column: str, cell: str, erased: Erased, gone: Collection[str]) -> str:
+    if column not in SHEET_TWEETS:
+        return cell if column in ("user_id", "handle", "side", SHEET_PROFILE) else erased.redact(cell)
+    return "" if _letters(cell) in gone else erased.without_mentions(cell) or ""
 
 
 def _sheet(db: Connection, size: int, seed: int) -> pa.Table:

@@ -19,7 +19,7 @@ from polilean_cli.errors import BusyError, PolileanError, StudyError
 from polilean_cli.pipeline.files import remove_unfinished, replacing, sync, write_json
 from polilean_cli.pipeline.manifest import list_files, read_manifest
 
-FORMAT = 1
+FORMAT = 2
 # Long enough for the workers of a killed run to notice and let go.
 _LOCK_WAIT_SECONDS = 1.0
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP)
@@ -40,6 +40,11 @@ class WorkFolder:
     @property
     def logs(self) -> Path:
         return self.root / "logs"
+
+    @property
+    def coding(self) -> Path:
+        """Where coding sheets go under `--pseudonymize`, since they must name accounts and results must not."""
+        return self.root / "coding"
 
     @property
     def scratch(self) -> Path:
@@ -80,8 +85,9 @@ class WorkFolder:
                 "a work folder on another disk with -w, or have locking turned on: lockd for NFS, flock for Lustre."
             ) from None
         try:
-            if not self._read_marker():
-                write_json({"format": FORMAT, "salt": secrets.token_hex(16)}, self._marker)
+            # Raised before `ingest` converts the store, so that no earlier release opens one that is half converted.
+            if (marker := self._read_marker()).get("format") != FORMAT:
+                write_json({"salt": secrets.token_hex(16)} | marker | {"format": FORMAT}, self._marker)
             self._tidy()
             holder.write_text(f"process {os.getpid()} on {socket.gethostname()}")
             self.scratch.mkdir(exist_ok=True)
@@ -102,6 +108,12 @@ class WorkFolder:
             with replacing(self.pseudonym_key) as aside:
                 aside.touch(mode=0o600)
                 aside.write_text(secrets.token_hex(32) + "\n")
+
+    def is_pseudonymized(self) -> bool:
+        return bool(self._read_marker().get("pseudonymize"))
+
+    def set_pseudonymized(self, wanted: bool) -> None:
+        write_json(self._read_marker() | {"pseudonymize": wanted}, self._marker)
 
     def salt(self) -> str:
         """A secret for the fingerprints of settings, which name accounts and travel with a copied report."""
@@ -146,6 +158,9 @@ class WorkFolder:
         """Delete what a stage wrote and what it kept for later runs."""
         with suppress(FileNotFoundError):
             shutil.rmtree(self.cache(name))
+        self.discard_result(name)
+
+    def discard_result(self, name: str) -> None:
         if self.stage(name).exists():
             empty = self.scratch / name
             empty.mkdir(mode=0o700)

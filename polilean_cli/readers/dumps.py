@@ -16,12 +16,13 @@ from polilean_cli.readers.containers import Member, members_of
 from polilean_cli.readers.files import STORE_FORMAT, UNKNOWN, is_office_file, may_skip
 from polilean_cli.readers.framing import BLOCK_BYTES, SCRIPT, Layout, TooLongError, layout_of, read_lines, split_values
 from polilean_cli.readers.records import RecordReader, is_record
-from polilean_cli.readers.schema import TWEETS
+from polilean_cli.readers.schema import TWEETS, with_all_columns
 from polilean_cli.readers.sink import Sink
 from polilean_cli.readers.streams import as_utf8
 
 MAX_ARCHIVE_DEPTH = 3
 _TWEET_SCRIPTS = (b"tweet", b"tweets")
+_FORMAT_1_COLUMNS = 24
 
 
 @dataclass(frozen=True)
@@ -132,10 +133,10 @@ def _give_up(member: Member, sink: Sink) -> None:
 
 def _read_store(file: Path, sink: Sink) -> bool:
     parquet = pq.ParquetFile(file)
-    if not parquet.schema_arrow.equals(TWEETS):
+    if list(parquet.schema_arrow) not in (list(TWEETS), list(TWEETS)[:_FORMAT_1_COLUMNS]):
         return False
     sink.pack()
     sink.credit(STORE_FORMAT, parquet.metadata.num_rows)
     for batch in parquet.iter_batches(use_threads=False):
-        sink.batch("tweets", batch.cast(TWEETS))
+        sink.batch("tweets", pa.concat_batches(with_all_columns(pa.table(batch), TWEETS).to_batches()))
     return True

@@ -1,11 +1,13 @@
 """Edge lists: one link a row, from an account to an account, with a count or a time if known.
 
 Columns are found by their names where those are known, and otherwise by their order.
+A graph file comes as a table of the same kind.
 """
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,25 +15,83 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polilean_cli.errors import PolileanError
+from polilean_cli.readers.graphs import graph_table
 from polilean_cli.readers.schema import LINKS, TIME
-from polilean_cli.tables.cells import TimeReader, account_problem, read_accounts, read_counts, without
+from polilean_cli.tables.cells import TimeReader, account_problem, each_distinct, read_accounts, read_counts, without
 from polilean_cli.tables.files import TableFile, arrow_table, parquet_table, text_table
 from polilean_cli.tables.layout import DELIMITERS, TITLE_LINES, Layout, column_key, find_header, head_lines, split_line
 from polilean_cli.tables.read import TOTALS
 from polilean_cli.tables.rows import Faults, Reject, Rows
 
 # In order of preference. `source` is the tail of an arrow to Gephi, but the one retweeted beside `user`.
-_ORIGINS = ("from", "retweeter", "follower", "liker", "replier", "mentioner", "sender", "src", "ego", "user", "source")
+_ORIGINS = (
+    "from",
+    "vertex_1",
+    "retweeter",
+    "follower",
+    "liker",
+    "replier",
+    "mentioner",
+    "sender",
+    "src",
+    "ego",
+    "user",
+    "source",
+)
 _TARGETS = (
-    *("to", "target", "retweeted", "retweet", "followee", "followed", "following", "friend", "liked", "mentioned"),
+    *(
+        "to",
+        "target",
+        "vertex_2",
+        "retweeted",
+        "retweet",
+        "followee",
+        "followed",
+        "following",
+        "friend",
+        "liked",
+        "mentioned",
+    ),
     *("mention", "reply_to", "in_reply_to", "replied", "quoted", "receiver", "dst", "destination", "alter", "source"),
 )
-_COUNTS = ("count", "counts", "weight", "n", "freq", "frequency", "retweets", "times", "value")
-_TIMES = ("time", "timestamp", "created_at", "datetime", "date_time", "date", "timestamp_utc", "day")
+_COUNTS = ("count", "counts", "weight", "n", "freq", "frequency", "retweets", "times", "value", "edge_weight")
+# What a group-by calls its counts. These are taken for a file's counts only if it has no other numbers.
+_SIZES = re.compile(
+    r"size|len|length|cnt|num|number|total|0|count\W.*|(n|num|count|total)_(\w*(retweet|rt|link|edge)s?)"
+)
+_TIMES = (
+    "time",
+    "timestamp",
+    "created_at",
+    "datetime",
+    "date_time",
+    "date",
+    "timestamp_utc",
+    "day",
+    "relationship_date_(utc)",
+)
+_TYPES = (
+    *("relation", "relationship", "type", "edge_type", "link_type", "tweet_type", "relation_type", "relationship_type"),
+    *("interaction", "interaction_type", "reference_type", "kind", "action", "category", "label"),
+)
+# Each relation under the names that tools give it, in small letters and without spaces. NodeXL's tweet is a loop.
+_RELATIONS = {
+    "retweet": "rts?|(retweet|repost|reblog)(s|ed)?",
+    "reply": "(in)?repl(y|ies|ied)(to)?",
+    "mention": "mention(s|ed)?(in[a-z]+)?",
+    "quote": "quot(e|es|ed)(tweet)?",
+    "follow": "follow(s|ed|er|ing)?|friends?",
+    "like": "like[sd]?|favou?rite[sd]?",
+    "tweet": "tweet|original",
+}
+_MAX_TYPES = 1000
+# Gephi's column Type gives these, and says nothing of the relation.
+_DIRECTIONS = ("directed", "undirected", "mutual")
 _ACCOUNT_SUFFIX = re.compile(r"(?<=.)(_?user)?(_?id(_str)?|_?handle|_?(screen_?)?name|_account)?$")
 _ACCOUNT = re.compile(r"""(?:https?://\S+/|['@]+|=")?\w[\w.:+,-]*["/]?""")
 _NUMERIC = re.compile(r"\d[\d.,eE+]*")
 _COUNT = re.compile(r"\d{1,8}([.,]\d+)?")
+_IDS = re.compile(r"(^|_)(id|index|year|unnamed:)(_|$)")
 _SEPARATORS = DELIMITERS + " "
 
 
@@ -44,11 +104,28 @@ class EdgeColumns:
     target: tuple[int, ...]
     count: tuple[int, ...]
     time: tuple[int, ...]
+    # The column that says of each row which relation it is, if there is one.
+    type: tuple[int, ...] = ()
+    # The names of other columns whose numbers could be counts.
+    doubtful: tuple[str, ...] = ()
 
 
-def read_edges(file: Path, relation: str, reject: Reject) -> Iterator[pa.RecordBatch]:
-    """Batches of LINKS. `reject` gets the line and the reason of each row that cannot be read."""
-    return _read(_find_columns(file), relation, reject)
+def find_columns(file: Path, relation: str) -> EdgeColumns:
+    """Raises PolileanError if the file is no edge list of this relation."""
+    if table := parquet_table(file) or graph_table(file):
+        columns = _by_name(table, str(file))
+    elif layout := find_header(file, _named_share, _SEPARATORS):
+        columns = _by_name(text_table(layout), str(file))
+    else:
+        columns = _by_order(file)
+    columns = _with_type(columns, relation, str(file))
+    if columns.count:
+        return columns
+    names = columns.table.names
+    numeric = [place for place in _other_places(columns) if _holds_counts(columns.table, place)]
+    if len(numeric) == 1 and _SIZES.fullmatch(names[numeric[0]]):
+        return replace(columns, count=(numeric[0],))
+    return replace(columns, doubtful=tuple(names[place] for place in numeric))
 
 
 def links_of_table(table: pa.Table, relation: str) -> pa.Table:
@@ -57,7 +134,7 @@ def links_of_table(table: pa.Table, relation: str) -> pa.Table:
     def refuse(row: int, reason: str) -> NoReturn:
         raise PolileanError(f"links, row {row} (counting from 1): {reason}. Correct the row, or drop it.")
 
-    columns = _by_name(arrow_table(table), "links")
+    columns = _with_type(_by_name(arrow_table(table), "links"), relation, "links")
     ends = {columns.table.names[place] for place in columns.origin + columns.target}
     for name in () if columns.count else table.column_names:
         if column_key(name) not in ends and _may_hold_counts(name, table[name]):
@@ -65,21 +142,75 @@ def links_of_table(table: pa.Table, relation: str) -> pa.Table:
                 f"links has no column count, and its column {name} may or may not hold the numbers of links. "
                 "Rename that column to count if it does, and drop it if each row is one link."
             )
-    return pa.Table.from_batches(_read(columns, relation, refuse), LINKS)
+    return pa.Table.from_batches(read_edges(columns, relation, refuse), LINKS)
 
 
 def _may_hold_counts(name: str, column: pa.ChunkedArray) -> bool:
     """A group-by leaves its counts under any name, such as size, len or 0. Larger numbers are ids or times."""
     is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-    if not is_number or re.search(r"(^|_)(id|index)(_|$)", column_key(name)):
+    if not is_number or _IDS.search(column_key(name)):
         return False
     return bool(1 < (pc.max(column).as_py() or 0) < 10**8)
 
 
-def _read(columns: EdgeColumns, relation: str, reject: Reject) -> Iterator[pa.RecordBatch]:
+def _other_places(columns: EdgeColumns) -> list[int]:
+    used = columns.origin + columns.target + columns.count + columns.time + columns.type
+    return [place for place, name in enumerate(columns.table.names) if name and place not in used]
+
+
+def _holds_counts(table: TableFile, place: int) -> bool:
+    """`_may_hold_counts` for a column of a file. It is read only as far as its first word or number above 1."""
+    with suppress(PolileanError, pa.ArrowInvalid):
+        for rows in table.read([place], lambda *_: None):
+            numbers = without(rows.columns[place]).cast(pa.float64())
+            if (pc.max(numbers).as_py() or 0) > 1:
+                return _may_hold_counts(table.names[place], numbers)
+    return False
+
+
+def _relation_named(cell: str) -> str:
+    letters = re.sub(r"[\W_]", "", cell.lower())
+    return next((relation for relation, names in _RELATIONS.items() if re.fullmatch(names, letters)), letters)
+
+
+def _with_type(columns: EdgeColumns, relation: str, where: str) -> EdgeColumns:
+    """A column counts as the rows' type only if one of its cells names a relation."""
+    table, wanted = columns.table, _relation_named(relation)
+    for place in (place for name in _TYPES for place in _other_places(columns) if table.names[place] == name):
+        found: set[str] = set()
+        for rows in table.read([place], lambda *_: None):
+            found.update(map(_relation_named, rows.columns[place].unique().drop_null().to_pylist()))
+            if wanted in found or len(found) > _MAX_TYPES:
+                break
+        if wanted not in found and wanted not in _RELATIONS and len(found & _RELATIONS.keys()) > 1:
+            raise PolileanError(
+                f"{where}: its column {table.names[place]} gives the relations {', '.join(sorted(found))}, but not "
+                f"{relation}. List the file under `edges` once for each relation that you want."
+            )
+        if wanted in found or (wanted in _RELATIONS and found & _RELATIONS.keys()):
+            return replace(columns, type=(place,))
+    return columns
+
+
+def _relations(cells: pa.Array, relation: str) -> pa.Array:
+    def of_cell(cell: str) -> str:
+        named = _relation_named(cell)
+        return (
+            relation
+            if named in (_relation_named(relation), *_DIRECTIONS)
+            else named
+            if named in _RELATIONS
+            else "other"
+        )
+
+    return each_distinct(cells, of_cell, pa.string()).fill_null(relation)
+
+
+def read_edges(columns: EdgeColumns, relation: str, reject: Reject) -> Iterator[pa.RecordBatch]:
+    """Batches of LINKS, in `relation` unless a row gives another. `reject` gets each bad row's line and reason."""
     table, time = columns.table, columns.time
     times = TimeReader(lambda: (rows.columns[time[0]] for rows in table.read(time, lambda *_: None)))
-    for rows in table.read({*columns.origin, *columns.target, *columns.count, *time}, reject):
+    for rows in table.read({*columns.origin, *columns.target, *columns.count, *columns.type, *time}, reject):
         faults = Faults(rows.lines, reject)
         cells = {place: without(column) for place, column in rows.columns.items()}
         links = _links(Rows(cells, rows.lines), columns, relation, times, faults).filter(faults.sound)
@@ -98,7 +229,8 @@ def _links(rows: Rows, columns: EdgeColumns, relation: str, times: TimeReader, f
     for place in columns.time:
         instants = times.read(rows.columns[place])
         faults.unread(rows.columns[place], instants, times.problem)
-    return pa.record_batch([pa.repeat(relation, size), *ends, counts.fill_null(1), instants], schema=LINKS)
+    relations = _relations(rows.columns[columns.type[0]], relation) if columns.type else pa.repeat(relation, size)
+    return pa.record_batch([relations, *ends, counts.fill_null(1), instants], schema=LINKS)
 
 
 def _end(rows: Rows, places: tuple[int, ...], faults: Faults) -> tuple[pa.Array, pa.Array]:
@@ -113,13 +245,6 @@ def _end(rows: Rows, places: tuple[int, ...], faults: Faults) -> tuple[pa.Array,
     return ids, handles
 
 
-def _find_columns(file: Path) -> EdgeColumns:
-    if table := parquet_table(file):
-        return _by_name(table, str(file))
-    layout = find_header(file, _named_share, _SEPARATORS)
-    return _by_name(text_table(layout), str(file)) if layout else _by_order(file)
-
-
 def _by_name(table: TableFile, where: str) -> EdgeColumns:
     """Two ends under unknown names are taken in order. `where` starts a message."""
     names = table.names
@@ -127,7 +252,7 @@ def _by_name(table: TableFile, where: str) -> EdgeColumns:
     origin, target = _ends(names)
     if origin and target:
         return EdgeColumns(table, origin, target, count, time)
-    ends = [place for place, name in enumerate(names) if name and place not in count + time]
+    ends = [place for place, name in enumerate(names) if name and place not in count + time and name not in _TYPES]
     if len(ends) != 2:
         raise PolileanError(
             f"{where}: cannot tell the ends of a link among {', '.join(filter(None, names))}. "
@@ -179,7 +304,8 @@ def _by_order(file: Path) -> EdgeColumns:
     # A faulty first row is to be rejected, not passed over as a title.
     while first and len(rows[first - 1]) == len(typical) and any(map(_NUMERIC.fullmatch, rows[first - 1])):
         first -= 1
-    return EdgeColumns(text_table(Layout(file, delimiter, first, ("",) * len(typical))), (0,), (1,), count, time)
+    header = ["type" if place > 1 and _relation_named(cell) in _RELATIONS else "" for place, cell in enumerate(typical)]
+    return EdgeColumns(text_table(Layout(file, delimiter, first, tuple(header))), (0,), (1,), count, time)
 
 
 def _is_link(row: Sequence[str]) -> bool:
@@ -189,7 +315,8 @@ def _is_link(row: Sequence[str]) -> bool:
 def _is_header(row: Sequence[str], typical: Sequence[str], later: Sequence[Sequence[str]]) -> bool:
     """Whether the row has a known name, or a word in a column that otherwise holds numbers."""
     names = [column_key(cell) for cell in row]
-    if any(_ends(names)) or _places(names[2:], _COUNTS + _TIMES):
+    names[2:] = [name for name in names[2:] if _relation_named(name) not in _RELATIONS]
+    if any(_ends(names)) or _places(names[2:], _COUNTS + _TIMES + _TYPES):
         return True
     return (
         bool(later)

@@ -43,6 +43,7 @@ class Row(Struct, gc=False):
     urls: Sequence[str] = ()
     followers: int | None = None
     retweeted_followers: int | None = None
+    received_at: int | None = None
 
 
 class MongoNumber(Struct, gc=False):

@@ -42,6 +42,8 @@ TWEETS = pa.schema(
         # The followers of the author and of the retweeted account, when the tweet was collected.
         ("followers", pa.int64()),
         ("retweeted_followers", pa.int64()),
+        # When Bluesky's stream gave this version of the post. It orders the versions and deletions of one id.
+        ("received_at", TIME),
     ]
 )
 
@@ -62,8 +64,18 @@ LINKS = pa.schema(
 HANDLES = pa.schema([("user_id", pa.string()), ("handle", pa.string()), ("seen_at", TIME)])
 # As stored. The id, null for a row of an edge list, lets a like be counted once and be taken back.
 STORED_LINKS = LINKS.append(pa.field("id", pa.string()))
-# The id of a post or like, or a Bluesky account's DID, whose deletion a dump records.
-DELETIONS = pa.schema([("id", pa.string())])
+# What a dump says was deleted or hidden, and when.
+DELETIONS = pa.schema(
+    [
+        ("id", pa.string()),
+        # "post" (or like), "account", or null where the notice does not say whose id it gives.
+        ("subject", pa.string()),
+        ("noticed_at", TIME),
+        # Null for a deletion that is final. Otherwise a state such as "suspend", which a later notice may undo.
+        ("state", pa.string()),
+        ("is_undone", pa.bool_()),
+    ]
+)
 # `member` is the file within an archive, or empty.
 REJECTS = pa.schema([("member", pa.string()), ("line", pa.int64()), ("reason", pa.string())])
 
@@ -81,3 +93,11 @@ SIGHTINGS = {
     "links": ("from_id, from_handle, created_at", "to_id, to_handle, created_at"),
     "handles": ("user_id, handle, seen_at",),
 }
+
+
+def with_all_columns(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Rows of an earlier format, with nulls or empty lists in the columns added since."""
+    for field in list(schema)[rows.num_columns :]:
+        nothing = pa.scalar([] if field.type == STRINGS else None, field.type)
+        rows = rows.append_column(field, pa.repeat(nothing, len(rows)))
+    return rows.cast(schema)

@@ -54,11 +54,20 @@ class Sink:
     def put(self, table: str, *values: Any) -> None:
         self._others[table].append(values)
 
-    def deletion(self, deleted: str | None) -> None:
+    def deletion(
+        self,
+        deleted: str | None,
+        subject: str | None = "post",
+        at: int | None = None,
+        state: str | None = None,
+        is_undone: bool = False,
+        kind: str = "delete",
+    ) -> None:
+        """A row of `schema.DELETIONS`, counted as a non-tweet of this kind."""
         if not deleted or _ROUNDED.match(deleted):
             raise UnreadableError("a deletion without an exact id")
-        self.put("deletions", deleted)
-        self.skip("delete")
+        self.put("deletions", deleted, subject, at, state, is_undone)
+        self.skip(kind)
 
     def skip(self, kind: str, records: int = 1) -> None:
         self.tally.non_tweets[kind] = self.tally.non_tweets.get(kind, 0) + records

@@ -8,7 +8,7 @@ from polilean_cli.pipeline.manifest import Manifest
 from polilean_cli.pipeline.stage import Stage
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.stages.common import StageContext
-from polilean_cli.store.catalogue import READER_VERSION
+from polilean_cli.store.catalogue import READER_VERSION, Store
 from polilean_cli.store.inputs import Inputs
 from polilean_cli.study.settings import Study
 
@@ -22,7 +22,8 @@ def run(context: StageContext) -> None:
 def _files_now(study: Study, work: WorkFolder) -> dict[str, Any]:
     inputs = Inputs(study, work)
     found = [[file.path, file.relation, file.size, file.modified_ns] for file in inputs.on_disk.values()]
-    return {"the input files": [found, inputs.named], "the readers' version": READER_VERSION}
+    forgotten = [record.path for record in Store(work).records() if record.is_forgotten]
+    return {"the input files": [found, inputs.named, forgotten], "the readers' version": READER_VERSION}
 
 
 def _check_age(study: Study, manifest: Manifest) -> None:
@@ -43,7 +44,7 @@ STAGE = Stage[Study](
     summary="Read archives and edge lists into Parquet.",
     run=run,
     artifacts=("tweets/*", "links/*", "handles/*", "files.json", "rejects.csv"),
-    version=2,
+    version=3,
     # The labels file is not read here, only told apart from the dumps that it may lie among.
     settings=("inputs", "edges", "labels", "ingest.accept", "ingest.columns"),
     probe=_files_now,

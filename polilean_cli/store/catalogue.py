@@ -1,10 +1,10 @@
 """The catalogue of store/: what was read from each file, kept even when the file is gone.
 
-docs/ingest.md gives the layout. On disk, format 1 calls a segment a piece.
+docs/ingest.md gives the layout. On disk, the store calls a segment a piece.
 `status` needs this module, so nothing heavy is imported here.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,14 +12,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from polilean_cli.pipeline.files import file_fingerprint, fingerprint, hard_link, replacing, sync
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.readers.files import STORE_FORMAT, Tally, total
 
 # Raise it when the same bytes would give other rows. Files still on disk are then read again.
-READER_VERSION = 1
+READER_VERSION = 2
+MADE_UP_ID = "row-"
 Value = TypeVar("Value")
 
 
@@ -40,6 +41,13 @@ class Segment(Struct, omit_defaults=True):
     high: str = ""
     # Whether it holds different copies, or versions, of one tweet.
     has_duplicates: bool = field(default=False, name="has_rivals")
+    # The work-folder format that it was written in.
+    format: int = 1
+
+    @property
+    def has_made_up_ids(self) -> bool:
+        """Whether it holds rows of a table without ids. Such ids sort after those of every platform."""
+        return self.table == "tweets" and self.high.startswith(MADE_UP_ID)
 
 
 class Chunk(Struct, omit_defaults=True):
@@ -51,6 +59,8 @@ class Chunk(Struct, omit_defaults=True):
     lines: int = 0
     # The offset in the unpacked content at which reading can resume; 0 unless it ends with a whole line.
     end: int = 0
+    # Columns of an edge list that were not read, although they may hold counts.
+    unread_columns: list[str] = field(default_factory=list)
 
 
 class Record(Struct, omit_defaults=True, dict=True):
@@ -68,13 +78,29 @@ class Record(Struct, omit_defaults=True, dict=True):
     error: str = ""
     # From what the path held before it was rewritten or rotated.
     earlier: list[Segment] = field(default_factory=list)
+    # Whether it was named to `--forget`. Then no pattern brings it into the study, and a prune may delete it.
+    is_forgotten: bool = False
+    # Whether the user has been told that the study no longer holds it.
+    has_left: bool = False
 
     @cached_property
     def tally(self) -> Tally:
         return total(chunk.tally for chunk in self.chunks)
 
     def segments(self) -> list[Segment]:
-        return [*(segment for chunk in self.chunks for segment in chunk.segments), *self.earlier]
+        return [*self.current(), *self.earlier]
+
+    def current(self) -> list[Segment]:
+        """The segments of its last reading."""
+        return [segment for chunk in self.chunks for segment in chunk.segments]
+
+    def swap(self, new: Mapping[str, Segment]) -> None:
+        """Put rewritten segments in the place of those with these names. Their counts of rows not written add up."""
+        for segments in (self.earlier, *(chunk.segments for chunk in self.chunks)):
+            for place, old in enumerate(segments):
+                if found := new.get(old.name):
+                    repeats, erased = found.repeats + old.repeats, found.erased + old.erased
+                    segments[place] = structs.replace(found, repeats=repeats, erased=erased)
 
     def has_data(self) -> bool:
         return any(segment.table != "rejects" for segment in self.segments())

@@ -1,8 +1,9 @@
-"""Posts and accounts that must not be kept: finding them, and removing them from a table."""
+"""Posts and accounts that must not be kept, and how they are removed from a table."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
+import hashlib
+import re
+from dataclasses import dataclass, field, fields
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -12,29 +13,47 @@ import pyarrow.parquet as pq
 
 from polilean_cli.errors import PolileanError
 from polilean_cli.pipeline.files import replacing
-from polilean_cli.pipeline.workers import Resources
 from polilean_cli.readers.finish import without_text
-from polilean_cli.store.catalogue import Segment, Store
 
-_none = partial(pa.array, [], pa.string())
-# The columns that can name something deleted: the post, the post that it carries, or a Bluesky account.
-_POSTS = {"tweets": ("id", "retweeted_id"), "links": ("id",)}
-_ACCOUNTS = {"tweets": ("user_id", "retweeted_user_id"), "links": ("from_id",)}
+# `until` is in epoch milliseconds. What was posted under the id after that time is not erased.
+NOTICES = pa.struct([("id", pa.string()), ("until", pa.int64())])
+FOREVER = 2**62
+ERASED = "(erased)"
+_no_notices, _no_digests = (partial(pa.array, [], kind) for kind in (NOTICES, pa.string()))
+_REFERENCES = ("retweeted", "quoted", "reply_to")
+_BEFORE_A_NAME = r"@|(?:twitter|x)\.com/|bsky\.app/profile/"
+_NAME = r"\w+(?:[.:-]\w+)*"
+_MENTION = re.compile(rf"(?:{_BEFORE_A_NAME})({_NAME})(?:/(?:status|post)/\w+)?", re.ASCII | re.IGNORECASE)
+_WORD = re.compile(rf"@?({_NAME})")
+_PASTED = re.compile(rf"RT @({_NAME})", re.ASCII)
+# In a log, a shorter number is far more often a count or a time than an id.
+_SHORTEST_ID = 5
+
+
+def digest(name: str) -> str:
+    """Stands for an id or a handle in the ledger, where a search for the account must not find it."""
+    return hashlib.blake2b(name.lower().encode(errors="replace"), digest_size=16).hexdigest()
+
+
+def digests(names: pa.Array) -> pa.Array:
+    return pa.array([name and digest(name) for name in names.to_pylist()], pa.string())
+
+
+def for_good(ids: pa.Array) -> pa.Array:
+    return pa.StructArray.from_arrays([ids, pa.repeat(FOREVER, len(ids))], fields=list(NOTICES))
 
 
 @dataclass(frozen=True)
 class Erased:
-    posts: pa.Array = field(default_factory=_none)
-    accounts: pa.Array = field(default_factory=_none)
-    # In lower case. They stand for an account only in rows that give no id for it.
-    handles: pa.Array = field(default_factory=_none)
-    # The handles whose holder is among `accounts`. With its rows gone, they would lead to an earlier holder.
-    resolved: pa.Array = field(default_factory=_none)
-
-    @classmethod
-    def from_deletions(cls, ids: pa.Array) -> Self:
-        is_account = pc.starts_with(ids, "did:")
-        return cls(ids.filter(pc.invert(is_account)), ids.filter(is_account))
+    # What the platforms' notices delete, as NOTICES. Others' links to these accounts stay.
+    posts: pa.Array = field(default_factory=_no_notices)
+    accounts: pa.Array = field(default_factory=_no_notices)
+    # The digests of the ids of the accounts that the study excludes. Nothing may name these any more.
+    excluded: pa.Array = field(default_factory=_no_digests)
+    # Of their handles, which stand for an account only in rows that give no id for it.
+    handles: pa.Array = field(default_factory=_no_digests)
+    # Of the handles whose holder is among `excluded`. With its rows gone, they would lead to an earlier holder.
+    resolved: pa.Array = field(default_factory=_no_digests)
 
     @classmethod
     def load(cls, ledger: Path) -> Self:
@@ -49,75 +68,144 @@ class Erased:
         return cls(*(column.combine_chunks().flatten() for column in table.columns))
 
     def save(self, ledger: Path) -> None:
+        lists = {name: pa.ListArray.from_arrays([0, len(values)], values) for name, values in self._parts().items()}
         with replacing(ledger) as aside:
-            pq.write_table(
-                pa.table(
-                    {name: pa.ListArray.from_arrays([0, len(values)], values) for name, values in vars(self).items()}
-                ),
-                aside,
-            )
+            pq.write_table(pa.table(lists), aside)
+
+    def _parts(self) -> dict[str, pa.Array]:
+        return {part.name: getattr(self, part.name) for part in fields(self)}
 
     def __bool__(self) -> bool:
-        return any(map(len, vars(self).values()))
+        return any(map(len, self._parts().values()))
 
     @classmethod
     def union(cls, several: list[Self]) -> Self:
-        by_kind = zip(*(vars(erased).values() for erased in several), strict=True)
-        return cls(*(pa.concat_arrays(list(arrays)).unique().sort() for arrays in by_kind))
+        by_kind = zip(*(erased._parts().values() for erased in several), strict=True)
+        posts, accounts, *names = (pa.concat_arrays(list(arrays)) for arrays in by_kind)
+        excluded, handles, resolved = (some.unique().sort() for some in names)
+        posts, accounts = (
+            _latest(notices.filter(pc.invert(_among(_authors(notices.field("id")), excluded))))
+            for notices in (posts, accounts)
+        )
+        return cls(posts, accounts, excluded, handles, resolved)
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset(self.excluded.to_pylist() + self.handles.to_pylist())
+
+    def names(self, name: str) -> bool:
+        """Whether this is an id or a handle of an excluded account."""
+        return digest(name) in self._names
+
+    def without_mentions(self, text: str) -> str | None:
+        """Another's tweet without the excluded accounts' handles, or None if it is a pasted tweet of one."""
+        if (pasted := _PASTED.match(text)) and self._is_named_by(pasted[1]):
+            return None
+        return _MENTION.sub(lambda found: ERASED if self._is_named_by(found[1]) else found[0], text)
+
+    def _is_named_by(self, run: str) -> bool:
+        """A Bluesky handle has dots, but a dot may also end a Twitter handle."""
+        return self.names(run) or self.names(re.split(r"[.:-]", run)[0])
+
+    def redact(self, text: str) -> str:
+        """A message without the excluded accounts' ids and handles, with or without an @."""
+
+        def shown(found: re.Match[str]) -> str:
+            is_short_number = found[1].isdigit() and len(found[1]) < _SHORTEST_ID
+            return ERASED if self._is_named_by(found[1]) and not is_short_number else found[0]
+
+        return _WORD.sub(shown, text) if self._names else text
 
     def removed_from(self, name: str, table: pa.Table) -> pa.Table:
-        """A retweet of an erased post stays, as its author's act, but without the post's words."""
-        if not self or name not in ("tweets", "links"):
+        """The rows of one of `schema.TABLES` that may be kept."""
+        if not self:
             return table
-        if name == "links":
-            return table.filter(pc.invert(self._covers(table["id"], table["from_id"], table["from_handle"])))
-        table = table.filter(pc.invert(self._covers(table["id"], table["user_id"], table["handle"])))
-        carried = self._covers(table["retweeted_id"], table["retweeted_user_id"], table["retweeted_handle"])
-        emptied = without_text(table, carried)
-        return pa.table([emptied.get(column, table[column]) for column in table.column_names], schema=table.schema)
+        match name:
+            case "tweets":
+                return self._from_tweets(table)
+            case "links":
+                is_deleted = pc.or_(
+                    _covered(self.posts, table["id"]), _covered(self.accounts, table["from_id"], table["created_at"])
+                )
+                ends = (self._is_excluded(table[f"{end}_id"], table[f"{end}_handle"]) for end in ("from", "to"))
+                gone = pc.or_(is_deleted, pc.or_(*ends))
+            case "handles":
+                is_deleted = _covered(self.accounts, table["user_id"], table["seen_at"])
+                gone = pc.or_(is_deleted, self._is_excluded(table["user_id"], table["handle"]))
+            case "deletions":
+                gone = _among(_authors(table["id"]), self.excluded)
+            case _:
+                reasons = pa.array(map(self.redact, table["reason"].to_pylist()), pa.string())
+                return _with(table, {"reason": reasons})
+        return table.filter(pc.invert(gone))
 
-    def _covers(self, posts: pa.ChunkedArray, authors: pa.ChunkedArray, handles: pa.ChunkedArray) -> pa.ChunkedArray:
-        by_handle = pc.and_(authors.is_null(), pc.is_in(pc.utf8_lower(handles), self.handles))
-        return pc.or_(pc.or_(pc.is_in(posts, self.posts), pc.is_in(authors, self.accounts)), by_handle)
+    def _from_tweets(self, table: pa.Table) -> pa.Table:
+        """A retweet of an erased post stays, as its author's act, but without the post's words."""
+        posted_at = pc.coalesce(table["received_at"], table["created_at"])
+        is_deleted = pc.or_(
+            _covered(self.posts, table["id"], table["received_at"]),
+            _covered(self.accounts, table["user_id"], posted_at),
+        )
+        table = table.filter(pc.invert(pc.or_(is_deleted, self._is_excluded(table["user_id"], table["handle"]))))
+        carried = pc.or_(
+            _covered(self.posts, table["retweeted_id"]),
+            _covered(self.accounts, table["retweeted_user_id"], table["retweeted_at"]),
+        )
+        table = _with(table, without_text(table, carried))
+        return self._without_references(table) if self._names and len(table) else table
+
+    def _without_references(self, table: pa.Table) -> pa.Table:
+        for relation in _REFERENCES:
+            named = self._is_excluded(table[f"{relation}_user_id"], table[f"{relation}_handle"])
+            emptied = {
+                name: pc.if_else(named, None, table[name]) for name in table.column_names if name.startswith(relation)
+            }
+            table = _with(table, emptied | (without_text(table, named) if relation == "retweeted" else {}))
+
+        texts = table["text"].combine_chunks()
+        mentioning = pc.match_substring_regex(texts, _BEFORE_A_NAME, ignore_case=True).fill_null(False)
+        cleaned = pa.array(map(self.without_mentions, texts.filter(mentioning).to_pylist()), pa.string())
+        cleaned = pc.replace_with_mask(texts, mentioning, cleaned)
+        table = _with(table, without_text(table, pc.and_(texts.is_valid(), cleaned.is_null())) | {"text": cleaned})
+
+        ids, handles, urls = (table[name].combine_chunks() for name in ("mention_ids", "mention_handles", "urls"))
+        others = pc.invert(self._is_excluded(ids.flatten(), handles.flatten()))
+        elsewhere = pa.array((self.without_mentions(url) == url for url in urls.flatten().to_pylist()), pa.bool_())
+        lists = {"mention_ids": (ids, others), "mention_handles": (handles, others), "urls": (urls, elsewhere)}
+        return _with(table, {name: _filter_items(*pair) for name, pair in lists.items()})
+
+    def _is_excluded(self, ids: pa.Array, handles: pa.Array) -> pa.Array:
+        return pc.or_(_among(ids, self.excluded), _among(pc.if_else(ids.is_null(), handles, None), self.handles))
 
 
-def find_deleted(resources: Resources, store: Store, segments: Sequence[Segment]) -> dict[str, Erased]:
-    """What the dumps' own deletion notices erase, by the name of each segment that they touch."""
-    notices = [segment for segment in segments if segment.table == "deletions"]
-    targets = {table: [segment for segment in segments if segment.table == table and segment.high] for table in _POSTS}
-    if not notices or not any(targets.values()):
-        return {}
-    from polilean_cli.tables.sql import parquet, scalar
-
-    found = {}
-    with resources.database() as db:
-        db.execute(f"CREATE TEMP TABLE deleted AS SELECT DISTINCT id FROM {parquet(map(store.file, notices))}")
-        if edited := [segment for segment in targets["tweets"] if segment.has_duplicates]:
-            db.execute(_with_all_versions(parquet(map(store.file, edited))))
-        has_accounts = scalar(db, "SELECT count(*) FROM deleted WHERE id LIKE 'did:%'")
-        for table, chosen in targets.items():
-            if chosen:
-                hits = pa.table(db.sql(_hits(parquet(map(store.file, chosen)), table, bool(has_accounts))))
-                for number, ids in zip(*hits.columns, strict=True):
-                    found[chosen[number.as_py()].name] = Erased.from_deletions(ids.values.cast(pa.string()))
-    return found
+def _among(names: pa.Array, known: pa.Array) -> pa.Array:
+    """Which of the names have one of these digests."""
+    distinct = names.unique().drop_null() if len(known) else _no_digests()
+    return pc.is_in(names, distinct.filter(pc.is_in(digests(distinct), known)))
 
 
-def _hits(rows: str, table: str, with_accounts: bool) -> str:
-    """For each segment, the deleted ids that it names."""
-    tests = [(column, "true") for column in _POSTS[table]]
-    tests += [(column, f"{column} LIKE 'did:%'") for column in _ACCOUNTS[table] if with_accounts]
-    hits = " UNION ".join(
-        f"SELECT file_index AS segment, {column} AS id FROM {rows} WHERE {column} IN (FROM deleted) AND {test}"
-        for column, test in tests
-    )
-    return f"SELECT segment, list(DISTINCT id ORDER BY id) FROM ({hits}) GROUP BY segment"
+def _authors(ids: pa.Array) -> pa.Array:
+    """The DID within each Bluesky URI. Other ids stay as they are."""
+    return pc.replace_substring_regex(ids, r"^at://([^/]+)/.*", r"\1")
 
 
-def _with_all_versions(rows: str) -> str:
-    """Deleting one version of an edited tweet deletes them all."""
-    return f"""
-        INSERT INTO deleted
-        WITH edits AS MATERIALIZED (SELECT id, edit_of FROM {rows} WHERE edit_of IS NOT NULL)
-        SELECT unnest([id, edit_of]) FROM edits
-        WHERE edit_of IN (SELECT edit_of FROM edits WHERE id IN (FROM deleted) OR edit_of IN (FROM deleted))"""
+def _covered(notices: pa.Array, ids: pa.Array, times: pa.Array | None = None) -> pa.Array:
+    """Which rows a notice names, unless they are known to be later than it."""
+    until = notices.field("until").take(pc.index_in(ids, notices.field("id")))
+    return pc.less_equal(0 if times is None else times.cast(pa.int64()).fill_null(0), until).fill_null(False)
+
+
+def _latest(notices: pa.Array) -> pa.Array:
+    """One notice an id, in order."""
+    ordered = notices.take(pc.sort_indices(notices, [("id", "ascending"), ("until", "descending")]))
+    return ordered.take(pc.index_in(ordered.field("id").unique(), ordered.field("id")))
+
+
+def _filter_items(lists: pa.Array, kept: pa.Array) -> pa.Array:
+    starts = pc.subtract(lists.offsets, lists.offsets[0])
+    places = pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(kept.cast(pa.int32()))])
+    return pa.ListArray.from_arrays(places.take(starts), lists.flatten().filter(kept))
+
+
+def _with(table: pa.Table, columns: dict[str, pa.Array]) -> pa.Table:
+    return pa.table([columns.get(name, table[name]) for name in table.column_names], schema=table.schema)

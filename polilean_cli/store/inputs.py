@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from polilean_cli.errors import StudyError
+from polilean_cli.errors import StudyError, suggest
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.store.catalogue import Record, Store
 from polilean_cli.study.settings import Study
@@ -127,6 +127,8 @@ class Inputs:
 
     def holds(self, record: Record) -> bool:
         file, relation = key = self.key(record)
+        if record.is_forgotten:
+            return False
         if key in self.on_disk:
             return True
         # Another study replaces its partitions as they change, and what it has erased must not live on here.
@@ -166,27 +168,54 @@ def _recorded(study: Study, files: Iterable[str | Path]) -> Iterable[tuple[PathP
 
 
 def name_files(study: Study, work: WorkFolder, files: Iterable[str | Path]) -> None:
-    """Make the study hold these files, and those now in these folders or matching these globs."""
+    """Make the study hold these files, and those now in these folders or matching these globs.
+
+    A path with no file on disk stands for what is stored under it, so that forgetting can be undone.
+    """
     store = Store(work)
     named = set(store.named())
     for pattern, paths in _recorded(study, files):
-        if not paths:
+        stored = _stored_at(study, store, pattern)
+        if paths:
+            stored = [record for record in stored if absolute(study.folder, record.path).is_file()]
+        elif stored:
+            paths = [record.path for record in stored]
+        else:
             raise StudyError(f"There is no file at {pattern.written}. Check the path; a pipe cannot be read.")
         if odd := next((path for path in paths if path != _printable(path)), None):
             raise StudyError(f"The name {_printable(odd)} is not UTF-8. Rename the file, or match it with `inputs`.")
-        named.update(paths)
+        edge_lists = {absolute(study.folder, record.path) for record in stored if record.relation}
+        named.update(path for path in paths if absolute(study.folder, path) not in edge_lists)
+        for record in stored:
+            if record.is_forgotten:
+                record.is_forgotten = False
+                store.save(record)
     store.save_named(named)
 
 
+def _stored_at(study: Study, store: Store, pattern: PathPattern) -> list[Record]:
+    return [record for record in store.records() if pattern.matches(absolute(study.folder, record.path))]
+
+
 def forget_files(study: Study, work: WorkFolder, files: Iterable[str | Path]) -> None:
-    """Undo `name_files`. The tweets stay in the store until a prune."""
-    store, folder = Store(work), study.folder
-    named = set(store.named())
+    """Take stored files out of the study, whatever `inputs` says. Their tweets stay in the store until a prune."""
+    store = Store(work)
+    named, records = set(store.named()), []
     for written in files:
-        pattern = PathPattern(Path.cwd(), str(written))
-        if not (matched := {path for path in named if pattern.matches(absolute(folder, path))}):
-            raise StudyError(f"{written} was never named to `ingest`. If the study file lists it, change `inputs`.")
-        named -= matched
+        # `status` and the warnings give a path as it is recorded, which is from the study file's folder.
+        for folder in (Path.cwd(), study.folder):
+            pattern = PathPattern(folder, str(written))
+            stored = _stored_at(study, store, pattern)
+            if matched := {path for path in named if pattern.matches(absolute(study.folder, path))} or stored:
+                break
+        if not matched:
+            hint = suggest(str(written), [record.path for record in store.records()])
+            raise StudyError(f"{written} is not a stored file.{hint} ingest/files.json lists those of the study.")
+        named = {path for path in named if not pattern.matches(absolute(study.folder, path))}
+        records += stored
+    for record in records:
+        record.is_forgotten = True
+        store.save(record)
     store.save_named(named)
 
 
@@ -195,3 +224,9 @@ def missing_files(study: Study, work: WorkFolder) -> list[str]:
     inputs = Inputs(study, work)
     held = filter(inputs.holds, Store(work).records())
     return sorted(record.path for record in held if inputs.key(record) not in inputs.on_disk)
+
+
+def files_outside(study: Study, work: WorkFolder) -> list[str]:
+    """The files that are stored and that the study does not hold, by their recorded paths."""
+    inputs = Inputs(study, work)
+    return sorted(record.path for record in Store(work).records() if record.has_data() and not inputs.holds(record))

@@ -20,16 +20,15 @@ from polilean_cli.pipeline.manifest import read_manifest
 from polilean_cli.pipeline.workers import Resources
 from polilean_cli.readers.schema import TABLES, TWEETS
 from polilean_cli.store.catalogue import Segment, Store
-from polilean_cli.store.erasure import Erased, find_deleted
+from polilean_cli.store.deletions import find_deleted
+from polilean_cli.store.erasure import Erased
+from polilean_cli.store.overlap import FULLNESS, copies_without_ids
 from polilean_cli.store.segments import parquet_bytes
 from polilean_cli.tables.arrow import read_parquet
 
 PUBLISHED = ("tweets", "links", "handles")
 _OURS = re.compile(r"([0-9a-f]+|empty)\.parquet")
-_RULE_VERSION = 1
-_FACTS = " + ".join(f"({name} IS NOT NULL)::INT" for name in TABLES["tweets"].names)
-# What makes one copy of a tweet fuller than another, from the most weighty.
-FULLNESS = f"retweeted_id IS NOT NULL, text IS NOT NULL, NOT is_truncated, {_FACTS}, list_count(mention_ids)"
+_RULE_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ class Partitions:
         if not len(rows_dropped) and not deleted:
             hard_link(source, self.folder / segment.table / source.name)
         elif len(rows_dropped) < segment.rows:
-            removed = repr([segment.name, *(ids.to_pylist() for ids in vars(deleted).values())]).encode()
+            removed = repr([segment.name, deleted.posts.to_pylist(), deleted.accounts.to_pylist()]).encode()
             digest = hashlib.sha256(removed + (rows_dropped["row"].to_numpy().tobytes() if len(rows_dropped) else b""))
             name = f"{segment.table}/{digest.hexdigest()[:32]}.parquet"
             if not self._is_intact(name):
@@ -121,7 +120,8 @@ def _rewrite(task: _Rewrite) -> None:
 def _find_dropped_rows(resources: Resources, store: Store, table: str, segments: list[Segment]) -> dict[str, Path]:
     """For each segment that may hold duplicates, a file with each dropped `row` and whether it `is_superseded`.
 
-    A row is dropped for a fuller duplicate or a later version. Only segments whose id ranges overlap are compared.
+    A row is dropped for a fuller duplicate or a later version. Only segments whose id ranges overlap are compared,
+    except that a tweet without an id may have a copy anywhere.
     """
     folder = store.cache / f"losing-{table}"
     folder.mkdir(exist_ok=True)
@@ -132,7 +132,7 @@ def _find_dropped_rows(resources: Resources, store: Store, table: str, segments:
     marks = np.array([int(segment.name[:16], 16) for segment in segments], np.uint64)
     files, pending, involved = {}, [], np.zeros(len(segments), bool)
     for segment, (low, high) in zip(segments, ends, strict=True):
-        overlapping = (ends[:, 0] <= high) & (ends[:, 1] >= low)
+        overlapping = (ends[:, 0] <= high) & (ends[:, 1] >= low) | segment.has_made_up_ids
         if segment.has_duplicates or overlapping.sum() > 1:
             name = fingerprint([_RULE_VERSION, segment.name, int(marks[overlapping].sum())])
             files[segment.name] = folder / f"{name}.parquet"
@@ -153,8 +153,11 @@ def _compare(resources: Resources, store: Store, table: str, segments: list[Segm
     rows = parquet(map(store.file, segments))
     edited = [store.file(segment) for segment in segments if segment.has_duplicates and table == "tweets"]
     fullness = f"row({FULLNESS}, coalesce(strlen(text), 0))" if table == "tweets" else 0
+    is_outdated = "coalesce(received_at < max(received_at) OVER (PARTITION BY id), false)" if table == "tweets" else 0
     with resources.database() as db:
-        db.execute("CREATE TEMP TABLE superseded (id TEXT)")
+        db.execute("CREATE TEMP TABLE superseded (id TEXT); CREATE TEMP TABLE copies (segment BIGINT, row BIGINT)")
+        if any(segment.has_made_up_ids for segment in segments if segment.name in files):
+            db.execute(f"INSERT INTO copies {copies_without_ids(rows)}")
         if edited:
             db.execute(f"INSERT INTO superseded {_superseded(parquet(edited))}")
         db.execute(f"""
@@ -164,12 +167,15 @@ def _compare(resources: Resources, store: Store, table: str, segments: list[Segm
             CREATE TEMP TABLE dropped AS
             SELECT segment, row, place = 1 AS is_superseded
             FROM (
-                SELECT *, row_number() OVER (PARTITION BY id ORDER BY fullness DESC, content, segment, row) AS place
+                SELECT *, row_number() OVER (
+                    PARTITION BY id ORDER BY is_outdated, fullness DESC, content, segment, row) AS place
                 FROM (
                     SELECT id, file_index AS segment, file_row_number::INT AS row, {fullness} AS fullness,
-                           hash({", ".join(TABLES[table].names)}) AS content
-                    FROM {rows} WHERE id IN (FROM duplicated)))
+                           hash({", ".join(TABLES[table].names)}) AS content, {is_outdated} AS is_outdated
+                    FROM {rows} WHERE id IN (FROM duplicated))
+                ANTI JOIN copies USING (segment, row))
             WHERE place > 1 OR id IN (FROM superseded)
+            UNION ALL SELECT segment, row::INT, false FROM copies
             ORDER BY segment, row""")
         for number, segment in enumerate(segments):
             if segment.name in files:

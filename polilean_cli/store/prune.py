@@ -1,26 +1,34 @@
 """`ingest --prune`: the one thing that deletes stored tweets."""
 
+import shlex
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from polilean_cli.pipeline.files import sync
-from polilean_cli.pipeline.manifest import MANIFEST
+from polilean_cli.diagnostics import log
+from polilean_cli.pipeline.files import replacing
+from polilean_cli.pipeline.manifest import MANIFEST, list_files
 from polilean_cli.pipeline.workers import Resources
 from polilean_cli.pipeline.workfolder import WorkFolder
-from polilean_cli.readers.schema import SIGHTINGS
-from polilean_cli.store.accounts import define_keys, last_holders
+from polilean_cli.readers.streams import InputError
 from polilean_cli.store.catalogue import Record, Segment, Store
-from polilean_cli.store.erasure import Erased, find_deleted
-from polilean_cli.store.inputs import Inputs
-from polilean_cli.store.segments import save_segment
+from polilean_cli.store.deletions import find_deleted
+from polilean_cli.store.departures import rows_in_words
+from polilean_cli.store.erasure import Erased
+from polilean_cli.store.exclusion import find_excluded
+from polilean_cli.store.inputs import Input, Inputs
+from polilean_cli.store.overlap import count_missing
+from polilean_cli.store.reading import starts_as_recorded
+from polilean_cli.store.segments import rewrite_segment
+from polilean_cli.store.summary import listing
 from polilean_cli.study.settings import Study
 from polilean_cli.tables.arrow import read_parquet
-from polilean_cli.tables.sql import literal, parquet
-from polilean_cli.tables.values import is_id
 
 
 @dataclass
@@ -28,26 +36,41 @@ class PrunePlan:
     kept: list[Record]
     dropped: list[Record]
     erased: Erased
-    # The segments that erasure changes, and how many tweets and links it removes from them.
-    touched: set[str]
-    removed: Counter[str]
     leftovers: int
+    # Why the run must fail afterwards: a name to erase that no account has.
+    complaint: str
+    # The segments that erasure changes, and how many tweets and links it removes from them.
+    touched: dict[str, Segment] = field(default_factory=dict)
+    removed: Counter[str] = field(default_factory=Counter)
+    # The coding sheets that show something erased, with their new content.
+    sheets: dict[Path, bytes] = field(default_factory=dict)
 
     def lines(self) -> list[str]:
         """What would be deleted, one thing a line."""
         lines = [
-            f"{record.path}: no longer held by the study "
+            f"{record.path}: {'forgotten' if record.is_forgotten else 'no longer held by the study'} "
             f"({_rows(record, 'tweets'):,} tweets, {_rows(record, 'links'):,} links)"
             for record in self.dropped
         ]
         if self.touched:
             lines.append(
                 f"{self.removed['tweets']:,} stored tweets and {self.removed['links']:,} links that were deleted or "
-                "come from filter.exclude_accounts, and the words of those tweets in retweets"
+                "belong to filter.exclude_accounts, their words in retweets, and those accounts' names wherever found"
             )
+        lines += [f"{sheet.name}: the erased tweets, and the rows of erased accounts" for sheet in self.sheets]
         if self.leftovers:
             lines.append(f"{self.leftovers:,} segments left by interrupted runs and replaced edge lists")
         return lines
+
+    def erased_texts(self, store: Store) -> Iterator[pa.ChunkedArray]:
+        """The texts that leave the store, a segment at a time."""
+        for segment in self.touched.values():
+            if segment.table == "tweets":
+                before = read_parquet(store.file(segment))
+                after = self.erased.removed_from("tweets", before)
+                worded = after.filter(after["text"].is_valid())
+                is_kept = pc.or_(pc.is_in(before["id"], worded["id"]), pc.is_in(before["text"], worded["text"]))
+                yield before["text"].filter(pc.invert(is_kept))
 
 
 def _rows(record: Record, table: str) -> int:
@@ -58,62 +81,48 @@ def plan_prune(study: Study, work: WorkFolder, resources: Resources) -> PrunePla
     """Find what a prune would delete, and change nothing."""
     store, inputs = Store(work), Inputs(study, work)
     records = store.records()
-    kept = [record for record in records if inputs.holds(record)]
+    held = [segment for record in records if inputs.holds(record) for segment in record.segments()]
+    kept, dropped = [], []
+    for record in records:
+        if inputs.holds(record) or not record.segments():
+            kept.append(record)
+        elif record.is_forgotten or _is_still_at_hand(record, inputs.key(record)[0]):
+            dropped.append(record)
+        elif missing := count_missing(resources, store, record.segments(), held):
+            kept.append(record)
+            log.warning(
+                "%s is not in the study, but the store may have the only copy of its %s, so they are kept. "
+                "To delete them, name it: polilean ingest --forget %s --prune",
+                *(record.path, rows_in_words(missing), shlex.quote(record.path)),
+            )
+        else:
+            dropped.append(record)
     segments = {
         segment.name: segment for record in kept for segment in record.segments() if store.is_sound(segment, False)
     }
     deleted = find_deleted(resources, store, list(segments.values())).values()
     before = Erased.load(store.ledger)
-    erased = Erased.union(
-        [before, _excluded(study.filter.exclude_accounts, resources, store, list(segments.values()), before), *deleted]
-    )
-    dropped = [record for record in records if not inputs.holds(record)]
-    plan = PrunePlan(kept, dropped, erased, set(), Counter(), len(list(store.unlisted_files(records))))
+    excluded, complaint = find_excluded(study, resources, store, list(segments.values()), before)
+    erased = Erased.union([before, excluded, *deleted])
+    plan = PrunePlan(kept, dropped, erased, len(list(store.unlisted_files(records))), complaint)
     for segment in segments.values() if erased else ():
         table = read_parquet(store.file(segment))
         if not (after := erased.removed_from(segment.table, table)).equals(table):
-            plan.touched.add(segment.name)
+            plan.touched[segment.name] = segment
             plan.removed[segment.table] += len(table) - len(after)
     return plan
 
 
-def _excluded(
-    names: Sequence[str], resources: Resources, store: Store, segments: list[Segment], before: Erased
-) -> Erased:
-    """A handle stands for the last account seen with it, as everywhere else."""
-    ids = {name for name in names if is_id(name)}
-    resolved = set(before.resolved.to_pylist())
-    handles = {name.removeprefix("@").lower() for name in names if not is_id(name)} - resolved
-    holders = _holders(resources, store, segments, ids | handles)
-    ids |= {holder for handle, holder in holders.items() if handle in handles}
-    resolved = {handle for handle, holder in holders.items() if holder in ids}
-    accounts, all_handles, found = (
-        pa.array(sorted(group), pa.string()) for group in (ids, handles | resolved, resolved)
-    )
-    return Erased(accounts=accounts, handles=all_handles, resolved=found)
-
-
-def _holders(resources: Resources, store: Store, segments: list[Segment], names: set[str]) -> dict[str, str]:
-    """By handle, for these handles and for every handle of these ids."""
-    seen = [
-        f"SELECT {columns} FROM {parquet(files)}"
-        for table, sightings in SIGHTINGS.items()
-        if (files := [store.file(segment) for segment in segments if segment.table == table])
-        for columns in sightings
-    ]
-    if not (names and seen):
-        return {}
-    wanted = ", ".join(map(literal, names))
-    with resources.database() as db:
-        define_keys(db)
-        pairs = db.execute(f"""
-            WITH seen(id, handle, seen_at) AS NOT MATERIALIZED ({" UNION ALL ".join(seen)}),
-            sightings AS (
-                SELECT *, account_key(id, NULL) AS account FROM seen
-                WHERE id IS NOT NULL AND lower(handle) IN (
-                    SELECT lower(handle) FROM seen WHERE id IN ({wanted}) OR lower(handle) IN ({wanted})))
-            SELECT handle, id FROM {last_holders("sightings")}""").fetchall()
-    return dict(pairs)
+def _is_still_at_hand(record: Record, file: Path) -> bool:
+    """Whether the file on disk has all that was stored from it, or the study that gave it has dropped the rest."""
+    if record.is_part_of_a_study() and any(file.parent.glob("*.parquet")):
+        return True
+    if record.earlier or not file.is_file():
+        return False
+    try:
+        return starts_as_recorded(Input(file, record.path, record.relation, file.stat().st_size, 0), record, True)
+    except InputError:
+        return False
 
 
 def prune(work: WorkFolder, plan: PrunePlan) -> None:
@@ -121,23 +130,44 @@ def prune(work: WorkFolder, plan: PrunePlan) -> None:
     store = Store(work)
     if plan.erased:
         plan.erased.save(store.ledger)
+    # Before the store, which alone can tell whose words the sheets show.
+    for sheet, content in plan.sheets.items():
+        with replacing(sheet) as aside:
+            aside.write_bytes(content)
     # Later stages hold words, scores and links that came from what goes.
     for stage in work.artifacts:
         if stage != "ingest" and (plan.dropped or plan.touched):
             work.discard(stage)
     (store.published / MANIFEST).unlink(missing_ok=True)
+    scrubbed = {name: rewrite_segment(store, plan.erased, segment) for name, segment in plan.touched.items()}
     for record in plan.kept:
-        for segments in (record.earlier, *(chunk.segments for chunk in record.chunks)):
-            segments[:] = [
-                _scrubbed(store, plan.erased, segment) if segment.name in plan.touched else segment
-                for segment in segments
-            ]
-    store.save_all(plan.kept)
+        record.swap(scrubbed)
+        for chunk in record.chunks:
+            chunk.tally.first_reason = plan.erased.redact(chunk.tally.first_reason)
+    # What is left of a forgotten file's record keeps the file out while it lies among the inputs.
+    stubs = [replace(record, chunks=[], earlier=[], reader="") for record in plan.dropped if record.is_forgotten]
+    store.save_all(plan.kept + stubs)
     for file in list(store.unlisted_files(plan.kept)):
         file.unlink()
+    _tell_of_the_rest(work, plan)
 
 
-def _scrubbed(store: Store, erased: Erased, segment: Segment) -> Segment:
-    new = save_segment(store, erased, segment.table, read_parquet(store.file(segment)))
-    sync(store.file(new))
-    return replace(new, repeats=new.repeats + segment.repeats, erased=new.erased + segment.erased)
+def redact_logs(work: WorkFolder) -> None:
+    """In place, since this run's own log is open. The command line in it may name an erased account too."""
+    erased = Erased.load(Store(work).ledger)
+    for file in work.logs.glob("*.log") if len(erased.excluded) or len(erased.handles) else ():
+        text = file.read_text(encoding="utf-8", errors="replace")
+        if (redacted := erased.redact(text)) != text:
+            file.write_text(redacted, encoding="utf-8")
+
+
+def _tell_of_the_rest(work: WorkFolder, plan: PrunePlan) -> None:
+    """What a prune must leave to the user."""
+    if not plan.touched:
+        return
+    if named := [record.path for record in plan.kept if plan.erased.redact(record.path) != record.path]:
+        log.warning("The store lists %s, named after an erased account. Delete it and --forget it.", listing(named))
+    later = (stage for stage in work.artifacts if stage != "ingest")
+    own = [f"{stage}/{name}" for stage in later for name in list_files(work.stage(stage))]
+    if unsearched := [name for name in own if not fnmatchcase(name, "*/coding-sheet*.csv")]:
+        log.warning("Your own files in the work folder may still hold erased data: %s.", ", ".join(unsearched))

@@ -1,5 +1,6 @@
 """Bring the store up to date with the files on disk, reading only what is new."""
 
+import copy
 import hashlib
 import importlib
 from collections.abc import Callable, Mapping
@@ -7,23 +8,19 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
 
-import pyarrow as pa
 from isal.isal_zlib import crc32_combine
+from msgspec import structs
 
 from polilean_cli.diagnostics import log
 from polilean_cli.pipeline.files import fingerprint, keep_only
 from polilean_cli.pipeline.workers import Resources
 from polilean_cli.readers.dumps import DumpReader
 from polilean_cli.readers.files import companions
-from polilean_cli.readers.schema import TABLES
 from polilean_cli.readers.streams import InputError, buffered
 from polilean_cli.store.catalogue import READER_VERSION, Chunk, Record, Segment, Store
-from polilean_cli.store.erasure import Erased
 from polilean_cli.store.inputs import Input, Inputs, Key
-from polilean_cli.store.partitions import FULLNESS
-from polilean_cli.store.segments import save_segment
+from polilean_cli.store.overlap import remainder
 from polilean_cli.store.tasks import Outcome, Task, opened, run_task, split_file
-from polilean_cli.tables.arrow import read_parquet
 
 _LARGE_BYTES = 2**23
 _WORKER_BYTES = 200 * 10**6
@@ -61,6 +58,8 @@ class Reading:
             if self.records.setdefault(inputs.key(record), record) is not record:
                 self.shadowed.append(record)
         self.read_now: set[Key] = set()
+        # Those of them that had no record yet.
+        self.first_read: set[Key] = set()
         self.failures: dict[str, str] = {}
         # The earlier segments of files that were read again. One that no record lists any more is safe to delete,
         # because each of its rows is in a newer segment.
@@ -117,7 +116,14 @@ class Reading:
                 source.size,
                 source.modified_ns,
             ) and not self._resources.force
-            job.extends = is_untouched or _starts_as_recorded(source, old, self._resources.force)
+            job.extends = is_untouched or starts_as_recorded(source, old, self._resources.force)
+            if old.is_forgotten:
+                if job.extends and (old.size or not source.size):
+                    return
+                # Another file has taken its name, and owes it nothing.
+                job.old = None
+                job.sample = _sample_of(source, source.size)
+                return
             if job.extends and old.reader == self._final_reader(job, old.chunks) and not self._resources.force:
                 sound = list(takewhile(self._is_sound, old.chunks))
                 if old.size == source.size and len(sound) == len(old.chunks):
@@ -168,23 +174,54 @@ class Reading:
             is_cut=any(outcome.damage.cut for outcome in outcomes),
             error=max(outcome.damage.error for outcome in outcomes),
         )
-        if old and not source.relation:
+        if old and source.relation:
+            # The links that it no longer has leave the study, once the user has been told of them.
+            record.earlier = old.earlier or [segment for segment in old.current() if segment.table == "links"]
+        elif old:
             self._carry_over(job, old, record)
         self._store.save(record, [*(segment for chunk in fresh for segment in chunk.segments), *record.earlier])
         self.records[self._inputs.key(source)] = record
         self.read_now.add(self._inputs.key(source))
+        self.first_read.update(() if old else [self._inputs.key(source)])
         log.debug("  read %s", source.path)
 
     def _carry_over(self, job: _Job, old: Record, record: Record) -> None:
         """Keep what the last reading stored, unless this one has read the same bytes and found no less."""
         names = {segment.name for segment in record.segments()}
-        former = [segment for chunk in old.chunks for segment in chunk.segments if segment.name not in names]
-        record.earlier = old.earlier
-        if not (job.extends and record.tally.tweets >= old.tally.tweets and _has_same_ends(job.source, old)):
-            earlier = {segment.name: segment for segment in old.earlier + former if segment.table != "rejects"}
-            present = [segment for chunk in record.chunks for segment in chunk.segments]
-            record.earlier = _remainder(self._resources, self._store, list(earlier.values()), present)
+        former = [segment for segment in old.current() if segment.name not in names]
         self.replaced += former + old.earlier
+        record.earlier = old.earlier
+        is_same = job.extends and _has_same_ends(job.source, old)
+        if is_same and former and record.tally.tweets and record.reader != old.reader:
+            self._pass_on(old, record)
+        if is_same and record.tally.tweets >= old.tally.tweets:
+            return
+        earlier = {segment.name: segment for segment in old.earlier + former if segment.table != "rejects"}
+        # Another reader makes up other ids for the same rows.
+        reread = former if is_same and record.tally.tweets else []
+        record.earlier = remainder(self._resources, self._store, list(earlier.values()), record.current(), reread)
+
+    def _pass_on(self, old: Record, record: Record) -> None:
+        """Let a new reading of the same bytes stand for the copies of its rows that files now gone have left.
+
+        It may give rows without ids other authors or texts, and nothing could pair them with those copies later.
+        """
+        without_ids = [segment for segment in old.current() if segment.has_made_up_ids]
+        for key, gone in self.records.items():
+            if key in self._inputs.on_disk or gone.is_forgotten:
+                continue
+            chunks = copy.deepcopy(gone.chunks)
+            if gone.current() == old.current() and record.size == old.size:
+                chunks = copy.deepcopy(record.chunks)
+            elif without_ids:
+                for chunk in chunks:
+                    ours = [segment for segment in chunk.segments if segment.has_made_up_ids]
+                    rest = remainder(self._resources, self._store, ours, without_ids, [])
+                    chunk.segments = [segment for segment in chunk.segments if segment not in ours] + rest
+            if chunks != gone.chunks:
+                self.replaced += gone.current()
+                self.records[key] = structs.replace(gone, chunks=chunks)
+                self._store.save(self.records[key], self.records[key].current())
 
 
 def _sample_of(source: Input, size: int) -> str:
@@ -205,7 +242,7 @@ def _has_same_ends(source: Input, old: Record) -> bool:
         return False
 
 
-def _starts_as_recorded(source: Input, old: Record, thorough: bool) -> bool:
+def starts_as_recorded(source: Input, old: Record, thorough: bool) -> bool:
     """A file that grew is judged by a sample, so that a nightly run does not read it all again."""
     if not _has_same_ends(source, old):
         return False
@@ -213,38 +250,3 @@ def _starts_as_recorded(source: Input, old: Record, thorough: bool) -> bool:
         return True
     with opened(source, (0, old.size)) as content:
         return content.checksum() == old.crc32
-
-
-def _remainder(resources: Resources, store: Store, earlier: list[Segment], present: list[Segment]) -> list[Segment]:
-    """The earlier rows that the file no longer holds, or holds only in a poorer copy. So a correction takes effect."""
-    sound = [segment for segment in earlier if segment.rows and store.is_sound(segment, thorough=False)]
-    kept = [segment for segment in earlier if segment not in sound]
-    for table in TABLES:
-        old, new = ([segment for segment in segments if segment.table == table] for segments in (sound, present))
-        kept += _not_in(resources, store, old, new) if old and new else old
-    return kept
-
-
-def _not_in(resources: Resources, store: Store, old: list[Segment], new: list[Segment]) -> list[Segment]:
-    from polilean_cli.tables.sql import parquet
-
-    table = old[0].table
-    key = "row(user_id, handle, seen_at)" if table == "handles" else "id"
-    facts = f"{key} AS key, {f'row({FULLNESS})' if table == 'tweets' else 0} AS fullness"
-    kept = []
-    with resources.database() as db:
-        db.execute(f"""
-            CREATE TEMP TABLE unmatched AS
-            SELECT segment, row
-            FROM (SELECT file_index AS segment, file_row_number AS row, {facts}
-                  FROM {parquet(map(store.file, old))}) AS old
-            ANTI JOIN (SELECT {facts} FROM {parquet(map(store.file, new))}) AS new
-            ON old.key = new.key AND new.fullness >= old.fullness
-            ORDER BY segment, row""")
-        for number, segment in enumerate(old):
-            rows = pa.table(db.sql(f"SELECT row FROM unmatched WHERE segment = {number} ORDER BY row"))["row"]
-            if len(rows) == segment.rows:
-                kept.append(segment)
-            elif len(rows):
-                kept.append(save_segment(store, Erased(), table, read_parquet(store.file(segment)).take(rows)))
-    return kept

@@ -9,8 +9,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from polilean_cli.pipeline.files import sync
+from polilean_cli.pipeline.workfolder import FORMAT
+from polilean_cli.readers.schema import TABLES, with_all_columns
 from polilean_cli.store.catalogue import Segment, Store
 from polilean_cli.store.erasure import Erased
+from polilean_cli.tables.arrow import read_parquet
 
 _ID_DIGITS = 20
 
@@ -28,11 +32,20 @@ def parquet_bytes(table: pa.Table) -> pa.Buffer:
     return stream.getvalue()
 
 
+def rewrite_segment(store: Store, erased: Erased, segment: Segment) -> Segment:
+    """A copy in the present format without what is erased, flushed to disk."""
+    rows = read_parquet(store.file(segment))
+    rows = with_all_columns(rows, TABLES[segment.table]).replace_schema_metadata(rows.schema.metadata)
+    new = save_segment(store, erased, segment.table, rows)
+    sync(store.file(new))
+    return new
+
+
 def save_segment(store: Store, erased: Erased, name: str, table: pa.Table) -> Segment:
     """Safe to run twice at once. The caller flushes the segment to disk before it records it."""
     read = len(table)
     table = erased.removed_from(name, table)
-    segment = Segment("", name, size=0, rows=len(table), erased=read - len(table))
+    segment = Segment("", name, size=0, rows=len(table), erased=read - len(table), format=FORMAT)
     if name in ("tweets", "links") and table["id"].null_count < len(table):
         if len(repeats := _rows_with_repeated_ids(table)):
             table, segment.has_duplicates = _without_exact_repeats(table, repeats)

@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -14,6 +15,7 @@ from polilean_cli.diagnostics import Counts, Diagnostics, log
 from polilean_cli.errors import PolileanError
 from polilean_cli.pipeline.files import replacing
 from polilean_cli.readers.files import BAD_JSON, UNKNOWN, is_office_file, may_skip, total
+from polilean_cli.readers.schema import TIME
 from polilean_cli.store.catalogue import Record, Segment, Store
 from polilean_cli.store.partitions import Partitions
 from polilean_cli.tables.arrow import read_parquet, write_csv
@@ -21,6 +23,8 @@ from polilean_cli.tables.arrow import read_parquet, write_csv
 MAX_UNREADABLE = 100
 MAX_UNREADABLE_SHARE = 0.05
 _NAMES_SHOWN = 5
+# How far the collector's clock may be ahead of ours.
+_CLOCK_SKEW = timedelta(minutes=10)
 _REJECTS_LISTED = 1_000_000
 _REJECT_COLUMNS = pa.schema([("file", pa.string()), ("line", pa.int64()), ("reason", pa.string())])
 
@@ -167,12 +171,15 @@ def count(records: list[Record], segments: list[Segment], partitions: Partitions
 
 
 def _count_published(folder: Path) -> tuple[int, int, str]:
+    """A tweet dated in the future is never the newest, or it would hide a collector that has stopped."""
     tweets, retweets, newest = 0, 0, ""
+    now = pa.scalar(datetime.now(UTC) + _CLOCK_SKEW, TIME)
     for file in folder.iterdir():
         partition = read_parquet(file, ["is_retweet", "created_at"])
         tweets += len(partition)
         retweets += pc.sum(partition["is_retweet"]).as_py() or 0
-        if latest := pc.max(partition["created_at"]).as_py():
+        times = partition["created_at"]
+        if latest := pc.max(times.filter(pc.less_equal(times, now))).as_py():
             newest = max(newest, latest.isoformat(timespec="seconds"))
     return tweets, retweets, newest
 
@@ -197,6 +204,12 @@ def tell(diagnostics: Diagnostics, records: list[Record], is_new: Callable[[Reco
     if spoilt := next((record for record in read if is_new(record) and record.tally.unreadable), None):
         # Logged and not noted, since a reason may quote a cell.
         log.warning("The first reason in %s: %s.", spoilt.path, spoilt.tally.first_reason.removesuffix("."))
+    for record in read:
+        if unread := [name for chunk in record.chunks for name in chunk.unread_columns]:
+            (diagnostics.warn if is_new(record) else diagnostics.note)(
+                f"Each row of {listing([record.path])} counts as one link, and the numbers under {', '.join(unread)} "
+                "were not read. If a column holds the numbers of links, rename it to count."
+            )
     if empty := [record.path for record in read if not record.has_data()]:
         diagnostics.note(f"No tweets in {listing(empty)}.")
     if skipped := [record.path for record in records if is_skipped(record)]:

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from polilean_cli.errors import PolileanError
 from polilean_cli.readers.containers import Member, file_member, members_of
@@ -145,7 +146,7 @@ def run_task(task: Task) -> Outcome:
 
 def _read(task: Task, member: Member) -> Iterator[Chunk]:
     if task.source.relation:
-        yield _chunk(task, 0, lambda sink: _read_edges(task.source, sink))
+        yield _edge_list_chunk(task)
         return
     stream = member.open()
     if (members := members_of(stream, member.damage)) is not None and not is_office_file(member.path):
@@ -196,14 +197,24 @@ def _numbered(members: Iterator[Member]) -> Iterator[tuple[int, Member]]:
         yield number, member
 
 
-def _read_edges(source: Input, sink: Sink) -> None:
-    from polilean_cli.readers.edges import read_edges
+def _edge_list_chunk(task: Task) -> Chunk:
+    """Rows of another relation are only counted, since the study may list the file under that relation too."""
+    from polilean_cli.readers.edges import find_columns, read_edges
 
-    sink.credit("edge list", 0)
+    def read(sink: Sink) -> None:
+        sink.credit("edge list", 0)
+        for rows in read_edges(columns, relation, sink.reject):
+            for found in rows["relation"].value_counts().to_pylist():
+                if found["values"] != relation:
+                    sink.skip(f"{found['values']} link", found["counts"])
+            if len(links := rows.filter(pc.equal(rows["relation"], relation))):
+                sink.batch("links", links.append_column("id", pa.nulls(len(links), pa.string())))
+                sink.tally.edges += len(links)
+
+    relation = task.source.relation
     try:
-        for links in read_edges(source.file, source.relation, sink.reject):
-            sink.batch("links", links.append_column("id", pa.nulls(len(links), pa.string())))
-            sink.tally.edges += len(links)
+        columns = find_columns(task.source.file, relation)
+        return msgspec.structs.replace(_chunk(task, 0, read), unread_columns=list(columns.doubtful))
     except PolileanError as error:
         raise InputError(str(error)) from error
 

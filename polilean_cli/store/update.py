@@ -8,7 +8,10 @@ from polilean_cli.pipeline.workers import Resources
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.store import summary
 from polilean_cli.store.catalogue import Record, Segment, Store
+from polilean_cli.store.departures import announce_departures
+from polilean_cli.store.edge_lists import sort_out_edge_lists
 from polilean_cli.store.inputs import Inputs, PathPattern, absolute
+from polilean_cli.store.migration import migrate
 from polilean_cli.store.partitions import Partitions
 from polilean_cli.store.reading import Reading
 from polilean_cli.store.summary import fault_of, listing, refusal
@@ -22,16 +25,24 @@ def update_store(study: Study, work: WorkFolder, resources: Resources, diagnosti
     store, inputs = Store(work), Inputs(study, work)
     last = read_manifest(store.published)
     thorough = resources.force or bool(last and last.damage(store.published))
+    migrate(resources, store)
     reading = Reading(resources, store, inputs, study.ingest.columns, thorough)
     idle = inputs.idle_patterns(reading.records.values())
     store.create()
     reading.update()
-    records = _settle(store, inputs, reading)
+    records = _in_use(inputs, reading)
     held = [record for record in records if inputs.holds(record)]
-    segments = _sound_segments(study, diagnostics, store, held, thorough)
+    lists = sort_out_edge_lists(resources, store, inputs, held, reading, diagnostics)
+    records, held = ([record for record in group if record not in lists.renamed] for group in (records, held))
+    counted = [record for record in held if record not in lists.copies]
+    reading.replaced += announce_departures(resources, store, records, held, lists.renamed, diagnostics)
+    store.save_all(records)
+    for file in set(map(store.file, reading.replaced)).intersection(store.unlisted_files(records)):
+        file.unlink()
+    segments = _sound_segments(study, diagnostics, store, counted, thorough)
 
     partitions = Partitions(resources, store, segments)
-    diagnostics.counts |= summary.count(held, segments, partitions)
+    diagnostics.counts |= summary.count(counted, segments, partitions)
     # Written first: it differs from the last manifest's whenever the partitions do, so a kill leaves the stage stale.
     write_json(list(map(summary.describe, held)), store.published / "files.json")
     summary.write_rejects(store, held, store.published / "rejects.csv")
@@ -39,6 +50,8 @@ def update_store(study: Study, work: WorkFolder, resources: Resources, diagnosti
 
     if idle:
         diagnostics.warn(f"No file matches {listing(idle)}.")
+    if unwanted := [record.path for record in records if record.is_forgotten and inputs.key(record) in inputs.on_disk]:
+        diagnostics.note(f"Left out, as forgotten: {listing(unwanted)}.")
     summary.tell(diagnostics, held, lambda record: inputs.key(record) in reading.read_now)
     _tell_of_missing_retweets(diagnostics, inputs, held, reading)
     _fail_on_faults(study, diagnostics, store, inputs, held, reading)
@@ -48,15 +61,11 @@ def update_store(study: Study, work: WorkFolder, resources: Resources, diagnosti
         raise PolileanError(f"The inputs hold no tweets and no links ({format_counts(diagnostics.counts)}). {remedy}")
 
 
-def _settle(store: Store, inputs: Inputs, reading: Reading) -> list[Record]:
-    """Forget vanished files that gave nothing, and delete the segments that a new reading has replaced."""
+def _in_use(inputs: Inputs, reading: Reading) -> list[Record]:
+    """The records, but for those of vanished files that gave nothing."""
     records = [*reading.records.values(), *reading.shadowed]
     records = [record for record in records if inputs.key(record) in inputs.on_disk or record.has_data()]
-    records.sort(key=lambda record: (record.relation, record.path))
-    store.save_all(records)
-    for file in set(map(store.file, reading.replaced)).intersection(store.unlisted_files(records)):
-        file.unlink()
-    return records
+    return sorted(records, key=lambda record: (record.relation, record.path))
 
 
 def _is_accepted(study: Study, path: str) -> bool:

@@ -233,7 +233,8 @@ class Users(Section, frozen=True):
 class Report(Section, frozen=True):
     name_from: Count = 50
     public: tuple[Account, ...] = ()
-    pseudonymize: bool = False
+    # Unless it is given, the work folder's last choice holds.
+    pseudonymize: bool | None = None
     hashtag_sources: Count = 10
     group_by: tuple[str, ...] = ()
 

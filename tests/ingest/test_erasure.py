@@ -4,11 +4,10 @@ import tempfile
 from itertools import starmap
 from pathlib import Path
 
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from ingest_support import deletion, facts, ingest, lines, numbered, post, read, retweeted
+from ingest_support import deletion, everything_in, facts, ingest, lines, numbered, post, read, retweeted
 from support import tweet, write_jsonl, write_study
 
 
@@ -28,13 +27,6 @@ def project(tmp_path):
     )
     write_study(tmp_path, inputs=["*.jsonl"], filter={"exclude_accounts": ["@shy"]})
     return tmp_path
-
-
-def everything_in(work):
-    files = [file for file in work.rglob("*") if file.is_file()]
-    return "".join(
-        str(pq.read_table(file).to_pylist()) if file.suffix == ".parquet" else file.read_text() for file in files
-    )
 
 
 def test_a_deleted_post_stays_out_and_its_retweets_lose_its_words(project):
@@ -72,7 +64,7 @@ def test_prune_erases_from_the_whole_work_folder_for_good(project):
     done = ingest(project, "--prune", input="y\n")
     counts = done.counts
     assert (done.ids, counts["erased"]) == ([2, 4, 5], 3)
-    assert facts(done.rows["4"], "text", "retweeted_user_id") == (None, "8")
+    assert facts(done.rows["4"], "text", "retweeted_user_id") == (None, None)
     assert " words" not in everything_in(work)
 
     (project / "copy.jsonl").write_bytes(

@@ -172,7 +172,8 @@ def test_named_files_are_held_until_forgotten(project, tmp_path):
     extra.unlink()
     assert ingest(project, "--force").ids == up_to(22)
     assert ingest(project, "--forget", extra).ids == up_to(20)
-    assert "no file" in ingest(project, extra, code=2).output
+    assert ingest(project, extra).ids == up_to(22)
+    assert "no file" in ingest(project, tmp_path / "never.jsonl", code=2).output
 
 
 def test_a_wrong_file_named_once_does_not_fail_later_runs(project, tmp_path):
@@ -319,3 +320,10 @@ def test_a_dead_collector_fails_even_a_run_with_nothing_to_do(project):
     output = ingest(project, "--set", "ingest.max_age_hours=4", code=1).output
     assert "up to date" in output
     assert "5.0 hours old" in output
+
+
+def test_a_tweet_dated_in_the_future_does_not_hide_a_dead_collector(project):
+    write_jsonl(project / "days/3.jsonl", [tweet(21, 5, at="2139-01-01")])
+    done = ingest(project, "--set", "ingest.max_age_hours=36", code=1)
+    assert "The newest tweet (2020-10-01T12:00:00+00:00)" in done.output
+    assert done.ids == up_to(21)

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from polilean_cli.errors import PolileanError
-from polilean_cli.readers.edges import read_edges
+from polilean_cli.readers.edges import find_columns, read_edges
 from polilean_cli.tables import rows
 
 EVENING = datetime(2020, 10, 13, 21, 5, 9, tzinfo=UTC)
@@ -13,7 +13,8 @@ EVENING = datetime(2020, 10, 13, 21, 5, 9, tzinfo=UTC)
 def read(file):
     """(from, to, count, time) of each link, with handles after an @; and the rejects by line."""
     rejects = {}
-    links = [link for batch in read_edges(file, "follow", rejects.__setitem__) for link in batch.to_pylist()]
+    batches = read_edges(find_columns(file, "follow"), "follow", rejects.__setitem__)
+    links = [link for batch in batches for link in batch.to_pylist()]
     ends = [[link[f"{end}_id"] or f"@{link[f'{end}_handle']}" for end in ("from", "to")] for link in links]
     return [(*pair, link["count"], link["created_at"]) for pair, link in zip(ends, links, strict=True)], rejects
 
@@ -53,7 +54,8 @@ def test_without_a_header_the_first_handles_are_a_link_and_other_columns_show_wh
 
 
 def test_an_end_may_have_both_an_id_and_a_handle(save):
-    [batch] = read_edges(save("from_id,from_handle,to_id,to_handle\n1,ab,8.2E+17,cd\n"), "follow", pytest.fail)
+    columns = find_columns(save("from_id,from_handle,to_id,to_handle\n1,ab,8.2E+17,cd\n"), "follow")
+    [batch] = read_edges(columns, "follow", pytest.fail)
     assert list(batch.to_pylist()[0].values()) == ["follow", "1", "ab", None, "cd", 1, None]
 
 

@@ -1,6 +1,6 @@
 """Bluesky Jetstream: posts and reposts as tweets, likes and follows as links, identity events as handles."""
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from polilean_cli.readers.formats.base import Format, Keys, is_object
 from polilean_cli.readers.row import Row, UnreadableError, as_time, parse_time
@@ -8,6 +8,9 @@ from polilean_cli.readers.sink import Sink
 
 POST, REPOST = "app.bsky.feed.post", "app.bsky.feed.repost"
 _RELATIONS = {"app.bsky.feed.like": "like", "app.bsky.graph.follow": "follow"}
+_WRITES = ("create", "update")
+# With these, the fault is a server's, and the account's posts are still public.
+_OUT_OF_STEP = ("desynchronized", "throttled")
 _DAY = 86_400_000
 # 1 November 2022, in epoch milliseconds: nothing was posted there before.
 _OPENING = 1_667_260_800_000
@@ -17,6 +20,9 @@ class Reference(Struct, gc=False):
     uri: str = ""
     # A quote with media wraps the reference once more.
     record: "Reference | None" = None
+    # An embed's link card, which a quote holds under `media`.
+    external: "Reference | None" = None
+    media: "Reference | None" = None
 
 
 class Reply(Struct, gc=False):
@@ -26,6 +32,7 @@ class Reply(Struct, gc=False):
 class Feature(Struct, gc=False):
     tag: str | None = None
     did: str | None = None
+    uri: str | None = None
 
 
 class Facet(Struct, gc=False):
@@ -37,6 +44,8 @@ class Record(Struct, gc=False, rename="camel"):
     text: str = ""
     langs: tuple[str, ...] = ()
     facets: tuple[Facet, ...] = ()
+    # Hashtags that are not in the text.
+    tags: tuple[str, ...] = ()
     subject: Reference | str | None = None
     embed: Reference | None = None
     reply: Reply | None = None
@@ -54,6 +63,7 @@ class Identity(Struct, gc=False):
 
 
 class Account(Struct, gc=False):
+    active: bool | None = None
     status: str | None = None
 
 
@@ -101,11 +111,15 @@ def _time(record: Record, received: int | None) -> int | None:
 def _post(row: Row, record: Record) -> Row:
     row.text = record.text
     row.lang = record.langs[0].partition("-")[0].lower() if record.langs else None
-    if record.facets:
+    if record.facets or record.tags or record.embed:
         features = [feature for facet in record.facets for feature in facet.features]
         row.hashtags = [feature.tag for feature in features if feature.tag]
+        row.hashtags += [tag for tag in record.tags if tag not in row.hashtags]
         row.mention_ids = [feature.did for feature in features if feature.did]
         row.mention_handles = [None] * len(row.mention_ids)
+        card = (record.embed.media or record.embed).external if record.embed else None
+        links = (*(feature.uri for feature in features), card.uri if card else None)
+        row.urls = list(dict.fromkeys(filter(None, links)))
     if record.embed and (quoted := record.embed.record):
         row.quoted_id, row.quoted_user_id = _post_at(quoted.record or quoted)
     if record.reply:
@@ -116,14 +130,14 @@ def _post(row: Row, record: Record) -> Row:
 def _add_commit(did: str, commit: Commit, received: int | None, sink: Sink) -> None:
     collection, record = commit.collection, commit.record
     relation, uri = _RELATIONS.get(collection), f"at://{did}/{collection}/{commit.rkey}"
-    if not (relation or collection in (POST, REPOST)) or commit.operation not in ("create", "delete"):
+    if not (relation or collection in (POST, REPOST)) or commit.operation not in (*_WRITES, "delete"):
         sink.skip("other commit")
     elif commit.operation == "delete":
-        sink.deletion(uri)
+        sink.deletion(uri, "post", received)
     elif record is None or not commit.rkey:
         raise UnreadableError("the commit has no record")
     elif collection == POST:
-        sink.tweet(_post(Row(uri, _time(record, received), did, None), record))
+        sink.tweet(_post(Row(uri, _time(record, received), did, None, received_at=received), record))
     else:
         subject, author = _post_at(record.subject)
         target = record.subject if relation == "follow" and isinstance(record.subject, str) else author
@@ -133,13 +147,24 @@ def _add_commit(did: str, commit: Commit, received: int | None, sink: Sink) -> N
             sink.put("links", relation, did, None, target, None, 1, _time(record, received), uri)
             sink.skip(relation)
         else:
-            time = _time(record, received)
-            sink.tweet(Row(uri, time, did, None, is_retweet=True, retweeted_id=subject, retweeted_user_id=author))
+            row = Row(uri, _time(record, received), did, None, is_retweet=True, received_at=received)
+            row.retweeted_id, row.retweeted_user_id = subject, author
+            sink.tweet(row)
+
+
+def _add_status(did: str, account: Account, received: int | None, sink: Sink) -> None:
+    """A deleted account may come back, but not with its posts. Any other inactive one is hidden until it is active."""
+    if account.status == "deleted":
+        sink.deletion(did, "account", received)
+    elif account.active is None or (not account.active and account.status in _OUT_OF_STEP):
+        sink.skip("account")
+    else:
+        sink.deletion(did, "account", received, "inactive", is_undone=account.active, kind="account")
 
 
 def _add_news(event: Event | Payload, handle: str | None, received: int | None, sink: Sink) -> None:
-    if event.account and event.account.status == "deleted":
-        sink.deletion(event.did)
+    if event.account:
+        _add_status(event.did, event.account, received, sink)
         return
     if handle and handle != "handle.invalid":
         sink.put("handles", event.did, handle, received)
@@ -168,7 +193,13 @@ def _is_envelope(keys: Keys) -> bool:
     return is_object(keys.get("payload")) and b'"did"' in bytes(keys["payload"])
 
 
+def _is_info(keys: Keys) -> bool:
+    """What the server says of the connection itself, such as that a cursor was too old."""
+    return b'subscribeEvents#info"' in bytes(keys.get("payload", b"")) and not _is_envelope(keys)
+
+
 FORMATS = (
+    Format("Bluesky", _is_info, dict[str, Raw], lambda _, sink: sink.skip("info"), exclusive=False),
     Format("Bluesky", lambda keys: "did" in keys and "kind" in keys, Event, _add_event),
     Format("Bluesky", _is_envelope, Envelope, _add_envelope),
 )

@@ -104,6 +104,7 @@ def to_batch(tweets: list[Tweet]) -> pa.RecordBatch:
         columns[name] = pa.concat_arrays([values, pa.nulls(len(others), values.type)])
     for name, values in _references(others).items():
         columns[name] = pa.concat_arrays([pa.nulls(len(retweets), values.type), values])
+    columns["received_at"] = pa.nulls(len(tweets), TWEETS.field("received_at").type)
     return pa.RecordBatch.from_pydict(columns, TWEETS)
 
 

@@ -63,7 +63,7 @@ class Converter:
         tweets["edit_of"] = only(first, pc.not_equal(first, tweets["id"]))
         tweets["lang"] = each_distinct(cells["lang"], _language, pa.string())
         tweets["is_withheld"] = pa.repeat(False, len(rows.lines))
-        tweets |= {name: pa.nulls(len(rows.lines), TWEETS.field(name).type) for name in TWEETS.names[-3:]}
+        tweets |= {name: pa.nulls(len(rows.lines), TWEETS.field(name).type) for name in TWEETS.names[-4:]}
         _refuse_code_page(cells["text"], faults)
         return pa.RecordBatch.from_pydict(tweets, TWEETS).filter(faults.sound)
 

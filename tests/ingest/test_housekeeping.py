@@ -1,0 +1,265 @@
+"""Moving, saving again and tidying up files never loses a tweet unasked, and never counts anything twice."""
+
+import gzip
+import itertools
+import json
+import random
+import shutil
+from collections import Counter
+
+import pytest
+from ingest_support import deletion, everything_in, ingest, lines, numbered
+from support import polilean, tweet, write_jsonl, write_study
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """Tweets 1 to 20 in two files, ingested."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "days").mkdir()
+    write_jsonl(tmp_path / "days/1.jsonl", numbered(1, 10))
+    write_jsonl(tmp_path / "days/2.jsonl", numbered(11, 20))
+    write_study(tmp_path, inputs=["days"])
+    ingest(tmp_path)
+    return tmp_path
+
+
+def test_an_only_copy_is_announced_when_it_leaves_and_deleted_only_by_name(project):
+    (project / "days/1.jsonl").unlink()
+    (project / "days").rename(project / "dumps")
+    write_study(project, inputs=["dumps"])
+    done = ingest(project, "-q")
+    assert (len(done.ids), "days/1.jsonl (10 tweets)" in done.output, "2.jsonl" in done.output) == (10, True, False)
+    assert ingest(project, "-q", "--force").output == ""
+    assert "--forget days/1.jsonl --prune" in ingest(project, "--prune", "--yes", "-q").output
+    status = json.loads(polilean("status", "--json", "-w", "work").stdout)
+    assert status["files_outside_the_study"] == ["days/1.jsonl"]
+    assert len(ingest(project, "--set", "inputs=[dumps, days/1.jsonl]").ids) == 20
+    ingest(project, "--forget", "days/1.jsonl", "--prune", "--yes")
+    assert "words é 1'" not in everything_in(project / "work")
+
+
+def test_moving_the_study_file_loses_nothing(project):
+    (project / "days/1.jsonl").unlink()
+    (project / "study.yaml").unlink()
+    (project / "configs").mkdir()
+    study = write_study(project / "configs", inputs=["../days"])
+    assert "days/1.jsonl (10 tweets)" in ingest(project, "-c", study, "--prune", "--yes", "-q").output
+    assert len(ingest(project, "-c", study, "--set", "inputs=[../days, days/1.jsonl]").ids) == 20
+
+
+def test_what_a_rewritten_file_no_longer_holds_is_an_only_copy_too(project):
+    write_jsonl(project / "days/1.jsonl", numbered(1, 4))
+    ingest(project)
+    assert "only copy" in ingest(project, "--set", "inputs=[days/2.jsonl]", "--prune", "--yes").output
+    assert len(ingest(project).ids) == 20
+
+
+def test_deletions_that_leave_the_study_are_announced_too(project):
+    write_jsonl(project / "days/3.jsonl", [deletion(1)])
+    ingest(project)
+    assert "3.jsonl (1 deletions)" in ingest(project, "-q", "--set", "inputs=['days/[12]*']").output
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_a_wrong_file_among_the_dumps_can_be_forgotten(project, is_removed):
+    wrong = write_jsonl(project / "days/3.jsonl", [tweet(99, 5, "another study")])
+    ingest(project)
+    if is_removed:
+        wrong.unlink()
+    assert "Did you mean days/3.jsonl" in ingest(project, "--forget", "days/3.json", code=2).output
+    done = ingest(project, "--forget", wrong, "-q")
+    assert (len(done.ids), "days/3.jsonl (1 tweets)" in done.output) == (20, True)
+    ingest(project, "--prune", "--yes")
+    assert len(ingest(project, "--force").ids) == 20
+    assert "another study" not in everything_in(done.work)
+    write_jsonl(wrong, numbered(21, 22))
+    assert ingest(project).ids == list(range(1, 23))
+
+
+def test_naming_a_forgotten_file_brings_it_back_even_after_a_prune(project):
+    assert len(ingest(project, "--forget", "days/1.jsonl", "--prune", "--yes").ids) == 10
+    assert len(ingest(project, "days/1.jsonl").ids) == 20
+
+
+def edge_list(pairs):
+    return "".join(f"{origin},{target}\n" for origin, target in [("from", "to"), *pairs]).encode()
+
+
+def links_of(done):
+    return Counter((int(link["from_id"]), int(link["to_id"])) for link in done.table("links"))
+
+
+PAIRS = [(number % 700, 1000 + number % 13) for number in range(3000)]
+
+
+@pytest.mark.parametrize("name", ["links.csv.gz", "links-all.csv.gz"])
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_an_edge_list_that_grows_and_is_compressed_counts_once(tmp_path, name, is_kept):
+    write_study(tmp_path, edges={"retweet": "links*"})
+    (tmp_path / "links.csv").write_bytes(edge_list(PAIRS[:2000]))
+    ingest(tmp_path)
+    (tmp_path / name).write_bytes(gzip.compress(edge_list(sorted(PAIRS))))
+    if not is_kept:
+        (tmp_path / "links.csv").unlink()
+    done = ingest(tmp_path, "-q")
+    assert (links_of(done), done.counts["edges"], "counts once" in done.output) == (Counter(PAIRS), 3000, is_kept)
+
+
+@pytest.mark.parametrize("name", ["links.csv", "links.csv.gz"])
+def test_an_edge_list_that_shrinks_says_how_many_links_left(tmp_path, name):
+    write_study(tmp_path, edges={"retweet": "links*"})
+    (tmp_path / "links.csv").write_bytes(edge_list(PAIRS))
+    ingest(tmp_path)
+    (tmp_path / "links.csv").unlink()
+    (tmp_path / name).write_bytes((gzip.compress if name.endswith("gz") else bytes)(edge_list(PAIRS[:1800])))
+    done = ingest(tmp_path, "-q")
+    assert (links_of(done), "1,200 links left the study" in done.output) == (Counter(PAIRS[:1800]), True)
+
+
+def test_lists_that_share_links_add_up_with_a_warning_if_they_share_most(tmp_path):
+    write_study(tmp_path, edges={"retweet": "*.csv"})
+    (tmp_path / "1.csv").write_bytes(edge_list(PAIRS[:100]))
+    (tmp_path / "2.csv").write_bytes(edge_list(PAIRS[90:200]))
+    done = ingest(tmp_path, "-q")
+    assert (links_of(done).total(), done.output) == (210, "")
+    (tmp_path / "3.csv").write_bytes(edge_list(PAIRS[110:210]))
+    assert "Most links of 3.csv are also in 2.csv" in ingest(tmp_path, "-q").output
+
+
+def export(file, seconds=True, ids=False):
+    """Five tweets, of which two differ only in their seconds."""
+    rows = [("ann", "01:05", "RT @bob: one"), ("ann", "01:31", "RT @bob: one"), ("ann", "02:00", "two")]
+    rows += [("cy", "01:05", "RT @bob: one"), ("cy", "07:59", "three")]
+    text = "id," * ids + "handle,created_at,text\n"
+    for number, (handle, time, words) in enumerate(rows, 1):
+        text += f"{number}," * ids + f"{handle},2020-10-13 18:{time if seconds else time[:2]},{words}\n"
+    file.write_text(text)
+
+
+@pytest.mark.parametrize("second", ["a.csv", "b.csv"])
+@pytest.mark.parametrize(("ids", "seconds"), [(False, False), (True, False), (True, True)])
+def test_an_export_saved_again_without_seconds_or_ids_does_not_double(tmp_path, second, ids, seconds):
+    columns = {"handle": "handle", "created_at": "created_at", "text": "text"}
+    write_study(tmp_path, inputs=["*.csv"], ingest={"columns": columns | ({"id": "id"} if ids else {})})
+    export(tmp_path / "a.csv", ids=ids)
+    before = ingest(tmp_path).rows
+    (tmp_path / "a.csv").unlink()
+    export(tmp_path / second, seconds)
+    write_study(tmp_path, inputs=["*.csv"], ingest={"columns": columns})
+    done = ingest(tmp_path)
+    assert (len(before), done.rows, done.counts["tweets"]) == (5, before, 5)
+
+
+def test_rows_without_ids_or_times_do_not_double_when_a_row_is_put_above_them(tmp_path):
+    write_study(tmp_path, inputs=["a.csv"], ingest={"columns": {"handle": "who", "text": "what"}})
+    (tmp_path / "a.csv").write_text("who,what\nann,one\nann,one\ncy,two\n")
+    ingest(tmp_path)
+    (tmp_path / "a.csv").write_text("who,what\nbob,new\nbob,newer\nbob,newest\nann,one\nann,one\ncy,two\n")
+    assert len(ingest(tmp_path).rows) == 6
+
+
+@pytest.mark.parametrize("grows", [False, True])
+def test_a_new_reading_with_other_authors_doubles_nothing(tmp_path, grows):
+    def read_as(author):
+        write_study(
+            tmp_path, inputs=["a.*"], ingest={"columns": {"handle": author, "created_at": "at", "text": "what"}}
+        )
+        return sorted(row["handle"] for row in ingest(tmp_path).table())
+
+    rows = "first,second,at,what\nann,a1,2020-10-13 18:01:05,one\nbob,b1,2020-10-13 18:02:05,two\ncy,,2020-10-13,six\n"
+    (tmp_path / "a.csv").write_text(rows)
+    read_as("first")
+    (tmp_path / "a.csv").unlink()
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress((rows + "di,d1,2020-10-13 18:03:05,three\n" * grows).encode()))
+    assert read_as("first") == ["ann", "bob", "cy", "di"][: 3 + grows]
+    assert [handle for handle in read_as("second") if handle] == ["a1", "b1", "d1"][: 2 + grows]
+
+
+class Household:
+    """Random housekeeping over dumps and edge lists, with a plain account of what the study should hold."""
+
+    def __init__(self, root, seed):
+        self.root, self.random, self.numbers = root, random.Random(seed), itertools.count(1)
+        self.dumps, self.study = root / "dumps", root
+        self.dumps.mkdir()
+        # By file on disk: its tweets' ids, or its links.
+        self.files = {}
+        self.stored, self.held, self.places = set(), set(), {"dumps"}
+        self.add("tweets")
+        self.add("links")
+
+    def more(self, kind):
+        numbers = [next(self.numbers) for _ in range(self.random.randint(1, 4))]
+        return numbers if kind == "tweets" else [(number, number % 3) for number in numbers]
+
+    def write(self, name):
+        rows = self.files[name]
+        content = edge_list(rows) if name.startswith("links") else lines(tweet(id, 5, "words") for id in rows)
+        (self.dumps / name).write_bytes(gzip.compress(content, mtime=0) if name.endswith(".gz") else content)
+
+    def add(self, kind=None):
+        kind = kind or self.random.choice(["tweets", "links"])
+        self.files[name := f"{kind}-{next(self.numbers)}"] = self.more(kind)
+        self.write(name)
+
+    def pick(self):
+        return self.random.choice(sorted(self.files))
+
+    def grow(self):
+        name = self.pick()
+        self.files[name] += self.more(name.partition("-")[0])
+        self.write(name)
+
+    def move(self, name, new):
+        (self.dumps / name).unlink()
+        self.files[new] = self.files.pop(name)
+        self.write(new)
+
+    def rename(self):
+        self.move(name := self.pick(), f"{name.partition('-')[0]}-{next(self.numbers)}")
+
+    def compress(self):
+        self.move(name := self.pick(), f"{name.removesuffix('.gz')}.gz")
+
+    def delete(self):
+        name = self.pick()
+        if sum(other[0] == name[0] for other in self.files) > 1:
+            (self.dumps / name).unlink()
+            del self.files[name]
+
+    def rename_the_folder(self):
+        self.dumps = self.dumps.rename(self.root / f"dumps-{next(self.numbers)}")
+
+    def move_the_study(self):
+        self.study = self.root / f"configs-{next(self.numbers)}"
+        self.study.mkdir()
+
+    def run(self, *arguments, dumps=None):
+        place = f"{'../' * (self.study != self.root)}{self.dumps.name}"
+        self.places.add(place)
+        folders = dumps or [place]
+        study = write_study(self.study, inputs=[f"{one}/tweets*" for one in folders], edges={"like": f"{place}/links*"})
+        done = ingest(self.root / "project", "-c", study, "-q", *arguments)
+        self.stored.update(*self.files.values())
+        assert set(links_of(done).values()) == {1}
+        found = {*done.ids, *links_of(done)}
+        assert set().union(*self.files.values()) <= found <= self.stored
+        assert self.held <= found or "left the study" in done.output
+        self.held = found
+        return done
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_housekeeping_loses_no_tweet_and_counts_no_link_twice(tmp_path, seed):
+    home = Household(tmp_path, seed)
+    steps = [home.add, home.grow, home.rename, home.compress, home.delete] * 2
+    steps += [home.rename_the_folder, home.move_the_study] * (seed % 2)
+    for _ in range(6):
+        home.run(*home.random.choice([[], [], ["--force"], ["--prune", "--yes"]]))
+        assert seed % 2 or home.held == home.stored
+        for step in home.random.choices(steps, k=3):
+            step()
+    home.run("--prune", "--yes")
+    shutil.rmtree(home.dumps)
+    assert set(home.run(dumps=sorted(home.places)).ids) == {row for row in home.stored if isinstance(row, int)}
