@@ -3,7 +3,7 @@
 import io
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -13,12 +13,14 @@ import pyarrow.parquet as pq
 
 from polilean_cli.errors import PolileanError
 from polilean_cli.readers.containers import Member, members_of
-from polilean_cli.readers.files import STORE_FORMAT, UNKNOWN, is_office_file, may_skip
-from polilean_cli.readers.framing import BLOCK_BYTES, SCRIPT, Layout, TooLongError, layout_of, read_lines, split_values
+from polilean_cli.readers.files import STORE_FORMAT, UNKNOWN, is_office_file, is_workbook, lists_includes, may_skip
+from polilean_cli.readers.framing import BLOCK_BYTES, SCRIPT, Layout, TooLongError, layout_in, read_lines, split_values
+from polilean_cli.readers.names import Names
 from polilean_cli.readers.records import RecordReader, is_record
 from polilean_cli.readers.schema import TWEETS
 from polilean_cli.readers.sink import Sink
 from polilean_cli.readers.streams import as_utf8
+from polilean_cli.readers.tabular.tables import read_table, read_workbook
 
 MAX_ARCHIVE_DEPTH = 3
 _TWEET_SCRIPTS = (b"tweet", b"tweets")
@@ -47,87 +49,92 @@ class DumpReader:
 
     def read_content(self, member: Member, stream: io.BufferedReader, label: str, sink: Sink) -> None:
         sink.member = label
+        if is_workbook(member.path) and stream.peek(2).startswith((b"PK", b"\xd0\xcf")):
+            self._read_copy(member, stream, sink, read_workbook)
+            return
         text = as_utf8(stream)
         head = text.peek(BLOCK_BYTES)
-        layout, script = layout_of(head), SCRIPT.match(head.removeprefix(b"\xef\xbb\xbf"))
+        layout, script = layout_in(text), SCRIPT.match(head.removeprefix(b"\xef\xbb\xbf"))
         if script and script[1] not in _TWEET_SCRIPTS:
             sink.tally.skipped.append(label)
         elif layout and _starts_as_data(member, head):
             before = (sum(sink.tally.formats.values()), sink.tally.unreadable)
-            read_json_records(member, text, layout, sink)
+            self.read_json(member, text, layout, sink)
             if sum(sink.tally.formats.values()) == before[0] and sink.tally.unreadable > before[1]:
-                _give_up(member, sink)
-        elif not self._read_table(member, stream, head, sink):
-            _give_up(member, sink)
+                _give_up(member, sink, f"{UNKNOWN} ({sink.tally.first_reason})")
+        elif head.startswith(b"PAR1"):
+            self._read_copy(member, stream, sink, _read_parquet)
+        elif b"\0\0" not in head[:1000] and (len(head) < BLOCK_BYTES // 2 or b"\n" in head or b"\r" in head):
+            self._read_copy(member, stream, sink, read_table)
+        else:
+            _give_up(member, sink, UNKNOWN)
 
-    def _read_table(self, member: Member, stream: io.BufferedReader, head: bytes, sink: Sink) -> bool:
-        is_parquet = head.startswith(b"PAR1")
-        has_lines = len(head) < BLOCK_BYTES // 2 or b"\n" in head or b"\r" in head
-        if not is_parquet and (not has_lines or b"\0\0" in head[:1000]):
-            return False
-        with tempfile.NamedTemporaryFile(dir=self.scratch) as copy:
-            stream.seek(0)
-            shutil.copyfileobj(stream, copy)
-            copy.flush()
+    def _read_copy(
+        self, member: Member, stream: io.BufferedReader, sink: Sink, read: Callable[[Path, Names, Sink], None]
+    ) -> None:
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            copy = Path(folder) / "table"
+            with copy.open("wb") as target:
+                stream.seek(0)
+                shutil.copyfileobj(stream, target)
             try:
-                return (is_parquet and _read_store(Path(copy.name), sink)) or self._read_export(Path(copy.name), sink)
+                read(copy, self._names_for(sink), sink)
             except (PolileanError, pa.ArrowInvalid) as error:
-                if may_skip(member.path):
-                    return False
-                sink.tally.failed[sink.member] = str(error).replace(copy.name, "it").replace(Path(copy.name).name, "it")
-                return True
+                _give_up(member, sink, str(error).replace(str(copy), "it"))
 
-    def _read_export(self, file: Path, sink: Sink) -> bool:
-        from polilean_cli.readers.tabular import open_tabular
+    def read_json(
+        self, member: Member, stream: io.BufferedReader, layout: Layout, sink: Sink, size: int = 2**62
+    ) -> tuple[int, bool]:
+        """Return what `read_lines` does: a document has no lines at which reading could resume."""
+        sink.companion = cache(member.companion)
+        reader = RecordReader(sink, self._names_for(sink), opens_wrappers=not lists_includes(member.path))
+        try:
+            if layout == "lines":
+                return read_lines(stream, size, reader.read_lines)
+            head = stream.peek(BLOCK_BYTES)
+            if layout == "wrapper" or SCRIPT.match(head.removeprefix(b"\xef\xbb\xbf")):
+                stream.read(head.index(b"{" if layout == "wrapper" else b"=") + 1)
+            blocks = iter(partial(stream.read, BLOCK_BYTES), b"")
+            for line, value in split_values(blocks, is_record, layout == "wrapper"):
+                reader.read(value, line, whole_line=False)
+        except TooLongError as error:
+            sink.tally.failed[sink.member] = str(error)
+        finally:
+            reader.close()
+        return 0, False
 
-        if (table := open_tabular(file, self.columns)) is None:
-            return False
-        sink.pack()
-        sink.credit(table.name, 0)
-        for batch in table.batches(sink.reject, sink.skip):
-            sink.batch("tweets", batch)
-            sink.credit(table.name, len(batch))
-        return True
+    def _names_for(self, sink: Sink) -> Names:
+        names = _names(tuple(self.columns.items()))
+        sink.author = names.author
+        return names
+
+
+@cache
+def _names(columns: tuple[tuple[str, str], ...]) -> Names:
+    return Names(dict(columns))
 
 
 def has_lines(member: Member, text: io.BufferedReader) -> bool:
     """Whether the file can be read in stretches, each a run of lines."""
-    head = text.peek(BLOCK_BYTES)
-    return layout_of(head) == "lines" and _starts_as_data(member, head)
+    return _starts_as_data(member, text.peek(BLOCK_BYTES)) and layout_in(text) == "lines"
 
 
 def _starts_as_data(member: Member, head: bytes) -> bool:
     """A README may quote a tweet, but does not start with one."""
     start = head.lstrip(b"\xef\xbb\xbf \t\r\n")
-    return not may_skip(member.path) or start.startswith((b"{", b"[", b"window.YTD"))
+    return not may_skip(member.path) or start.startswith((b"{", b"[", b"window.YTD", b"Grailbird"))
 
 
-def read_json_records(
-    member: Member, stream: io.BufferedReader, layout: Layout, sink: Sink, size: int = 2**62
-) -> tuple[int, bool]:
-    """Return what `read_lines` does: a document has no lines at which reading could resume."""
-    sink.companion = cache(member.companion)
-    reader = RecordReader(sink)
-    try:
-        if layout == "lines":
-            return read_lines(stream, size, reader.read_lines)
-        head = stream.peek(BLOCK_BYTES)
-        if SCRIPT.match(head.removeprefix(b"\xef\xbb\xbf")):
-            stream.read(head.index(b"=") + 1)
-        for line, value in split_values(iter(partial(stream.read, BLOCK_BYTES), b""), is_record):
-            reader.read(value, line, whole_line=False)
-    except TooLongError as error:
-        sink.tally.failed[sink.member] = str(error)
-    finally:
-        reader.close()
-    return 0, False
-
-
-def _give_up(member: Member, sink: Sink) -> None:
+def _give_up(member: Member, sink: Sink, reason: str) -> None:
     if may_skip(member.path):
         sink.tally.skipped.append(sink.member)
     else:
-        sink.tally.failed[sink.member] = UNKNOWN
+        sink.tally.failed[sink.member] = reason
+
+
+def _read_parquet(file: Path, names: Names, sink: Sink) -> None:
+    if not _read_store(file, sink):
+        read_table(file, names, sink)
 
 
 def _read_store(file: Path, sink: Sink) -> bool:

@@ -35,8 +35,17 @@ def may_skip(path: str) -> bool:
 
 
 def is_office_file(path: str) -> bool:
-    """Office files are zip archives, but hold no dumps."""
-    return path.lower().endswith((".docx", ".xlsx", ".ods", ".odt"))
+    """Office files are zip archives, but are no folders of dumps."""
+    return is_workbook(path) or path.lower().endswith((".docx", ".odt"))
+
+
+def is_workbook(path: str) -> bool:
+    return path.lower().removesuffix(".gz").endswith((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"))
+
+
+def lists_includes(path: str) -> bool:
+    """Whether the name is that of the file in which academictwitteR keeps the tweets that were only referred to."""
+    return PurePosixPath(path).name.startswith("users_")
 
 
 def companions(path: str) -> dict[str, str]:
@@ -61,6 +70,14 @@ class Tally(Struct, omit_defaults=True):
     first_reason: str = ""
     blank_lines: int = 0
     rounded_ids: int = 0
+    # Tweets that lack an author or a time, those given the study's author, and retweets that do not say of whom.
+    without_author: int = 0
+    without_time: int = 0
+    given_author: int = 0
+    without_original: int = 0
+    # Which columns were taken for which fields, and what is wrong with the study's mapping if it was not followed.
+    columns: list[str] = field(default_factory=list)
+    mismatch: str = ""
     # Records by the format that read them.
     formats: dict[str, int] = field(default_factory=dict)
     # Members of an archive, or "" for the file itself: those cut short, those that are no data, and why some failed.
@@ -82,6 +99,12 @@ def total(tallies: Iterable[Tally]) -> Tally:
         whole.first_reason = whole.first_reason or tally.first_reason
         whole.blank_lines += tally.blank_lines
         whole.rounded_ids += tally.rounded_ids
+        whole.without_author += tally.without_author
+        whole.without_time += tally.without_time
+        whole.given_author += tally.given_author
+        whole.without_original += tally.without_original
+        whole.columns += [taken for taken in tally.columns if taken not in whole.columns]
+        whole.mismatch = whole.mismatch or tally.mismatch
         whole.cut += tally.cut
         whole.skipped += tally.skipped
         whole.failed |= tally.failed

@@ -3,7 +3,6 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polilean_cli.readers.row import hashtags_in, mentions_in
 from polilean_cli.readers.schema import STRINGS, TIME, TWEETS
 
 # A number with a point or an exponent has been through a float.
@@ -25,12 +24,6 @@ def unescape(texts: pa.Array) -> pa.Array:
     for escape, character in (("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")):
         texts = pc.replace_substring(texts, escape, character)
     return texts
-
-
-def entities_from_text(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """The mentioned handles and the hashtags of each text."""
-    values = [text or "" for text in texts.to_pylist()]
-    return pa.array(list(map(mentions_in, values)), STRINGS), pa.array(list(map(hashtags_in, values)), STRINGS)
 
 
 def finish(tweets: pa.RecordBatch) -> tuple[pa.RecordBatch, int]:

@@ -4,6 +4,7 @@ import io
 import itertools
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import BinaryIO, Literal
 
 import msgspec
@@ -18,12 +19,17 @@ _LINES_BYTES = 2**19
 TOO_LONG = b"\ntoo long"
 
 Buffer = bytes | memoryview
-Layout = Literal["lines", "document"]
-SCRIPT = re.compile(rb"\s*window\.YTD\.(\w+)\.part\d+\s*=")
-_ARRAY = re.compile(rb"\s*\[\s*(?:[{\]]|$)")
+Layout = Literal["lines", "document", "wrapper"]
+SCRIPT = re.compile(rb"\s*(?:window\.YTD|Grailbird\.data)\.(\w+?)(?:\.part\d+|_\d+_\d+)\s*=")
+# A record as a JSON string, or as Python prints it.
+QUOTED_RECORD = re.compile(rb"""\s*(?:"\{\\"|b'\{"|\[?\{u?')""")
+# An object that soon opens a list of objects, or that starts with one under an id.
+_WRAPPER = re.compile(rb'\s*\{\s*(?:"\d+"\s*:\s*\{|[^\[]{0,2000}:\s*\[[\s\[]*\{)')
+_ARRAY = re.compile(rb"\s*\[\s*(?:[{\]]|\"\{|\[[\s\[\],]*\{|$)")
 _INDENTED = re.compile(rb"\s*\{[^\n]*\n[ \t]+\"|\s*\{\s*\n")
 _SURROGATE = re.compile(rb"\\u[dD]")
 _BETWEEN = re.compile(rb"(?:[\s,\[\]\0]+|\xef\xbb\xbf)*+")
+_BETWEEN_IN_WRAPPER = re.compile(rb'(?:[^"{]+|"(?:[^"\\]+|\\.)*+")*+')
 _OPENING = re.compile(rb'\{\s*"')
 _AFTER_A_RECORD = re.compile(rb"\s*(?:,?\s*\{|[,\]]?\s*$)")
 _AFTER_A_KEY = re.compile(rb'(?:[{,]\s*"(\w+)|)"\s*:\s*$')
@@ -51,12 +57,34 @@ def layout_of(head: bytes) -> Layout | None:
         # A file that was split by size starts in the middle of a line.
         lines = head.split(b"\n", 20)[:20]
         whole = (line for line in lines if line.startswith(b'{"') and _value_end(line, 0))
-        return "lines" if not head.strip() or any(whole) else None
+        return "lines" if not head.strip() or any(whole) or QUOTED_RECORD.match(head) else None
     if (end := _value_end(head, 0)) is None:
         return "document" if _INDENTED.match(head) else "lines"
     value = head[:end].strip()
     is_alone = end == len(head) or b"\n" in head[len(head[:end].rstrip()) : end]
     return "lines" if is_alone and b"\n" not in value else "document"
+
+
+def layout_in(stream: io.BufferedReader) -> Layout | None:
+    """`layout_of`, unless the file is one object around more records than can be held at once."""
+    head = stream.peek(BLOCK_BYTES)
+    if not _WRAPPER.match(head.removeprefix(b"\xef\xbb\xbf")):
+        return layout_of(head)
+    window = _Window(iter(partial(stream.read, BLOCK_BYTES), b""))
+    while window.grow() and _is_unfinished(window.scan.removeprefix(b"\xef\xbb\xbf")):
+        if len(window.scan) >= MAX_RECORD_BYTES:
+            stream.seek(0)
+            return "wrapper"
+    stream.seek(0)
+    return layout_of(head)
+
+
+def _is_unfinished(data: bytes) -> bool:
+    try:
+        _skip_value(data)
+    except (msgspec.DecodeError, RecursionError) as error:
+        return "truncated" in str(error)
+    return False
 
 
 def skip_line(stream: BinaryIO, most: int) -> bool:
@@ -95,15 +123,21 @@ def read_lines(stream: io.BufferedReader, size: int, read: Callable[[list[Buffer
     return count, is_whole
 
 
-def split_values(blocks: Iterator[bytes], is_record: Callable[[bytes], bool]) -> Iterator[tuple[int, bytes]]:
-    """Yield each object with its line, looking inside arrays. A damaged stretch is yielded as one value."""
-    window = _Window(blocks)
-    line = 1
+def split_values(
+    blocks: Iterator[bytes], is_record: Callable[[bytes], bool], in_wrapper: bool = False
+) -> Iterator[tuple[int, bytes]]:
+    """Yield each object with its line, looking inside arrays. A damaged stretch is yielded as one value.
+
+    The blocks may start just inside a wrapper, whose keys, plain values and `includes` are then passed over.
+    """
+    window, between = _Window(blocks), _BETWEEN_IN_WRAPPER if in_wrapper else _BETWEEN
+    line, is_beside = 1, False
     while True:
-        start = _BETWEEN.match(window.scan, window.at).end()  # type: ignore[union-attr]
+        start = between.match(window.scan, window.at).end()  # type: ignore[union-attr]
+        is_beside = is_beside or (in_wrapper and window.scan.find(_INCLUDES, window.at, start) >= 0)
         line += window.scan.count(b"\n", window.at, start)
         window.at = start
-        end = _value_end(window.scan, start) if window.scan.startswith(b"{", start) else None
+        end = _value_end(window.scan, start) if window.scan.startswith((b"{", b'"{\\"'), start) else None
         if end is None:
             if window.grow():
                 continue
@@ -114,8 +148,9 @@ def split_values(blocks: Iterator[bytes], is_record: Callable[[bytes], bool]) ->
                 raise TooLongError(line)
             end = end or len(window.scan)
             yield line, window.data[start:end].rstrip(b"[], \t\r\n")
-        else:
+        elif not is_beside:
             yield line, window.data[start:end]
+        is_beside = False
         line += window.scan.count(b"\n", start, end)
         window.at = end
 

@@ -9,12 +9,16 @@ from typing import Any
 import msgspec
 
 from polilean_cli.readers.files import BAD_JSON
-from polilean_cli.readers.formats import recognise, v1, v1_bulk
-from polilean_cli.readers.formats.base import Format, Keys
-from polilean_cli.readers.framing import MAX_RECORD_BYTES, TOO_LONG, Buffer, split_values
+from polilean_cli.readers.formats import WITHOUT_TWEETS, recognise, v1, v1_bulk
+from polilean_cli.readers.formats.base import Format, Keys, decode_keys, is_list, is_object
+from polilean_cli.readers.framing import MAX_RECORD_BYTES, QUOTED_RECORD, TOO_LONG, Buffer, split_values
 from polilean_cli.readers.lenient import decode_leniently, parse_leniently
+from polilean_cli.readers.names import Names
 from polilean_cli.readers.row import UnreadableError
 from polilean_cli.readers.sink import Sink
+from polilean_cli.readers.tabular.records import FlatRecords
+from polilean_cli.readers.wrappers import is_by_columns, pandas_rows, records_in
+from polilean_cli.tables.literals import parse_literal
 
 _PACK_BYTES = 4 * 2**20
 _REFUSALS = (ValueError, msgspec.DecodeError, RecursionError)
@@ -23,7 +27,10 @@ _BULK_BYTES = 16 * 2**20
 # After a block with no regular v1.1 tweet, this many are read without looking for one.
 _BULK_PAUSE = 64
 _decode_regular = msgspec.json.Decoder(v1_bulk.Tweet).decode
-_decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_decode_flat = msgspec.json.Decoder(dict[str, Any]).decode
+# A stream with `delimited=length` puts each record's length on the line before it.
+_MAX_LENGTH_DIGITS = 6
+_MAX_SHAPES = 1000
 
 
 @cache
@@ -37,7 +44,7 @@ def _refuse(_: Buffer) -> None:
 
 def is_record(data: bytes) -> bool:
     try:
-        return recognise(_decode_keys(data)) is not None
+        return recognise(decode_keys(data)) is not None
     except _REFUSALS:
         return False
 
@@ -45,8 +52,11 @@ def is_record(data: bytes) -> bool:
 class RecordReader:
     """Most records are in the format of the one before, so that is tried first."""
 
-    def __init__(self, sink: Sink) -> None:
-        self._sink = sink
+    def __init__(self, sink: Sink, names: Names, opens_wrappers: bool = True) -> None:
+        self._sink, self._names, self._opens_wrappers = sink, names, opens_wrappers
+        self._flat = FlatRecords(names, sink)
+        # The keys of the flat records met so far.
+        self._shapes: set[tuple[str, ...]] = set()
         self._usual: Format | None = None
         self._decode: Callable[[Buffer], Any] = _refuse
         self._add: Callable[[Any, Sink], None] = lambda *_: None
@@ -91,7 +101,7 @@ class RecordReader:
                     sink.line = line
                     sink.each([msgspec.convert(tweet, v1.Tweet, from_attributes=True)], v1.to_row)
             else:
-                sink.batch("tweets", batch)
+                sink.regular_tweets(batch)
         self._regular, self._regular_lines, self._regular_bytes = [], [], 0
 
     def read(self, data: Buffer, line: int, whole_line: bool = True) -> None:
@@ -110,6 +120,8 @@ class RecordReader:
     def close(self) -> None:
         self._pack_regular()
         self._end_streak()
+        self._flat.close()
+        self._sink.end_file()
 
     def _end_streak(self) -> None:
         if self._usual and self._streak:
@@ -118,11 +130,13 @@ class RecordReader:
 
     def _read_unusual(self, data: bytes, whole_line: bool) -> None:
         sink = self._sink
-        if not data.strip():
+        if not (bare := data.strip()) or (bare.isdigit() and len(bare) <= _MAX_LENGTH_DIGITS):
             sink.tally.blank_lines += 1
             return
         if data == TOO_LONG or len(data) > MAX_RECORD_BYTES:
             sink.reject(sink.line, f"longer than {MAX_RECORD_BYTES >> 20} MB")
+            return
+        if QUOTED_RECORD.match(data) and self._read_quoted(data):
             return
         try:
             data, keys = _with_keys(data)
@@ -137,6 +151,16 @@ class RecordReader:
         except _REFUSALS as error:
             sink.reject(sink.line, "nested too deeply" if isinstance(error, RecursionError) else str(error))
 
+    def _read_quoted(self, data: bytes) -> bool:
+        try:
+            value = parse_literal(data.decode(errors="replace"))
+        except ValueError:
+            return False
+        line = self._sink.line
+        for item in value if isinstance(value, list) else [value]:
+            self.read(item.encode() if isinstance(item, str) else msgspec.json.encode(item), line, whole_line=False)
+        return True
+
     def _read_several(self, data: bytes, reason: str) -> None:
         """A line may hold an array, records run together, or a cut record with a whole one after it."""
         line, found = self._sink.line, False
@@ -150,8 +174,12 @@ class RecordReader:
 
     def _read_recognised(self, data: bytes, keys: Keys) -> None:
         sink = self._sink
-        if not (known := recognise(keys)):
-            raise UnreadableError("not a record of any known format")
+        known = self._format_of(keys)
+        if (known is None or known in WITHOUT_TWEETS) and self._read_by_names(data, keys):
+            return
+        if known is None:
+            self._flat.refuse(parse_leniently(data))
+            return
         sink.credit(known.name, 1)
         try:
             record = _decoder(known)(data)
@@ -162,11 +190,51 @@ class RecordReader:
             self._end_streak()
             self._usual, self._decode, self._add = known, _decoder(known), known.add
 
+    def _format_of(self, keys: Keys) -> Format | None:
+        known = None if is_by_columns(keys, self._names) else recognise(keys)
+        is_home_made = known and known.vocabulary and any(map(self._names.fields, keys.keys() - known.vocabulary))
+        return None if is_home_made else known
+
+    def _read_by_names(self, data: bytes, keys: Keys) -> bool:
+        """Read a flat record, or the records inside a wrapper. False if it is neither."""
+        has_text = any(
+            "text" in self._names.fields(key) and not (is_list(value) or is_object(value))
+            for key, value in keys.items()
+        )
+        inner: list[Any] = []
+        if self._opens_wrappers and not has_text:
+            inner = pandas_rows(keys, self._names) or records_in(keys, self._is_tweet)
+        # A record may keep its text in an object of its own, and its author outside that.
+        may_be_flat = not inner or (len(inner) == 1 and not is_record(inner[0]))
+        if may_be_flat and self._flat.is_tweet(self._with_fields(keys)):
+            self._flat.add(parse_leniently(data))
+            if len(self._shapes) < _MAX_SHAPES and has_text:
+                self._end_streak()
+                self._shapes.add(tuple(keys))
+                self._usual, self._decode, self._add = None, _decode_flat, self._add_flat
+            return True
+        line = self._sink.line
+        for value in inner:
+            self.read(value, line, whole_line=False)
+        return bool(inner)
+
+    def _add_flat(self, record: dict[str, Any], _: Sink) -> None:
+        if tuple(record) not in self._shapes:
+            raise UnreadableError
+        self._flat.add(record)
+
+    def _with_fields(self, keys: Keys) -> dict[str, Any]:
+        return {key: parse_leniently(bytes(value)) for key, value in keys.items() if self._names.leads_on(key)}
+
+    def _is_tweet(self, value: msgspec.Raw) -> bool:
+        known = self._format_of(keys := decode_keys(value))
+        return (known is not None and known not in WITHOUT_TWEETS) or self._flat.is_tweet(self._with_fields(keys))
+
 
 def _with_keys(data: bytes) -> tuple[bytes, Keys]:
     """The record, repaired if need be, and its top-level keys."""
     try:
-        return data, _decode_keys(data)
+        return data, decode_keys(data)
     except RecursionError:
         raise UnreadableError("nested too deeply") from None
     except _REFUSALS:
@@ -174,6 +242,6 @@ def _with_keys(data: bytes) -> tuple[bytes, Keys]:
             raise UnreadableError("not a JSON object") from None
     repaired = json.dumps(parse_leniently(data)).encode()
     try:
-        return repaired, _decode_keys(repaired)
+        return repaired, decode_keys(repaired)
     except _REFUSALS:
         raise UnreadableError(BAD_JSON) from None

@@ -1,5 +1,6 @@
 """One tweet on its way to the table, and the rules that several formats share."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -67,8 +68,11 @@ _MIN_MILLISECONDS = 10**11
 _LAST_MILLISECOND = 253_370_764_800_000
 MAX_COUNT = 10**12
 _PREFIX = re.compile(r"RT @(\w+):?\s?", re.ASCII)
+# API v2 cuts a long post at 280 characters, and adds a link to it.
+LONG_POST = r"(?s)^.{260,}… https://t\.co/\w+$"
 _MENTION = re.compile(r"@(?<![\w/@]@)([A-Za-z0-9_]{1,20})")
-_HASHTAG = re.compile(r"#(?<![\w/&]#)(\d*[^\W\d]\w*)")
+# Accents and the vowels of Arabic and Indic scripts are marks, which `\w` leaves out.
+_HASHTAG = re.compile(r"#(?<![\w/&]#)(\d*[^\W\d][\w\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0981-\u0e4e\u200c]*)")
 # A link ends before the sentence's punctuation. One that ends in an ellipsis was cut.
 _URL = re.compile(r"""https?://(?=[^\s<>"…]*(?:[\s<>"]|$))[^\s<>"]*[^\s<>".,;:!?')\]”’]""")
 
@@ -120,6 +124,16 @@ def parse_time(text: str) -> int:
     if not 0 <= milliseconds < _LAST_MILLISECOND:
         raise UnreadableError("the time is not a date")
     return milliseconds
+
+
+def content_id(author: str | None, time: int | None, text: str | None, retweeted: str | None, line: int) -> str:
+    """For a tweet whose id is missing or rounded. Seconds do not count, since a spreadsheet drops them.
+
+    Tweets with no time to tell them apart are told apart by their line.
+    """
+    moment = f"line {line}" if time is None else time // 60_000
+    content = f"{(author or '').lower()}\t{moment}\t{(retweeted or '').lower()}\t{' '.join((text or '').split())}"
+    return f"row-{hashlib.sha256(content.encode()).hexdigest()[:24]}"
 
 
 def unescaped(text: str) -> str:

@@ -5,17 +5,21 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec.structs import astuple
 
 from polilean_cli.readers.files import Tally
 from polilean_cli.readers.finish import ROUNDED, finish
-from polilean_cli.readers.row import Row, UnreadableError
+from polilean_cli.readers.row import Row, UnreadableError, content_id, retweet_from_prefix
 from polilean_cli.readers.schema import TABLES
+from polilean_cli.tables.values import is_id
 
 TABLE_ROWS = 200_000
 _TABLE_BYTES = 48 * 2**20
 # Past this, rejects are still counted.
 _REJECTS_LISTED = 100_000
+# When this many tweets start with `RT @` before any is marked as a retweet, the dump has no such mark.
+_TYPED_HELD = 10_000
 _ROUNDED = re.compile(ROUNDED)
 Item = TypeVar("Item")
 
@@ -29,19 +33,46 @@ class Sink:
         self.line = 0
         # Reads a file that lies beside the present one, given what to call it.
         self.companion: Callable[[str], bytes | None] = lambda _: None
+        # Who wrote the tweets that name no author, if the study says.
+        self.author: str | None = None
         self._save = save
+        self._typed: list[Row] = []
+        self._marks_retweets = False
         self._tweets: list[Row] = []
         self._others: dict[str, list[tuple[Any, ...]]] = {name: [] for name in TABLES if name != "tweets"}
         self._batches: dict[str, list[pa.RecordBatch]] = {name: [] for name in TABLES}
         self._waiting = dict.fromkeys(TABLES, (0, 0))
 
     def tweet(self, row: Row) -> None:
-        if not row.id.isdigit():
-            if not row.id:
-                raise UnreadableError("the tweet has no id")
-            if _ROUNDED.match(row.id):
-                raise UnreadableError(f"the id {row.id[:30]} has been rounded")
-        self._tweets.append(row)
+        if not row.id.isdigit() and (not row.id or _ROUNDED.match(row.id)):
+            if not (author := row.handle or row.user_id):
+                raise UnreadableError("the tweet has neither an exact id nor an author")
+            self.tally.rounded_ids += bool(row.id)
+            row.id = content_id(author, row.created_at, row.text, row.retweeted_handle, self.line)
+        if row.is_retweet:
+            self._marks_retweets = True
+        if row.is_manual_retweet and not self._marks_retweets:
+            self._typed.append(row)
+            if len(self._typed) >= _TYPED_HELD:
+                self._release_typed()
+        else:
+            self._tweets.append(row)
+
+    def regular_tweets(self, batch: pa.RecordBatch) -> None:
+        self._marks_retweets |= bool(batch["is_retweet"].true_count)
+        self.batch("tweets", batch)
+
+    def end_file(self) -> None:
+        self._release_typed()
+        self._marks_retweets = False
+
+    def _release_typed(self) -> None:
+        """`RT @handle` was typed by hand if the file marks real retweets, and is their only mark if it does not."""
+        if not self._marks_retweets:
+            for row in self._typed:
+                retweet_from_prefix(row)
+        self._tweets += self._typed
+        self._typed.clear()
 
     def each(self, items: Iterable[Item], convert: Callable[[Item], Row]) -> None:
         """The tweets of a page, of which a bad one does not cost the rest."""
@@ -63,9 +94,10 @@ class Sink:
     def skip(self, kind: str, records: int = 1) -> None:
         self.tally.non_tweets[kind] = self.tally.non_tweets.get(kind, 0) + records
 
-    def reject(self, line: int, reason: str) -> None:
+    def reject(self, line: int, reason: str, in_full: str = "") -> None:
+        """`in_full` is the reason with its remedy, where that is too long to list for every record."""
         self.tally.unreadable += 1
-        self.tally.first_reason = self.tally.first_reason or reason
+        self.tally.first_reason = self.tally.first_reason or in_full or reason
         if self.tally.unreadable <= _REJECTS_LISTED:
             self.put("rejects", self.member, line, reason)
 
@@ -106,4 +138,21 @@ class Sink:
         if table == "tweets":
             batch, rounded = finish(batch)
             self.tally.rounded_ids += rounded
+            batch = self._with_gaps_counted(batch)
         self._save(table, pa.Table.from_batches([batch]))
+
+    def _with_gaps_counted(self, tweets: pa.RecordBatch) -> pa.RecordBatch:
+        """With the study's author on the tweets that name none."""
+        no_author, no_original = (
+            pc.and_(tweets[f"{whose}user_id"].is_null(), tweets[f"{whose}handle"].is_null())
+            for whose in ("", "retweeted_")
+        )
+        self.tally.without_original += pc.and_(no_original, tweets["is_retweet"]).true_count
+        self.tally.without_time += tweets["created_at"].null_count
+        if not (self.author and no_author.true_count):
+            self.tally.without_author += no_author.true_count
+            return tweets
+        self.tally.given_author += no_author.true_count
+        name = "user_id" if is_id(self.author) else "handle"
+        filled = pc.if_else(no_author, self.author.removeprefix("@"), tweets[name])
+        return tweets.set_column(tweets.schema.get_field_index(name), name, filled)

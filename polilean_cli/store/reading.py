@@ -14,7 +14,7 @@ from polilean_cli.diagnostics import log
 from polilean_cli.pipeline.files import fingerprint, keep_only
 from polilean_cli.pipeline.workers import Resources
 from polilean_cli.readers.dumps import DumpReader
-from polilean_cli.readers.files import companions
+from polilean_cli.readers.files import companions, total
 from polilean_cli.readers.schema import TABLES
 from polilean_cli.readers.streams import InputError, buffered
 from polilean_cli.store.catalogue import READER_VERSION, Chunk, Record, Segment, Store
@@ -127,9 +127,10 @@ class Reading:
         job.sample = _sample_of(source, source.size)
 
     def _final_reader(self, job: _Job, chunks: list[Chunk]) -> str:
-        """The column mapping bears only on files that are not plain lines of JSON."""
-        is_lines = any(chunk.lines for chunk in chunks) or job.source.relation
-        return fingerprint([job.reader, None if is_lines else self._columns])
+        """The column mapping does not bear on an edge list, nor on tweets just as API v1.1 gave them."""
+        tally = total(chunk.tally for chunk in chunks)
+        is_plain = tally.formats.keys() <= {"v1.1", "notices"} and tally.tweets and not tally.failed
+        return fingerprint([job.reader, None if is_plain or job.source.relation else self._columns])
 
     def _is_sound(self, chunk: Chunk) -> bool:
         return all(self._store.is_sound(segment, self._thorough) for segment in chunk.segments)

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path, PurePath
 from typing import Any
@@ -13,7 +14,7 @@ import pyarrow.parquet as pq
 from polilean_cli.diagnostics import Counts, Diagnostics, log
 from polilean_cli.errors import PolileanError
 from polilean_cli.pipeline.files import replacing
-from polilean_cli.readers.files import BAD_JSON, UNKNOWN, is_office_file, may_skip, total
+from polilean_cli.readers.files import BAD_JSON, UNKNOWN, may_skip, total
 from polilean_cli.store.catalogue import Record, Segment, Store
 from polilean_cli.store.partitions import Partitions
 from polilean_cli.tables.arrow import read_parquet, write_csv
@@ -38,8 +39,6 @@ def fault_of(record: Record) -> str | None:
         return None
     if record.error:
         return record.error
-    if is_office_file(record.path):
-        return "it is a spreadsheet. Save it as CSV, with the ids as text"
     is_first_line_unfinished = [(chunk.lines, chunk.end) for chunk in record.chunks] == [(1, 0)]
     if tally.unreadable and not (tally.formats or tally.failed):
         return (
@@ -64,7 +63,7 @@ def refusal(faults: dict[str, str], accepted: Sequence[str], outcome: str) -> Po
     if len(faults) > len(shown):
         lines.append(f"{len(faults) - len(shown):,} more files failed: see ingest/files.json.")
     if UNKNOWN in faults.values():
-        lines.append("A table in another layout needs `ingest.columns`; a list of bare ids cannot be read.")
+        lines.append("Tweets are read from JSON, CSV, Parquet and workbooks. A list of bare ids cannot be read.")
     setting = json.dumps([*accepted, *dict(shown)], ensure_ascii=False)
     lines += [
         outcome,
@@ -105,6 +104,7 @@ def describe(record: Record) -> dict[str, Any]:
     }
     details = {
         "relation": record.relation,
+        "columns": tally.columns,
         "non_tweets": tally.non_tweets,
         "cut_short": record.is_cut or bool(tally.cut),
         "skipped_members": sum(map(bool, tally.skipped)),
@@ -161,6 +161,8 @@ def count(records: list[Record], segments: list[Segment], partitions: Partitions
         "unreadable": tally.unreadable,
         "blank_lines": tally.blank_lines,
         "rounded_ids": tally.rounded_ids,
+        "tweets_without_author": tally.without_author,
+        "retweets_without_original": tally.without_original,
         "links": sum(pq.read_metadata(file).num_rows for file in (partitions.folder / "links").iterdir()),
     }
     return counts | ({"newest_tweet": newest} if newest else {})
@@ -185,7 +187,7 @@ def tell(diagnostics: Diagnostics, records: list[Record], is_new: Callable[[Reco
             record.tally.unreadable
         ),
         "Cut short, and read up to the last whole line: {}.": lambda record: record.is_cut or record.tally.cut,
-        "Rounded ids of authors or referenced tweets were left empty in {}.": lambda record: record.tally.rounded_ids,
+        "Ids are rounded in {}. Handles, times and texts stand in for them.": lambda record: record.tally.rounded_ids,
         "Rewritten since first read: {}. The tweets that went missing from it stay in the study.": lambda record: (
             record.earlier
         ),
@@ -194,6 +196,7 @@ def tell(diagnostics: Diagnostics, records: list[Record], is_new: Callable[[Reco
         if files := [record for record in read if applies(record)]:
             say = diagnostics.warn if any(map(is_new, files)) else diagnostics.note
             say(sentence.format(listing(record.path for record in files)))
+    _tell_columns(diagnostics, read, is_new)
     if spoilt := next((record for record in read if is_new(record) and record.tally.unreadable), None):
         # Logged and not noted, since a reason may quote a cell.
         log.warning("The first reason in %s: %s.", spoilt.path, spoilt.tally.first_reason.removesuffix("."))
@@ -205,3 +208,26 @@ def tell(diagnostics: Diagnostics, records: list[Record], is_new: Callable[[Reco
         diagnostics.note(
             f"Records that are not tweets: {', '.join(f'{kind} {number:,}' for kind, number in kinds.items())}."
         )
+
+
+def _tell_columns(diagnostics: Diagnostics, records: list[Record], is_new: Callable[[Record], bool]) -> None:
+    """Say which columns were read, and what the files lack."""
+    gaps = {
+        "without_author": "Tweets without an author, which count for no account: {:,} in {}. "
+        "If one account wrote them all, set ingest.columns.author.",
+        "without_original": "Retweets that do not say of whom, and so link no accounts: {:,} in {}.",
+        "without_time": "Tweets without a time: {:,} in {}. If a column holds it, set ingest.columns.created_at.",
+        "given_author": "Tweets taken to be by ingest.columns.author: {:,} in {}.",
+    }
+    for gap, sentence in gaps.items():
+        if files := {record.path: number for record in records if (number := getattr(record.tally, gap))}:
+            is_news = gap != "given_author" and any(is_new(record) for record in records if record.path in files)
+            (diagnostics.warn if is_news else diagnostics.note)(sentence.format(sum(files.values()), listing(files)))
+    if unfit := next((record for record in records if is_new(record) and record.tally.mismatch), None):
+        diagnostics.warn(f"{listing([unfit.path])}: {unfit.tally.mismatch}")
+    files_by_columns = defaultdict(list)
+    for record in filter(is_new, records):
+        for columns in record.tally.columns:
+            files_by_columns[columns].append(record.path)
+    for columns, paths in files_by_columns.items():
+        log.info("  columns of %s: %s", listing(paths), columns)

@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from polilean_cli.errors import PolileanError
 from polilean_cli.readers.containers import Member, file_member, members_of
-from polilean_cli.readers.dumps import DumpReader, has_lines, read_json_records
+from polilean_cli.readers.dumps import DumpReader, has_lines
 from polilean_cli.readers.files import is_office_file
 from polilean_cli.readers.framing import skip_line
 from polilean_cli.readers.sink import Sink
@@ -161,7 +161,7 @@ def _read(task: Task, member: Member) -> Iterator[Chunk]:
 
 def _line_chunks(task: Task, member: Member, stream: io.BufferedReader) -> Iterator[Chunk]:
     def read(sink: Sink) -> tuple[int, int]:
-        lines, is_whole = read_json_records(member, stream, "lines", sink, stop - stream.tell())
+        lines, is_whole = task.reader.read_json(member, stream, "lines", sink, stop - stream.tell())
         return lines, stream.tell() if is_whole else 0
 
     for number in task.numbers:

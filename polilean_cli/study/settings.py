@@ -21,12 +21,12 @@ Account = Annotated[str, Meta(extra={"clean": clean_account})]
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0)]
 Relation = Annotated[str, Meta(extra={"clean": str.lower})]
-# The fields of a tweet that `ingest.columns` can find in a table.
+# The fields of a tweet that `ingest.columns` can find in a table or a JSON record.
 FIELDS = (
     *("id", "url", "created_at", "user_id", "handle", "text", "lang", "edit_of"),
     *("is_retweet", "retweeted_id", "retweeted_user_id", "retweeted_handle", "retweeted_at"),
     *("quoted_id", "quoted_user_id", "quoted_handle", "reply_to_id", "reply_to_user_id", "reply_to_handle"),
-    *("mention_ids", "mention_handles", "hashtags", "urls", "followers"),
+    *("mention_ids", "mention_handles", "hashtags", "urls", "followers", "retweeted_followers"),
 )
 # The keys of `ingest.columns` that take a value instead of a column: a file's one author, and the order of its dates.
 FIXED_VALUES = ("author", "date_order")
@@ -166,6 +166,13 @@ class Sources(Section, frozen=True):
     fixed: File | None = None
 
 
+def is_day_first(order: str) -> bool:
+    first = re.fullmatch(r"(day|month)([ _-]?first)?|(d+\W?m+|m+\W?d+)(\W?y+)?", order.strip().lower())
+    if not first:
+        raise ValueError(f"columns: date_order is {order!r}. Write day_first or month_first")
+    return first[0].startswith("d")
+
+
 class Ingest(Section, frozen=True):
     accept: tuple[Pattern, ...] = ()
     columns: dict[str, str] = field(default_factory=dict)
@@ -178,6 +185,11 @@ class Ingest(Section, frozen=True):
                     f"columns: {name} is not a field of a tweet.{suggest(name, FIELDS)} "
                     "Write the field first and your column second, as in {user_id: author}"
                 )
+        given = {name.lower(): value for name, value in self.columns.items()}
+        if "date_order" in given:
+            is_day_first(given["date_order"])
+        if "author" in given:
+            clean_account(given["author"])
 
 
 def _word(text: str) -> str:

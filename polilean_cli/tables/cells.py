@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC
 from decimal import Decimal
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -161,11 +162,20 @@ class TimeReader:
     """Reads times, in UTC unless they name a zone.
 
     `whole_column` is read, once, only if a date such as 01/02/2020 needs the others to settle its order.
+    `otherwise` says whether the day comes first if they do not.
     """
 
-    def __init__(self, whole_column: Callable[[], Iterable[pa.Array]]) -> None:
-        self._day_first = functools.cache(lambda: _day_first(whole_column()))
+    def __init__(
+        self, whole_column: Callable[[], Iterable[pa.Array]], otherwise: Callable[[], bool | None] = lambda: None
+    ) -> None:
+        self._day_first = functools.cache(
+            lambda: otherwise() if (shown := _day_first(whole_column())) is None else shown
+        )
         self._hour = functools.lru_cache(maxsize=2**16)(self._milliseconds)
+
+    @classmethod
+    def in_order(cls, day_first: bool) -> Self:
+        return cls(list, lambda: day_first)
 
     def read(self, cells: pa.Array) -> pa.Array:
         for stated in (pa.timestamp("us", tz="UTC"), pa.timestamp("us")):

@@ -1,5 +1,6 @@
 """A CSV file, a Parquet file or an Arrow table behind one interface: named columns of text."""
 
+import json
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 
 from polilean_cli.errors import PolileanError
 from polilean_cli.tables.cells import only
-from polilean_cli.tables.layout import Layout, column_key, find_header
+from polilean_cli.tables.layout import Layout, column_key
 from polilean_cli.tables.rows import Reject, Rows, read_rows
 
 _ROWS_AT_ONCE = 16_384
@@ -24,14 +25,6 @@ class TableFile:
     # The columns at these places.
     read: Callable[[Collection[int], Reject], Iterator[Rows]]
     delimiter: str = ","
-
-
-def open_table(file: Path, fit: Callable[[list[str]], int]) -> TableFile | None:
-    """None unless `fit` finds something in the column names."""
-    if table := parquet_table(file):
-        return table if fit(table.names) else None
-    layout = find_header(file, fit)
-    return text_table(layout) if layout else None
 
 
 def text_table(layout: Layout) -> TableFile:
@@ -111,6 +104,10 @@ def _as_text(column: pa.Array, name: str) -> pa.Array:
             texts = pc.coalesce(only(column, whole).cast(pa.int64()).cast(pa.string()), column.cast(pa.string()))
         elif pa.types.is_timestamp(column.type):
             texts = column.cast(pa.timestamp("ms"), safe=False).cast(pa.string())
+        elif pa.types.is_nested(column.type) and pa.types.is_nested(column.type.field(0).type):
+            texts = pa.array(
+                [json.dumps(items, default=str) if items else None for items in column.to_pylist()], pa.string()
+            )
         elif pa.types.is_nested(column.type):
             texts = pc.binary_join(column.cast(pa.list_(pa.string())), " ")
         else:

@@ -104,8 +104,34 @@ def _by_arrow(block: bytes, layout: Layout, line: int) -> Rows | None:
     heights = np.ones(len(table), np.int64)
     if block.count(b"\n") > len(table):
         for column in columns:
-            heights += pc.count_substring(column, "\n").to_numpy()
+            heights += (breaks := pc.count_substring(column, "\n").to_numpy())
+            if _may_be_unquoted(layout) and breaks.any():
+                delimiters = pc.count_substring(column, layout.delimiter).to_numpy()
+                if (delimiters[breaks > 0] >= len(names) - 1).any():
+                    return None
     return Rows(dict(enumerate(columns)), line + heights.cumsum() - heights)
+
+
+def _may_be_unquoted(layout: Layout) -> bool:
+    """Whether texts seldom hold enough delimiters to pass for a row, so that a writer may have left out the quotes."""
+    return layout.delimiter == "\t" or (layout.delimiter != "," and len(layout.header) > 3)
+
+
+def _unquoted_row(lines: list[str], start: int, layout: Layout) -> list[str] | None:
+    """The cells of a line that is a whole row, although a quote in it is not closed there or not doubled."""
+    cells, following = lines[start].split(layout.delimiter), lines[start + 1 : start + 2]
+    if not _may_be_unquoted(layout) or len(cells) != len(layout.header) or '"' not in lines[start]:
+        return None
+    try:
+        next(csv.reader(lines[start : start + 1], delimiter=layout.delimiter, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        # A quoted last cell may go on in the next line, but then that line is no row.
+        goes_on = cells[-1].startswith('"') and any(
+            line.count(layout.delimiter) != len(cells) - 1 for line in following
+        )
+        if not (goes_on and "end of data" in str(error)):
+            return [re.sub(r'^"(.*)"$', r"\1", cell) for cell in cells]
+    return None
 
 
 def _quoted_well(block: bytes, delimiter: str) -> bool:
@@ -126,9 +152,9 @@ def _row_by_row(block: str, layout: Layout, line: int, reject: Reject, typed: bo
         try:
             if len(lines[start]) >= MAX_ROW_CHARACTERS:
                 raise ValueError(f"the row is over the limit of {MAX_ROW_CHARACTERS:,} characters")
-            rows.append(_fit(next(reader), len(layout.header), typed))
+            rows.append(_unquoted_row(lines, start, layout) or _fit(next(reader), len(layout.header), typed))
             numbers.append(line + start)
-            start += reader.line_num
+            start += reader.line_num or 1
         except (csv.Error, ValueError) as error:
             if "end of data" in str(error) and not last:
                 unfinished = "\n".join(lines[start:]) + "\n"

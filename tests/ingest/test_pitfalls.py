@@ -74,9 +74,9 @@ def test_ids_never_pass_through_a_float(tmp_path):
     del bare["id_str"]
     rounded = [bare | {"id": 9.06e17}, bare | {"id_str": "9.06E+17"}]
     done = read(tmp_path, [exact, bare, *rounded, tweet(4, 5, in_reply_to_status_id=9.06e17)])
-    assert done.ids == [4, SNOWFLAKE + 1, SNOWFLAKE + 3]
-    assert [(line, "rounded" in reason) for _, line, reason in done.rejects] == [(3, True), (4, True)]
-    assert (done.rows["4"]["reply_to_id"], done.counts["rounded_ids"]) == (None, 1)
+    *whole, made = sorted(done.rows)
+    assert (whole, made[:4], done.counts["repeated"]) == ([str(SNOWFLAKE + 1), str(SNOWFLAKE + 3), "4"], "row-", 1)
+    assert (done.rows["4"]["reply_to_id"], done.counts["rounded_ids"]) == (None, 3)
 
 
 def test_a_renamed_author_is_known_by_id_and_not_by_the_prefix(tmp_path):

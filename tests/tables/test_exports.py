@@ -1,15 +1,14 @@
 """Each export is made up from its producer's columns: a tweet, a retweet of it, and a reply that quotes it."""
 
+import tempfile
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from ingest_support import ingest
 from support import SHARED, manifest, needs_shared, polilean, write_study
-
-from polilean_cli.errors import PolileanError
-from polilean_cli.readers.finish import finish
-from polilean_cli.readers.tabular import open_tabular
 
 NOON = datetime(2020, 10, 13, 12, tzinfo=UTC)
 EPOCH, ISO, API = "1602590400", "2020-10-13T12:00:00.000Z", "Tue Oct 13 12:00:00 +0000 2020"
@@ -123,11 +122,14 @@ def table_of(columns):
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
-def read(file, **mapping):
-    rejects = {}
-    batches = open_tabular(file, mapping).batches(rejects.__setitem__, lambda *_: None)
-    tweets = [finish(batch)[0] for batch in batches]
-    return pa.Table.from_batches(tweets).to_pydict() if tweets else {}, rejects
+def read(file, code=0, **mapping):
+    """The columns of the tweets in the order of the file, and the reason for each rejected line."""
+    folder = Path(tempfile.mkdtemp(dir=file.parent))
+    write_study(folder, inputs=[str(file)], ingest={"columns": mapping})
+    done = ingest(folder, code=code)
+    if code:
+        return done.output
+    return pa.Table.from_pylist(done.table()).to_pydict(), {line: reason for _, line, reason in done.rejects}
 
 
 def stored(folder, *inputs, **settings):
@@ -139,7 +141,6 @@ def stored(folder, *inputs, **settings):
 @pytest.mark.parametrize("name", EXPORTS)
 def test_each_export_gives_the_same_tweets(save, tmp_path, name):
     file = save(table_of(EXPORTS[name]))
-    assert open_tabular(file, {}).name == name
     tweets = stored(tmp_path, file)
     assert {column: tweets[column] for column in EXPECTED} == EXPECTED
     if name not in ("tcat-csv", "4cat-csv"):
@@ -161,12 +162,10 @@ def test_the_real_samples_give_their_counts(tmp_path, sample, tweets, retweets):
     assert not any(text.startswith(('"', "RT @")) or "\\" in text for text in texts)
 
 
-def test_rounded_tweet_ids_are_rejected_unless_the_link_has_the_digits(save):
+def test_rounded_tweet_ids_are_taken_from_the_link_or_else_made(save):
     links = ("", "", f"https://twitter.com/newt/status/{THIRD}")
     tweets, rejects = read(save(table_of(EXPORTS["twitwi-csv"] | {"id": ("1.31599E+18",) * 3, "url": links})))
-    assert tweets["id"] == [THIRD]
-    assert list(rejects) == [2, 4]
-    assert "a spreadsheet has rounded" in rejects[2]
+    assert ([id if id == THIRD else id[:4] for id in tweets["id"]], rejects) == (["row-", "row-", THIRD], {})
 
 
 def test_a_retweet_outlives_the_rounding_of_its_other_ids(save):
@@ -204,7 +203,7 @@ def test_twarc_1_keeps_the_hashtags_beyond_the_first_140_characters(save):
 def test_a_later_version_of_an_edited_tweet_points_to_the_first(save):
     history = (f'["{FIRST}"]', "", f'["{FIRST}", "{THIRD}"]')
     tweets, _ = read(save(table_of(EXPORTS["twarc-csv"] | {"edit_history_tweet_ids": history})))
-    assert tweets["edit_of"] == [None, None, FIRST]
+    assert (tweets["id"], tweets["edit_of"]) == ([SECOND, THIRD], [None, FIRST])
 
 
 def test_a_damaged_character_is_replaced_but_a_code_page_is_not_taken_for_utf8(save):
@@ -245,14 +244,10 @@ def test_without_ids_only_the_same_words_by_one_author_at_one_time_are_one_tweet
 
 
 def test_a_mapping_that_does_not_fit_says_where(save, tmp_path):
-    file = save("tweet,author,text\n1,ab,Hi\n")
-    assert open_tabular(file, {}) is None
-    with pytest.raises(PolileanError, match=r"no column autor. Did you mean author\? Correct ingest.columns.handle"):
-        read(file, id="tweet", handle="autor")
-    with pytest.raises(PolileanError, match="Add user_id or handle"):
-        read(file, id="tweet")
-    study = write_study(tmp_path, inputs=[file.name], ingest={"columns": {"author": "handle"}})
-    assert "author is not a field of a tweet" in polilean("ingest", "-c", study, code=2).output
+    file = save("number,writer,text\n1,ab,Hi\n")
+    assert "no column writter. Did you mean writer? Correct ingest.columns.handle" in read(file, 1, handle="writter")
+    assert "no column was recognised as the author" in read(file, 1, id="number")
+    assert "writer is not a field of a tweet" in read(file, 2, writer="handle")
 
 
 def test_an_unmapped_id_counts_only_if_it_is_a_tweets(save, tmp_path):

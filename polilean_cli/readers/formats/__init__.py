@@ -1,6 +1,18 @@
 """One module a JSON format. A record belongs to the first format here that recognises its keys."""
 
-from polilean_cli.readers.formats import archive, bluesky, congress, gnip, graphql, notices, scrapers, v1, v1_search, v2
+from polilean_cli.readers.formats import (
+    archive,
+    bluesky,
+    bluesky_api,
+    congress,
+    gnip,
+    graphql,
+    notices,
+    scrapers,
+    v1,
+    v1_search,
+    v2,
+)
 from polilean_cli.readers.formats.base import Format, Keys
 
 FORMATS = (
@@ -13,8 +25,12 @@ FORMATS = (
     *archive.FORMATS,
     *gnip.FORMATS,
     *bluesky.FORMATS,
+    *bluesky_api.FORMATS,
     *v2.FORMATS,
+    v2.OTHER_RESPONSE,
 )
+# These hold no tweets, and know a record by so few keys that a page of tweets may have them too.
+WITHOUT_TWEETS = frozenset((*notices.FORMATS, v2.OTHER_RESPONSE))
 
 
 def recognise(keys: Keys) -> Format | None:

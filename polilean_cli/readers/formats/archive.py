@@ -88,8 +88,10 @@ def _take_long_text(row: Row, notes: dict[int, str]) -> None:
 
 
 def _add_item(item: Item, sink: Sink) -> None:
-    if item.tweet.user == v1.User() and not _owner(sink.companion("account")):
-        sink.tally.failed[sink.member] = "a personal archive names its author only in account.js. Put that beside it"
+    if item.tweet.user == v1.User() and not (_owner(sink.companion("account")) or sink.author):
+        sink.tally.failed[sink.member] = (
+            "a personal archive names its author only in account.js. Put that beside it, or set ingest.columns.author"
+        )
     _add(item.tweet, sink)
 
 
@@ -98,9 +100,9 @@ def _add(tweet: Tweet, sink: Sink) -> None:
         # Some collectors wrap whole API tweets in the same way.
         sink.tweet(v1.to_row(tweet))
         return
-    if not (owner := _owner(sink.companion("account"))):
-        raise UnreadableError("it has no user, and there is no account.js beside the file")
-    tweet.user = owner
+    if not ((owner := _owner(sink.companion("account"))) or sink.author):
+        raise UnreadableError("it has no user. Put account.js beside the file, or set ingest.columns.author")
+    tweet.user = owner or tweet.user
     row = v1.to_row(tweet)
     if row.is_manual_retweet:
         retweet_from_prefix(row)
@@ -111,12 +113,16 @@ def _add(tweet: Tweet, sink: Sink) -> None:
     sink.tweet(row)
 
 
+def _is_item(keys: Keys) -> bool:
+    return len(keys) == 1 and is_object(keys.get("tweet")) and b'"id_str"' in bytes(keys["tweet"])
+
+
 def _is_bare(keys: Keys) -> bool:
     return "id_str" in keys and "full_text" in keys
 
 
 NAME = "personal archive"
 FORMATS = (
-    Format(NAME, lambda keys: len(keys) == 1 and is_object(keys.get("tweet")), Item, _add_item),
-    Format(NAME, _is_bare, Tweet, _add, exclusive=False),
+    Format(NAME, _is_item, Item, _add_item),
+    Format(NAME, _is_bare, Tweet, _add, exclusive=False, vocabulary=v1.VOCABULARY),
 )

@@ -87,7 +87,7 @@ def _post_at(reference: Reference | str | None) -> tuple[str | None, str | None]
     return (uri, parts[2]) if len(parts) == 5 and parts[3] == POST else (None, None)
 
 
-def _time(record: Record, received: int | None) -> int | None:
+def time_of(record: Record, received: int | None) -> int | None:
     """The client's own claim, unless it cannot be true."""
     try:
         claimed = parse_time(record.created_at or "")
@@ -98,7 +98,7 @@ def _time(record: Record, received: int | None) -> int | None:
     return claimed if _OPENING <= claimed < received else received
 
 
-def _post(row: Row, record: Record) -> Row:
+def with_post(row: Row, record: Record) -> Row:
     row.text = record.text
     row.lang = record.langs[0].partition("-")[0].lower() if record.langs else None
     if record.facets:
@@ -113,7 +113,7 @@ def _post(row: Row, record: Record) -> Row:
     return row
 
 
-def _add_commit(did: str, commit: Commit, received: int | None, sink: Sink) -> None:
+def add_commit(did: str, commit: Commit, received: int | None, sink: Sink) -> None:
     collection, record = commit.collection, commit.record
     relation, uri = _RELATIONS.get(collection), f"at://{did}/{collection}/{commit.rkey}"
     if not (relation or collection in (POST, REPOST)) or commit.operation not in ("create", "delete"):
@@ -123,17 +123,17 @@ def _add_commit(did: str, commit: Commit, received: int | None, sink: Sink) -> N
     elif record is None or not commit.rkey:
         raise UnreadableError("the commit has no record")
     elif collection == POST:
-        sink.tweet(_post(Row(uri, _time(record, received), did, None), record))
+        sink.tweet(with_post(Row(uri, time_of(record, received), did, None), record))
     else:
         subject, author = _post_at(record.subject)
         target = record.subject if relation == "follow" and isinstance(record.subject, str) else author
         if not target:
             sink.skip("other commit")
         elif relation:
-            sink.put("links", relation, did, None, target, None, 1, _time(record, received), uri)
+            sink.put("links", relation, did, None, target, None, 1, time_of(record, received), uri)
             sink.skip(relation)
         else:
-            time = _time(record, received)
+            time = time_of(record, received)
             sink.tweet(Row(uri, time, did, None, is_retweet=True, retweeted_id=subject, retweeted_user_id=author))
 
 
@@ -149,7 +149,7 @@ def _add_news(event: Event | Payload, handle: str | None, received: int | None, 
 def _add_event(event: Event, sink: Sink) -> None:
     received = as_time(event.time_us // 1000) if event.time_us else None
     if event.commit:
-        _add_commit(event.did, event.commit, received, sink)
+        add_commit(event.did, event.commit, received, sink)
     elif event.kind == "commit":
         raise UnreadableError("the commit has no record")
     else:
@@ -159,7 +159,7 @@ def _add_event(event: Event, sink: Sink) -> None:
 def _add_envelope(envelope: Envelope, sink: Sink) -> None:
     payload, received = envelope.payload, as_time(envelope.payload.time)
     if payload.operation:
-        _add_commit(payload.did, payload, received, sink)
+        add_commit(payload.did, payload, received, sink)
     else:
         _add_news(payload, payload.identity.handle if payload.identity else payload.handle, received, sink)
 

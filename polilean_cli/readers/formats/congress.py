@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from polilean_cli.readers.formats.base import Format
+from polilean_cli.readers.formats.base import Format, keys_of
 from polilean_cli.readers.row import (
     Id,
     Row,
@@ -50,5 +50,11 @@ def _add(tweet: Tweet, sink: Sink) -> None:
 
 
 FORMATS = (
-    Format("Tweets of Congress", lambda keys: keys.keys() >= {"id", "screen_name", "time", "text"}, Tweet, _add),
+    Format(
+        "Tweets of Congress",
+        lambda keys: keys.keys() >= {"id", "screen_name", "time", "text"},
+        Tweet,
+        _add,
+        vocabulary=keys_of(Tweet),
+    ),
 )

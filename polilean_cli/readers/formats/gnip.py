@@ -4,13 +4,14 @@ from msgspec import Struct, field
 
 from polilean_cli.readers.formats import v1
 from polilean_cli.readers.formats.base import Format
-from polilean_cli.readers.row import status_in
+from polilean_cli.readers.row import Id, status_in
 from polilean_cli.readers.sink import Sink
 
 
 class Actor(Struct, gc=False, frozen=True):
     id: str = ""
     handle: str | None = field(default=None, name="preferredUsername")
+    followers: Id = field(default=None, name="followersCount")
 
 
 class LongObject(Struct, gc=False):
@@ -44,7 +45,9 @@ def _number(tag: str) -> str | None:
 
 
 def _user(activity: Activity) -> v1.User:
-    return v1.User(id_str=_number(activity.actor.id), screen_name=activity.actor.handle)
+    return v1.User(
+        id_str=_number(activity.actor.id), screen_name=activity.actor.handle, followers_count=activity.actor.followers
+    )
 
 
 def _as_status(activity: Activity) -> v1.Status:

@@ -12,6 +12,7 @@ from polilean_cli.readers.sink import Sink
 # Its layout changes from month to month, so it is read as plain dictionaries.
 Node = dict[str, Any]
 _RESULT_KEYS = ("tweet_results", "tweetResult")
+_PART_KEYS = ("data", "instructions", "entries", "content", "itemContent", "item")
 
 
 def _at(node: Any, *path: str) -> Node:
@@ -44,14 +45,15 @@ def _as_status(result: Node) -> Node:
     tweet = _unwrapped(result)
     legacy = _at(tweet, "legacy") or tweet
     user = _at(tweet, "core", "user_results", "result") or _at(tweet, "user")
-    handle = (_at(user, "core") | _at(user, "legacy") | user).get("screen_name")
+    profile = _at(user, "core") | _at(user, "legacy") | user
     status = legacy | {
         # Zeeschuimer's own `id` may be rounded.
         "id": None,
         "id_str": tweet.get("rest_id") or legacy.get("id_str"),
         "user": {
             "id_str": legacy.get("user_id_str") or user.get("rest_id") or user.get("id_str"),
-            "screen_name": handle,
+            "screen_name": profile.get("screen_name"),
+            "followers_count": profile.get("followers_count", _at(user, "relationship_counts").get("followers")),
         },
     }
     note = _at(tweet, "note_tweet", "note_tweet_results", "result")
@@ -88,8 +90,11 @@ def _add_results(results: list[Node], sink: Sink) -> None:
 
 
 def _is_response(keys: Keys) -> bool:
-    data = bytes(keys["data"]) if is_object(keys.get("data")) else b""
-    return any(f'"{key}"'.encode() in data for key in _RESULT_KEYS)
+    """A whole response, or any part of one down to a single entry of a timeline."""
+    if "entryId" in keys or not keys.keys().isdisjoint(_RESULT_KEYS):
+        return True
+    parts = (bytes(keys[key]) for key in _PART_KEYS if key in keys)
+    return any(f'"{key}"'.encode() in part for part in parts for key in _RESULT_KEYS)
 
 
 def _is_zeeschuimer(keys: Keys) -> bool:

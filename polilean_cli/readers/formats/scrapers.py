@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from polilean_cli.readers.formats.base import Format, Keys
-from polilean_cli.readers.row import Id, Row, as_id, as_time, retweet_from_prefix, unescaped
+from polilean_cli.readers.row import Id, Row, as_count, as_id, as_time, retweet_from_prefix, unescaped
 from polilean_cli.readers.sink import Sink
 
 
@@ -11,6 +11,11 @@ class User(Struct, gc=False, frozen=True):
     id_str: str | None = None
     id: Id = None
     username: str | None = None
+    followers: Id = field(default=None, name="followersCount")
+
+
+class Link(Struct, gc=False):
+    url: str | None = None
 
 
 class Tweet(Struct, gc=False, kw_only=True, rename="camel"):
@@ -24,6 +29,9 @@ class Tweet(Struct, gc=False, kw_only=True, rename="camel"):
     content: str | None = None
     lang: str | None = None
     hashtags: list[str] | None = None
+    links: list[Link] | None = None
+    # The name until snscrape 0.4.
+    outlinks: list[str] | None = None
     mentioned_users: list[User] | None = None
     retweeted_tweet: "Tweet | None" = None
     quoted_tweet: "Tweet | None" = None
@@ -43,9 +51,14 @@ def _account(user: User | None) -> tuple[str | None, str | None]:
     return (_id(user), user.username) if user else (None, None)
 
 
+def _followers(tweet: Tweet) -> int | None:
+    return as_count(tweet.user.followers) if tweet.user else None
+
+
 def _take_text(row: Row, tweet: Tweet) -> None:
     row.text = unescaped(tweet.raw_content or tweet.content or "")
     row.hashtags = tweet.hashtags or ()
+    row.urls = [link.url or "" for link in tweet.links] if tweet.links else tweet.outlinks or ()
     row.mention_ids = [_id(user) for user in tweet.mentioned_users or ()]
     row.mention_handles = [user.username for user in tweet.mentioned_users or ()]
 
@@ -55,10 +68,12 @@ def _add(tweet: Record, sink: Sink) -> None:
         sink.skip("other scraped item")
         return
     row = Row(_id(tweet) or "", as_time(tweet.date), *_account(tweet.user), lang=tweet.lang)
+    row.followers = _followers(tweet)
     _take_text(row, tweet)
     if original := tweet.retweeted_tweet:
         row.is_retweet, row.retweeted_id, row.retweeted_at = True, _id(original), as_time(original.date)
         row.retweeted_user_id, row.retweeted_handle = _account(original.user)
+        row.retweeted_followers = _followers(original)
         retweet_from_prefix(row)
         if original.raw_content or original.content:
             _take_text(row, original)

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from polilean_cli.readers.formats.base import Format, Keys, is_list, is_object
+from polilean_cli.readers.formats.base import Format, Keys, decode_keys, is_list, is_object, keys_of
 from polilean_cli.readers.row import (
     Id,
     Row,
@@ -159,7 +159,18 @@ def _take_references(row: Row, tweet: Status) -> None:
 
 
 def _is_tweet(keys: Keys) -> bool:
-    return is_object(keys.get("user")) and not keys.keys().isdisjoint(("text", "full_text", "extended_tweet"))
+    if not is_object(keys.get("user")) or keys.keys().isdisjoint(("text", "full_text", "extended_tweet")):
+        return False
+    user = decode_keys(keys["user"])
+    return "screen_name" in user or (
+        user.keys().isdisjoint(("username", "userName", "screenName", "handle"))
+        and not user.keys().isdisjoint(("id", "id_str"))
+    )
+
+
+def _is_whole(keys: Keys) -> bool:
+    """Whatever was added to such a record, it still has the API's own fields."""
+    return ("retweeted_status" in keys or "in_reply_to_status_id_str" in keys) and _is_tweet(keys)
 
 
 def _add_tweet(tweet: Tweet, sink: Sink) -> None:
@@ -173,7 +184,9 @@ def _add_search(page: Search, sink: Sink) -> None:
 
 
 NAME = "v1.1"
+VOCABULARY = keys_of(Tweet, "_id timestamp_ms retweeted")
 FORMATS = (
-    Format(NAME, _is_tweet, Tweet, _add_tweet),
+    Format(NAME, _is_whole, Tweet, _add_tweet),
+    Format(NAME, _is_tweet, Tweet, _add_tweet, vocabulary=VOCABULARY),
     Format(NAME, lambda keys: is_list(keys.get("statuses")), Search, _add_search),
 )

@@ -100,6 +100,8 @@ def to_batch(tweets: list[Tweet]) -> pa.RecordBatch:
     if columns["text"].null_count or pc.ascii_is_decimal(columns["id"]).false_count:
         raise ValueError("a text or an id is missing")
     columns["is_manual_retweet"] = pc.and_not(pc.starts_with(columns["text"], "RT @"), columns["is_retweet"])
+    if columns["is_manual_retweet"].true_count and not retweets:
+        raise ValueError("the dump may have no other mark of a retweet")
     for name, values in _retweeted(originals).items():
         columns[name] = pa.concat_arrays([values, pa.nulls(len(others), values.type)])
     for name, values in _references(others).items():

@@ -1,188 +1,300 @@
-"""From a table's columns of text to tweets: the one conversion that every export shares."""
+"""From named columns of text to tweets: the one conversion that every table and every flat JSON record shares."""
 
-import hashlib
-import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from polilean_cli.readers.finish import entities_from_text, time_of_ids, unescape
+from polilean_cli.readers.finish import time_of_ids, unescape
+from polilean_cli.readers.names import LISTS, Names
+from polilean_cli.readers.row import LONG_POST, content_id
 from polilean_cli.readers.schema import TWEETS
-from polilean_cli.readers.tabular.exports import Cells, Export
+from polilean_cli.readers.sink import Sink
+from polilean_cli.readers.tabular.columns import NO, STATUS_LINK, YES, Choice
+from polilean_cli.readers.tabular.entities import entities
+from polilean_cli.readers.tabular.exports import PLAIN, Export, decoded
+from polilean_cli.readers.tabular.paths import Cells, Flattener
+from polilean_cli.study.settings import is_day_first
 from polilean_cli.tables.cells import (
     TimeReader,
     account_problem,
     each_distinct,
-    is_rounded,
     matches,
     only,
     read_accounts,
+    read_counts,
     read_ids,
     without,
 )
-from polilean_cli.tables.rows import Faults, Reject, Rows
+from polilean_cli.tables.rows import Faults
 
 _NO_REFERENCE = pa.array(["0", "-1", "0.0", "-1.0", "False", "FALSE", "false"])
-_YES = r"(?i)^(true|t|yes|y|1|1\.0|retweet|retweeted)$"
-_NO = r"(?i)^(false|f|no|n|0|0\.0|tweet|original|reply|replied_to|quote|quoted)$"
-_RETWEET_FIELDS = ("retweeted_id", "retweeted_user_id", "retweeted_handle")
+_PARTS = ("id", "user_id", "handle")
+_RETWEET_FIELDS = tuple(f"retweeted_{part}" for part in _PARTS)
+_KINDS = {"retweeted": r"(?i)^(re(tweet|post)(ed)?|rt)$", "quoted": r"(?i)^quote", "reply_to": r"(?i)^repl"}
 _PREFIX = r"(?s)^RT @(?P<handle>\w+):?\s?(?P<rest>.*)"
 _CUT = r"(?s)^RT @(.{100,150}…|.{132} \.\.\.)$"
 _ZONED = r"^\d+(\.\d+)?$|(Z|UTC|:\d\d(\.\d+)? ?[+-]\d\d:?\d\d)( |$)"
-_DAY = 86_400_000
-# Whatever a list is written with: spaces, commas, bars, JSON, or the brackets of Python and R.
-_BETWEEN_ITEMS = r"""^c\(|[\s,;|\[\](){}"'#@＃＠]+"""
+_FLOAT = r"^\d([.,]\d+)?[eE]\+?1\d$"
+_NUMERIC = r"^\d[\d.,eE+ ]*$"
+# A local date may lie a day and a half from a time in UTC.
+_TWO_DAYS = 2 * 86_400_000
+# Where a column marks no retweet although this many rows in a hundred start with `RT @`, the column is wrong.
+_TYPED_PERCENT = 10
+_MAX_HANDLE = 15
 
 
-@dataclass(frozen=True)
 class Converter:
-    export: Export
-    places: Mapping[str, int]
-    times: TimeReader
-    reject: Reject
-    skip: Callable[[str, int], None]
+    """Reads one file's columns into the sink, a batch of rows at a time."""
 
-    def convert(self, rows: Rows) -> pa.RecordBatch:
-        rows = self._collected(rows)
-        cells = self._cells(rows)
-        faults = Faults(rows.lines, self.reject)
-        tweets = {"id": self._tweet_ids(cells, rows, faults), **self._author(cells, faults)}
-        tweets["created_at"] = self._time(cells["created_at"], tweets["id"])
-        faults.unread(cells["created_at"], tweets["created_at"], self.times.problem)
+    def __init__(
+        self,
+        names: Names,
+        sink: Sink,
+        export: Export = PLAIN,
+        whole_column: Callable[[str], Iterable[pa.Array]] = lambda _: (),
+    ) -> None:
+        """`whole_column` reads a column from the file's start, where one can, to settle the order of day and month."""
+        self.choice = Choice(names)
+        self._names, self._sink, self._export, self._whole_column = names, sink, export, whole_column
+        self._flattener = Flattener(names)
+        self._marks_retweets = False
+        self._times = TimeReader(self._dates, self._stated_order)
+        self._batch: Cells = {}
+
+    def add(self, columns: Cells, lines: NDArray[np.int64]) -> int:
+        """Return how many tweets the rows gave. Raises PolileanError if the columns are not those of tweets."""
+        cells = self.choice.cells(self._flattener.opened(columns), len(lines))
+        self.choice.require_tweets()
+        faults = Faults(lines, self._sink.reject)
+        if self._export.lists_referenced:
+            faults.sound = ~matches(cells["kind"], "^(retweeted|quoted|replied_to)$").to_numpy(False)
+            if referenced := int((~faults.sound).sum()):
+                self._sink.skip("referenced", referenced)
+        self._batch = cells
+        tweets = self._tweets(self._tidied(cells), lines, faults).filter(faults.sound)
+        self._sink.batch("tweets", tweets)
+        return len(tweets)
+
+    def close(self) -> None:
+        tally, mismatch = self._sink.tally, self.choice.mismatch()
+        if (description := self.choice.description()) and description not in tally.columns:
+            tally.columns.append(description)
+        tally.mismatch = tally.mismatch or mismatch.strip()
+
+    def _tidied(self, cells: Cells) -> Cells:
+        cells.update(self._export.adjust(cells))
+        for field in ("text", "retweeted_text"):
+            cells[field] = _plain_text(cells[field])
+        for relation, kind in _KINDS.items():
+            is_kind = matches(cells["kind"], kind)
+            if relation == "quoted":
+                # Some exports keep retweets and quotes in the same columns, and call a reply that quotes a reply.
+                shared = any(name.startswith("retweet_or") for name in self.choice.taken.get("referenced_id", ()))
+                is_kind = pc.or_(is_kind, pc.and_(matches(cells["kind"], _KINDS["reply_to"]), shared))
+                cells["kind"] = only(cells["kind"], pc.invert(is_kind))
+                # Some flag a quote as a retweet too.
+                cells["is_retweet"] = only(cells["is_retweet"], pc.invert(is_kind))
+            handle, status = _in_link(cells[f"{relation}_url"])
+            for part, linked in zip((*_PARTS, "text"), (status, None, handle, None), strict=True):
+                found = pc.coalesce(cells[f"{relation}_{part}"], only(cells[f"referenced_{part}"], is_kind))
+                # Where an empty cell says "none", 0 may be one of a table's own ids.
+                if not (self.choice.mapped and found.null_count):
+                    found = without(found, _NO_REFERENCE)
+                cells[f"{relation}_{part}"] = found if linked is None else pc.coalesce(found, linked)
+        return cells
+
+    def _tweets(self, cells: Cells, lines: NDArray[np.int64], faults: Faults) -> pa.RecordBatch:
+        tweets = self._identity(cells, faults)
+        dates = _with_clock(cells)
+        tweets["created_at"] = self._time(dates, tweets["id"])
+        faults.unread(dates, tweets["created_at"], self._time_problem)
         tweets |= self._retweet(cells, faults)
         # A retweet of a quote or reply repeats the original's fields; the retweeter did neither.
         own = pc.invert(tweets["is_retweet"])
         for relation in ("quoted", "reply_to"):
-            tweets |= {name: only(column, own) for name, column in self._reference(cells, relation).items()}
+            tweets |= {name: only(column, own) for name, column in _reference(cells, relation).items()}
+        for field in LISTS:
+            cells[field] = pc.if_else(cells["retweeted_text"].is_valid(), cells[f"retweeted_{field}"], cells[field])
         tweets |= entities(cells, tweets)
-        first = self._ids(cells["edit_of"])
+        first = _ids(pc.replace_substring_regex(cells["edit_of"], r"""^\[?['"]?(\d+)['"]?[ ,\]].*""", r"\1"))
         tweets["edit_of"] = only(first, pc.not_equal(first, tweets["id"]))
-        tweets["lang"] = each_distinct(cells["lang"], _language, pa.string())
-        tweets["is_withheld"] = pa.repeat(False, len(rows.lines))
-        tweets |= {name: pa.nulls(len(rows.lines), TWEETS.field(name).type) for name in TWEETS.names[-3:]}
+        tweets["lang"] = pc.extract_regex(pc.utf8_lower(cells["lang"]), r"^\W*(?P<code>[a-z]{2,3})\b").flatten()[0]
+        tweets["is_withheld"] = pa.repeat(False, len(lines))
+        tweets |= {field: read_counts(cells[field], ",") for field in ("followers", "retweeted_followers")}
+        tweets["id"] = _with_content_ids(tweets, lines)
         _refuse_code_page(cells["text"], faults)
-        return pa.RecordBatch.from_pydict(tweets, TWEETS).filter(faults.sound)
+        return pa.RecordBatch.from_pydict(tweets, TWEETS)
 
-    def _collected(self, rows: Rows) -> Rows:
-        """Without the rows that an export adds for tweets that were only referred to."""
-        if "is_referenced" not in self.places:
-            return rows
-        referenced = matches(rows.columns[self.places["is_referenced"]], "^(retweeted|quoted|replied_to)$")
-        if referenced.true_count:
-            self.skip("referenced", referenced.true_count)
-        return rows.keep(pc.invert(referenced))
-
-    def _cells(self, rows: Rows) -> Cells:
-        cells: Cells = defaultdict(lambda: pa.nulls(len(rows.lines), pa.string()))
-        for field, place in self.places.items():
-            column = rows.columns[place]
-            cells[field] = column if field == "text" else without(column)
-        cells.update(self.export.adjust(cells))
-        for field in (*_RETWEET_FIELDS, "quoted_id", "quoted_user_id", "reply_to_id", "reply_to_user_id"):
-            # Where an empty cell says "none", 0 may be one of a table's own ids.
-            if self.export.numbered or not cells[field].null_count:
-                cells[field] = without(cells[field], _NO_REFERENCE)
-        return cells
-
-    def _ids(self, cells: pa.Array) -> pa.Array:
-        """Null where rounded."""
-        if cells.null_count == len(cells):
-            return cells
-        # rtweet writes an x before each id to keep spreadsheets off it.
-        ids = read_ids(pc.replace_substring_regex(cells, r"^x(\d+)$", r"\1") if self.export.numbered else cells)
-        return only(ids, pc.ascii_is_decimal(ids)) if self.export.numbered else ids
-
-    def _ids_to_store(self, cells: pa.Array) -> pa.Array:
-        """A rounded id is left in a form that `finish` counts and removes."""
-        ids = self._ids(cells)
-        if ids.null_count == cells.null_count:
-            return ids
-        return pc.coalesce(ids, only(pa.repeat("0.0", len(ids)), matches(cells, r"^\d[\d.,eE+ ]*$")))
-
-    def _tweet_ids(self, cells: Cells, rows: Rows, faults: Faults) -> pa.Array:
-        if not self.places.keys() & {"id", "url"}:
-            likely = self._ids(cells["likely_id"])
-            likely = only(likely, time_of_ids(likely).is_valid())
-            return pc.coalesce(likely, _ids_from_content(cells, rows)) if likely.null_count else likely
-        ids = self._ids(cells["id"])
-        if ids.null_count:
-            ids = pc.coalesce(ids, pc.extract_regex(cells["url"], r"/status(?:es)?/(?P<id>\d+)(?:[/?]|$)").flatten()[0])
-        faults.unread(
-            cells["id"], ids, lambda cell: account_problem(cell) if is_rounded(cell) else "the id is no number"
-        )
-        faults.absent(ids, "the tweet has no id")
-        return ids
-
-    def _author(self, cells: Cells, faults: Faults) -> Cells:
-        handles = _handles(cells["handle"])
-        known = pc.coalesce(handles, self._ids(cells["user_id"]))
-        faults.unread(pc.coalesce(cells["user_id"], cells["handle"]), known, account_problem)
-        faults.absent(known, "the tweet has no author")
-        return {"user_id": self._ids_to_store(cells["user_id"]), "handle": handles}
+    def _identity(self, cells: Cells, faults: Faults) -> Cells:
+        """The tweet's id, null where it is missing or rounded, and its author."""
+        ids, handles = _ids(cells["id"]), _handles(cells["handle"])
+        linked_handle, linked_id = _in_link(cells["url"])
+        if "url" not in self.choice.mapped:
+            # A link to another account's tweet is not this tweet's own.
+            is_own = pc.equal(pc.utf8_lower(linked_handle), pc.utf8_lower(handles)).fill_null(True)
+            linked_id = only(linked_id, is_own)
+        ids = pc.coalesce(ids, linked_id)
+        self._sink.tally.rounded_ids += pc.and_(ids.is_null(), matches(cells["id"], _NUMERIC)).true_count
+        handles = pc.coalesce(handles, only(linked_handle, pc.equal(linked_id, ids)))
+        is_hash = pc.and_(pc.equal(handles, cells["user_id"]), pc.greater(pc.utf8_length(handles), _MAX_HANDLE))
+        handles = only(handles, pc.invert(is_hash.fill_null(False)))
+        user_ids = pc.coalesce(cells["user_id"], pc.extract_regex(ids, "^at://(?P<did>did:[^/]+)/").flatten()[0])
+        if self.choice.fields & {"user_id", "handle"} or not self._names.author:
+            known = pc.coalesce(handles, _ids(user_ids))
+            faults.unread(pc.coalesce(user_ids, cells["handle"]), known, account_problem)
+            faults.absent(known, "the tweet has no author")
+        return {"id": ids, "user_id": _ids_to_store(user_ids), "handle": handles}
 
     def _time(self, cells: pa.Array, ids: pa.Array) -> pa.Array:
-        """A time without a zone that is within a day of the one in the id is local, or lost its seconds in Excel."""
-        stated, told = self.times.read(cells), pc.floor_temporal(time_of_ids(ids), unit="second")
-        gap = pc.abs(pc.subtract(stated.cast(pa.int64()), told.cast(pa.int64())))
-        shifted = pc.and_(pc.greater(gap, 2000), pc.less(gap, _DAY)).fill_null(False)
+        """A time without a zone that is near the one in the id is local, or lost its seconds in Excel."""
+        stated, told = self._times.read(cells), pc.floor_temporal(time_of_ids(ids), unit="second")
+        gap = _gap(stated, told)
+        shifted = pc.and_(pc.greater(gap, 2000), pc.less(gap, _TWO_DAYS)).fill_null(False)
         if shifted.true_count:
             stated = only(stated, pc.invert(pc.and_not(shifted, matches(cells, _ZONED))))
         return pc.coalesce(stated, told)
 
+    def _dates(self) -> Iterable[pa.Array]:
+        yield self._batch["created_at"]
+        for name in self.choice.taken.get("created_at", ()):
+            yield from self._whole_column(name)
+
+    def _stated_order(self) -> bool | None:
+        """Whether the day comes first, as rounded ids show or else as the study says."""
+        ids = pc.replace_substring(only(self._batch["id"], matches(self._batch["id"], _FLOAT)), ",", ".")
+        about = time_of_ids(
+            pc.min_element_wise(ids.cast(pa.float64()), 9e18, skip_nulls=False)
+            .cast(pa.int64(), False)
+            .cast(pa.string())
+        )
+        near = {
+            order: pc.less(
+                _gap(TimeReader.in_order(order).read(self._batch["created_at"]), about), _TWO_DAYS
+            ).true_count
+            for order in (True, False)
+        }
+        if near[True] != near[False]:
+            return bool(near[True] > near[False])
+        return is_day_first(self._names.date_order) if self._names.date_order else None
+
+    def _time_problem(self, cell: str) -> str:
+        remedy = "Set ingest.columns.date_order to day_first or month_first"
+        return self._times.problem(cell).replace("Write it year first", remedy)
+
     def _retweet(self, cells: Cells, faults: Faults) -> Cells:
         text = cells["text"]
         typed_handle, rest = pc.extract_regex(text, _PREFIX).flatten()
-        has_fields = self.places.keys() & {"is_retweet", "kind", "references", *_RETWEET_FIELDS}
-        retweet = _marked_as_retweet(cells, faults) if has_fields else typed_handle.is_valid()
-        original = self._reference(cells, "retweeted")
+        retweet = self._is_retweet(cells, typed_handle.is_valid(), faults)
+        original = _reference(cells, "retweeted")
         handle = original["retweeted_handle"]
-        unknown = pc.coalesce(handle, self._ids(cells["retweeted_user_id"])).is_null()
         # Where an export gives the original's own text, `RT @other` at its start was typed by that author.
-        same = pc.equal(pc.utf8_lower(typed_handle), pc.utf8_lower(handle)).fill_null(False)
-        prefixed = pc.and_(retweet, pc.or_(pc.or_(unknown, same), self.export.prefixed))
-        body = pc.coalesce(only(rest, prefixed), text)
+        prefixed = pc.and_(retweet, pc.equal(pc.utf8_lower(typed_handle), pc.utf8_lower(handle)).fill_null(True))
+        cells["retweeted_text"] = whole = only(cells["retweeted_text"], retweet)
+        body = pc.coalesce(whole, only(rest, prefixed), text)
         dotted = pc.or_(pc.ends_with(text, "…"), pc.ends_with(text, "..."))
+        is_cut = matches(only(text, pc.and_(pc.and_(prefixed, dotted), whole.is_null())), _CUT)
+        is_flagged = pc.and_(matches(cells["is_truncated"], YES), matches(body, r"(…|\.\.\.)( \S+)?$"))
         return original | {
             "is_retweet": retweet,
-            "retweeted_handle": pc.coalesce(handle, only(typed_handle, pc.and_(retweet, unknown))),
-            "retweeted_at": self._time(cells["retweeted_at"], original["retweeted_id"]),
-            "text": unescape(body) if self.export.escaped else body,
+            "retweeted_handle": pc.coalesce(handle, only(typed_handle, retweet)),
+            "retweeted_at": self._time(only(cells["retweeted_created_at"], retweet), original["retweeted_id"]),
+            "text": unescape(body) if self._export.escaped else body,
             "is_manual_retweet": pc.and_not(typed_handle.is_valid(), retweet),
-            "is_truncated": matches(only(text, pc.and_(prefixed, dotted)), _CUT),
+            "is_truncated": pc.or_(
+                pc.or_(is_cut, is_flagged), matches(only(body, pc.match_substring(body, "… ")), LONG_POST)
+            ),
         }
 
-    def _reference(self, cells: Cells, relation: str) -> Cells:
-        ids = {name: self._ids_to_store(cells[name]) for name in (f"{relation}_id", f"{relation}_user_id")}
-        return ids | {f"{relation}_handle": _handles(cells[f"{relation}_handle"])}
+    def _is_retweet(self, cells: Cells, typed: pa.Array, faults: Faults) -> pa.Array:
+        """`RT @handle` marks a retweet where nothing else does."""
+        flag = cells["is_retweet"]
+        faults.unread(flag, only(flag, matches(flag, f"{YES}|{NO}")), lambda cell: f"{cell[:40]!r} is not yes or no")
+        has_original = pc.coalesce(*(cells[name] for name in _RETWEET_FIELDS)).is_valid()
+        marked = pc.or_(pc.or_(matches(flag, YES), matches(cells["kind"], _KINDS["retweeted"])), has_original)
+        self._marks_retweets |= bool(marked.true_count)
+        is_common = 100 * typed.true_count >= _TYPED_PERCENT * max(len(typed), 100)
+        could_mark = self.choice.fields & {"is_retweet", *_RETWEET_FIELDS} and not is_common
+        return marked if self._marks_retweets or could_mark else typed
 
 
-def _marked_as_retweet(cells: Cells, faults: Faults) -> pa.Array:
-    flag = cells["is_retweet"]
-    faults.unread(flag, only(flag, matches(flag, f"{_YES}|{_NO}")), lambda cell: f"{cell[:40]!r} is not yes or no")
-    return pc.or_(matches(flag, _YES), pc.coalesce(*(cells[name] for name in _RETWEET_FIELDS)).is_valid())
+def _gap(times: pa.Array, others: pa.Array) -> pa.Array:
+    return pc.abs(pc.subtract(times.cast(pa.int64()), others.cast(pa.int64())))
 
 
-def _language(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell).lower().rstrip(".")
+def _with_clock(cells: Cells) -> pa.Array:
+    """A date, joined to the time of day and the zone where those have columns of their own."""
+    dates = cells["created_at"]
+    if cells["clock"].null_count == len(dates):
+        return dates
+    days = only(dates, pc.invert(matches(dates, r":|\d{9}")))
+    joined = pc.binary_join_element_wise(days, cells["clock"], cells["zone"].fill_null(""), " ")
+    return pc.coalesce(pc.utf8_rtrim_whitespace(joined), dates)
+
+
+def _plain_text(texts: pa.Array) -> pa.Array:
+    """Without the `b'...'` that Python puts around bytes, or the HTML of a Mastodon status."""
+    texts = decoded(texts, r"""^b('.*'|".*")$""")
+    if not (is_html := matches(texts, r"(?s)^<p[ >].*</p>$")).true_count:
+        return texts
+    from markupsafe import Markup
+
+    spaced = pc.replace_substring_regex(only(texts, is_html), r"<br ?/?>|</p>", " ")
+    # It is escaped again, to come through the unescaping as it is.
+    return pc.coalesce(
+        each_distinct(spaced, lambda html: Markup(html).striptags().replace("&", "&amp;"), pa.string()), texts
+    )
+
+
+def _in_link(links: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The handle and the id in a link to a tweet. Some links have a word in place of the handle."""
+    handles, ids = pc.extract_regex(links, STATUS_LINK).flatten()
+    return without(handles, pa.array(["i", "user", "undefined", "twitter", "anyuser", "x"])), ids
+
+
+def _ids(cells: pa.Array) -> pa.Array:
+    """Null where rounded."""
+    if cells.null_count == len(cells):
+        return cells
+    if pc.ascii_is_decimal(cells).false_count:
+        # rtweet writes an x before each id to keep spreadsheets off it.
+        cells = pc.replace_substring_regex(cells, r"^x(\d+)$", r"\1")
+    return read_ids(cells)
+
+
+def _ids_to_store(cells: pa.Array) -> pa.Array:
+    """A rounded id is left in a form that `finish` counts and removes."""
+    ids = _ids(cells)
+    if ids.null_count == cells.null_count:
+        return ids
+    return pc.coalesce(ids, only(pa.repeat("0.0", len(ids)), matches(cells, _NUMERIC)))
 
 
 def _handles(cells: pa.Array) -> pa.Array:
     digits, words = read_accounts(cells)
-    return pc.coalesce(words, digits)
+    # A Mastodon account on another server.
+    return pc.coalesce(words, digits, only(cells, matches(cells, r"^\w[\w.-]*@[\w.-]+$")))
 
 
-def _ids_from_content(cells: Cells, rows: Rows) -> pa.Array:
-    """For a table without ids. Rows with no time to tell them apart are told apart by their line."""
-    moment = pc.coalesce(cells["created_at"], pa.array(rows.lines).cast(pa.string()))
-    parts = [cells[field] for field in ("user_id", "handle", *_RETWEET_FIELDS, "text")]
-    contents = pc.binary_join_element_wise(moment, *parts, "\t", null_handling="replace").cast(pa.binary())
-    return pa.array(
-        [f"row-{hashlib.sha256(content).hexdigest()[:24]}" for content in contents.to_pylist()], pa.string()
+def _reference(cells: Cells, relation: str) -> Cells:
+    ids = {name: _ids_to_store(cells[name]) for name in (f"{relation}_id", f"{relation}_user_id")}
+    return ids | {f"{relation}_handle": _handles(cells[f"{relation}_handle"])}
+
+
+def _with_content_ids(tweets: Cells, lines: NDArray[np.int64]) -> pa.Array:
+    if not (missing := tweets["id"].is_null()).true_count:
+        return tweets["id"]
+    facts = (
+        pc.coalesce(tweets["handle"], tweets["user_id"]),
+        tweets["created_at"].cast(pa.int64()),
+        tweets["text"],
+        pc.coalesce(tweets["retweeted_handle"], tweets["retweeted_user_id"], tweets["retweeted_id"]),
+        pa.array(lines),
     )
+    made = map(content_id, *(column.filter(missing).to_pylist() for column in facts))
+    return pc.replace_with_mask(tweets["id"], missing, pa.array(made, pa.string()))
 
 
 def _refuse_code_page(texts: pa.Array, faults: Faults) -> None:
@@ -190,58 +302,3 @@ def _refuse_code_page(texts: pa.Array, faults: Faults) -> None:
     if pc.match_substring(texts, "\ufffd").true_count and not matches(texts, "[^\\x00-\\x7f\ufffd]").true_count:
         lost = matches(pc.replace_substring(texts, "\ufffd" * 3, ""), "\ufffd")
         faults.absent(only(lost, pc.invert(lost)), "the text is not UTF-8. Save the table as CSV UTF-8")
-
-
-def entities(cells: Cells, tweets: Cells) -> Cells:
-    """The three lists; and the retweeted author's id, if only a mention gives it."""
-    text = tweets["text"]
-    return {"hashtags": _listed_or_written(cells["hashtags"], text, "#"), **_mentions(cells, tweets)}
-
-
-def _listed_or_written(cells: pa.Array, texts: pa.Array, sign: str) -> pa.Array:
-    unlisted = pc.and_(cells.is_null(), pc.match_substring(texts, sign)).fill_null(False)
-    if not unlisted.true_count:
-        return _split(cells)
-    mentions, hashtags = entities_from_text(texts.filter(unlisted))
-    return _split(pc.replace_with_mask(cells, unlisted, pc.binary_join(hashtags if sign == "#" else mentions, " ")))
-
-
-def _split(cells: pa.Array) -> pa.Array:
-    spaced = pc.utf8_trim(pc.replace_substring_regex(cells, _BETWEEN_ITEMS, " "), " ")
-    return pc.ascii_split_whitespace(only(spaced, pc.not_equal(spaced, ""))).fill_null([])
-
-
-def _mentions(cells: Cells, tweets: Cells) -> Cells:
-    handles = _listed_or_written(cells["mention_handles"], tweets["text"], "@")
-    owners = pc.list_parent_indices(handles).to_numpy()
-    names, ids = (
-        handles.flatten(),
-        _ids_beside(handles, _split(only(cells["mention_ids"], cells["mention_handles"].is_valid()))),
-    )
-    # The prefix `RT @handle` is listed as a mention, but is none unless the text names the author again.
-    author = pc.equal(pc.utf8_lower(names), pc.utf8_lower(tweets["retweeted_handle"]).take(owners)).fill_null(False)
-    items = pc.indices_nonzero(author).to_numpy()
-    rows, first = np.unique(owners[items], return_index=True)
-    items = items[first]
-    pairs = zip(names.take(items).to_pylist(), tweets["text"].take(rows).to_pylist(), strict=True)
-    kept = np.ones(len(names), bool)
-    kept[items] = [f"@{name}".lower() in (text or "").lower() for name, text in pairs]
-    offsets = np.concatenate([[0], np.bincount(owners[kept], minlength=len(handles)).cumsum()]).astype(np.int32)
-    item_of_row = np.full(len(handles), -1)
-    item_of_row[rows] = items
-    mentioned_id = ids.take(pa.array(item_of_row, mask=item_of_row < 0))
-    return {
-        "mention_handles": pa.ListArray.from_arrays(offsets, names.filter(kept)),
-        "mention_ids": pa.ListArray.from_arrays(offsets, ids.filter(kept)),
-        "retweeted_user_id": pc.coalesce(tweets["retweeted_user_id"], mentioned_id),
-    }
-
-
-def _ids_beside(handles: pa.Array, ids: pa.Array) -> pa.Array:
-    """An id for each mentioned handle; null unless the row lists as many of one as of the other."""
-    starts = handles.offsets.to_numpy()
-    paired = np.diff(starts) == np.diff(ids.offsets.to_numpy())
-    owners = pc.list_parent_indices(handles).to_numpy()
-    places = np.arange(len(owners)) - starts[owners] + ids.offsets.to_numpy()[owners]
-    found = ids.values.take(pa.array(places, mask=~paired[owners]))
-    return read_ids(pc.replace_substring_regex(found, r"^x(\d+)$", r"\1"))

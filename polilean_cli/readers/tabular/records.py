@@ -1,0 +1,68 @@
+"""Tweets in JSON records of no API's format, which are read as the rows of a table."""
+
+from typing import Any
+
+import numpy as np
+
+from polilean_cli.errors import PolileanError
+from polilean_cli.readers.names import MAIN_FIELDS, Names, name_key
+from polilean_cli.readers.sink import Sink
+from polilean_cli.readers.tabular.columns import refusal
+from polilean_cli.readers.tabular.convert import Converter
+from polilean_cli.readers.tabular.paths import Flat, Flattener
+
+NAME = "JSON"
+_ROWS_AT_ONCE = 8192
+_MAX_PATHS = 200
+
+
+class FlatRecords:
+    def __init__(self, names: Names, sink: Sink) -> None:
+        self._names, self._sink = names, sink
+        self._flatten = Flattener(names).flatten
+        self._converter = Converter(names, sink)
+        self._flats: list[Flat] = []
+        self._lines: list[int] = []
+        self._characters = 0
+
+    def is_tweet(self, record: dict[str, Any]) -> bool:
+        """Whether it has a place for a text, and for an id, a time or an author. An error has a message and a name."""
+        flat, mapped = self._flatten(record), self._names.mapped
+        found = {field for name in flat if name != "name" for field in self._names.fields(name) if field in MAIN_FIELDS}
+        names_author = any(name_key(mapped.get(field, "")) in map(name_key, flat) for field in ("user_id", "handle"))
+        return names_author or ("text" in found and len(found) + bool(self._names.author) > 1)
+
+    def refuse(self, record: dict[str, Any]) -> None:
+        in_full = "" if self._sink.tally.unreadable else refusal(_paths_of(record), {}, ["handle", "text"])
+        self._sink.reject(self._sink.line, "not a record of any known format", in_full)
+
+    def add(self, record: dict[str, Any]) -> None:
+        if not self._flats:
+            self._converter.choice.see(_paths_of(record))
+        self._flats.append(flat := self._flatten(record))
+        self._lines.append(self._sink.line)
+        self._characters += sum(map(len, filter(None, flat.values())))
+        if len(self._flats) >= _ROWS_AT_ONCE or self._characters > _ROWS_AT_ONCE * 1024:
+            self._convert()
+
+    def close(self) -> None:
+        self._convert()
+        self._converter.close()
+
+    def _convert(self) -> None:
+        flats, lines = self._flats, self._lines
+        self._flats, self._lines, self._characters = [], [], 0
+        if not flats:
+            return
+        try:
+            if tweets := self._converter.add(Flattener(self._names).columns(flats), np.array(lines, np.int64)):
+                self._sink.credit(NAME, tweets)
+        except PolileanError as error:
+            for line in lines:
+                self._sink.reject(line, "the record has no author or no text", str(error))
+
+
+def _paths_of(record: dict[str, Any]) -> list[str]:
+    """The names that a mapping could give, two levels deep."""
+    inner = [f"{key}.{name}" for key, value in record.items() if isinstance(value, dict) for name in value]
+    return [*(key for key, value in record.items() if not isinstance(value, dict)), *inner][:_MAX_PATHS]
