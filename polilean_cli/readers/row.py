@@ -128,11 +128,11 @@ def parse_time(text: str) -> int:
 
 
 def content_id(author: str | None, time: int | None, text: str | None, retweeted: str | None, line: int) -> str:
-    """For a tweet whose id is missing or rounded. Seconds do not count, since a spreadsheet drops them.
+    """For a tweet whose id is missing or rounded. The store pairs it with a copy that has lost its seconds.
 
     Tweets with no time to tell them apart are told apart by their line.
     """
-    moment = f"line {line}" if time is None else time // 60_000
+    moment = f"line {line}" if time is None else time // 1000
     content = f"{(author or '').lower()}\t{moment}\t{(retweeted or '').lower()}\t{' '.join((text or '').split())}"
     return f"row-{hashlib.sha256(content.encode()).hexdigest()[:24]}"
 

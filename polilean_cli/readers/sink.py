@@ -48,7 +48,7 @@ class Sink:
             if not (author := row.handle or row.user_id):
                 raise UnreadableError("the tweet has neither an exact id nor an author")
             self.tally.rounded_ids += bool(row.id)
-            row.id = content_id(author, row.created_at, row.text, row.retweeted_handle, self.line)
+            row.id = content_id(author, row.created_at, row.text or row.retweeted_id, row.retweeted_handle, self.line)
         if row.is_retweet:
             self._marks_retweets = True
         if row.is_manual_retweet and not self._marks_retweets:

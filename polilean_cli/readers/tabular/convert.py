@@ -290,7 +290,7 @@ def _with_content_ids(tweets: Cells, lines: NDArray[np.int64]) -> pa.Array:
     facts = (
         pc.coalesce(tweets["handle"], tweets["user_id"]),
         tweets["created_at"].cast(pa.int64()),
-        tweets["text"],
+        pc.coalesce(tweets["text"], tweets["retweeted_id"]),
         pc.coalesce(tweets["retweeted_handle"], tweets["retweeted_user_id"], tweets["retweeted_id"]),
         pa.array(lines),
     )
