@@ -151,7 +151,7 @@ class Project:
 
         with self.corpus() as db:
             audiences = find_audiences(db, self.study.seed, on_left)
-            return Draft(self.study, audiences, events_section(find_events(db, self.study), self.study.timezone))
+            return Draft(self.given, audiences, events_section(find_events(db, self.study), self.study.timezone))
 
     def coding_sheet(self, size: int) -> Path:
         """Write a sheet of `size` random sources for people to label, and return its path."""

@@ -20,7 +20,8 @@ LINK = "relation, coalesce(from_id, lower(from_handle)), coalesce(to_id, lower(t
 _HAS_NO_ID = f"starts_with(id, '{MADE_UP_ID}')"
 # Who wrote what. Handles come first, because a spreadsheet rounds ids.
 _LIKENESS = """md5_number(row(
-    coalesce(lower(handle), user_id), coalesce(lower(retweeted_handle), retweeted_user_id), text)::TEXT)"""
+    coalesce(lower(handle), user_id), coalesce(lower(retweeted_handle), retweeted_user_id),
+    coalesce(trim(regexp_replace(text, '\\s+', ' ', 'g')), retweeted_id))::TEXT)"""
 _PLACE = "file_index AS segment, file_row_number AS row"
 
 
@@ -31,9 +32,10 @@ def copies_without_ids(rows: str) -> str:
     """
     return f"""
         WITH dated AS MATERIALIZED (
-            SELECT {_PLACE}, id, {_HAS_NO_ID} AS is_made_up, {_LIKENESS} AS likeness, retweeted_id,
+            SELECT {_PLACE}, id, {_HAS_NO_ID} AS is_made_up, {_LIKENESS} AS likeness,
                 epoch_ms(created_at) // 1000 AS second, row({FULLNESS}) AS fullness
-            FROM {rows} WHERE created_at IS NOT NULL),
+            FROM {rows} WHERE epoch_ms(created_at) // 60000 IN (
+                SELECT epoch_ms(created_at) // 60000 FROM {rows} WHERE {_HAS_NO_ID})),
         -- A real id is better than a time with seconds, and that is better than one without.
         graded AS NOT MATERIALIZED (
             SELECT *, CASE WHEN NOT is_made_up THEN 2 ELSE has_seconds::INT END AS grade
@@ -46,10 +48,9 @@ def copies_without_ids(rows: str) -> str:
             USING (likeness, second)
         UNION SELECT segment, row FROM (
             -- Like rows of one segment are different tweets, so each is paired with its counterpart in the others.
-            SELECT *, dense_rank() OVER (PARTITION BY segment, likeness, retweeted_id, second ORDER BY id) AS turn
+            SELECT *, dense_rank() OVER (PARTITION BY segment, likeness, second ORDER BY id) AS turn
             FROM graded WHERE is_made_up)
-        QUALIFY id <> first_value(id) OVER (
-            PARTITION BY likeness, retweeted_id, second, turn ORDER BY grade DESC, fullness DESC, id)"""
+        QUALIFY id <> first_value(id) OVER (PARTITION BY likeness, second, turn ORDER BY grade DESC, fullness DESC, id)"""
 
 
 def remainder(

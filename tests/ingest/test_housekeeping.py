@@ -151,6 +151,13 @@ def test_an_export_saved_again_without_seconds_or_ids_does_not_double(tmp_path, 
     assert (len(before), done.rows, done.counts["tweets"]) == (5, before, 5)
 
 
+def test_retweets_with_neither_ids_nor_texts_are_told_apart_by_their_originals(tmp_path):
+    rows = "".join(f"ann,2020-10-13,bob,{original}\n" for original in (71, 72, 73))
+    (tmp_path / "a.csv").write_text("handle,created_at,retweeted_handle,retweeted_id\n" + rows)
+    write_study(tmp_path, inputs=["a.csv"], ingest={"columns": {"handle": "handle"}})
+    assert len(ingest(tmp_path).rows) == 3
+
+
 def test_rows_without_ids_or_times_do_not_double_when_a_row_is_put_above_them(tmp_path):
     write_study(tmp_path, inputs=["a.csv"], ingest={"columns": {"handle": "who", "text": "what"}})
     (tmp_path / "a.csv").write_text("who,what\nann,one\nann,one\ncy,two\n")
