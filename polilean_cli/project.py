@@ -48,10 +48,10 @@ class Project:
 
     @property
     def study(self) -> Study:
-        if self.given.report.pseudonymize is not None:
-            return self.given
-        report = structs.replace(self.given.report, pseudonymize=self.work.is_pseudonymized())
-        return structs.replace(self.given, report=report)
+        """With that choice settled. Off is None, so that the settings saved with a report turn nothing off."""
+        asked = self.given.report.pseudonymize
+        wanted = self.work.is_pseudonymized() if asked is None else asked
+        return structs.replace(self.given, report=structs.replace(self.given.report, pseudonymize=wanted or None))
 
     def update(self, *stages: str, force: bool = False) -> Path:
         """Bring these stages up to date, as their commands do, and return the path of the last one's result."""
@@ -77,7 +77,7 @@ class Project:
         stages = {name: _describe(inspector.state(name)) for name in STAGES}
         return {
             "workdir": str(self.work.root),
-            "pseudonymize": self.study.report.pseudonymize,
+            "pseudonymize": bool(self.study.report.pseudonymize),
             "stages": stages,
             "files_gone_from_disk": missing_files(self.study, self.work),
             "files_outside_the_study": files_outside(self.study, self.work),

@@ -50,7 +50,8 @@ def copies_without_ids(rows: str) -> str:
             -- Like rows of one segment are different tweets, so each is paired with its counterpart in the others.
             SELECT *, dense_rank() OVER (PARTITION BY segment, likeness, second ORDER BY id) AS turn
             FROM graded WHERE is_made_up)
-        QUALIFY id <> first_value(id) OVER (PARTITION BY likeness, second, turn ORDER BY grade DESC, fullness DESC, id)"""
+        QUALIFY id <> first_value(id) OVER (
+            PARTITION BY likeness, second, turn ORDER BY grade DESC, fullness DESC, id)"""
 
 
 def remainder(
@@ -132,7 +133,7 @@ def _keyed(store: Store, segments: list[Segment], fullness: str) -> str:
         case "links":
             return f"""
                 SELECT {_PLACE}, id AS key, 0 AS fullness FROM {rows} WHERE id IS NOT NULL UNION ALL
-                SELECT {_PLACE}, row({LINK})::TEXT, sum(count) OVER (PARTITION BY {LINK} {in_order})
+                SELECT {_PLACE}, hash({LINK})::TEXT, sum(count) OVER (PARTITION BY hash({LINK}) {in_order})
                 FROM {rows} WHERE id IS NULL"""
         case "handles":
             return f"SELECT {_PLACE}, row(user_id, handle, seen_at)::TEXT AS key, 0 AS fullness FROM {rows}"
