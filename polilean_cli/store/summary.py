@@ -2,7 +2,9 @@
 
 import json
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -13,7 +15,8 @@ import pyarrow.parquet as pq
 from polilean_cli.diagnostics import Counts, Diagnostics, log
 from polilean_cli.errors import PolileanError
 from polilean_cli.pipeline.files import replacing
-from polilean_cli.readers.files import BAD_JSON, UNKNOWN, is_office_file, may_skip, total
+from polilean_cli.readers.files import BAD_JSON, UNKNOWN, may_skip, total
+from polilean_cli.readers.schema import TIME
 from polilean_cli.store.catalogue import Record, Segment, Store
 from polilean_cli.store.partitions import Partitions
 from polilean_cli.tables.arrow import read_parquet, write_csv
@@ -21,6 +24,8 @@ from polilean_cli.tables.arrow import read_parquet, write_csv
 MAX_UNREADABLE = 100
 MAX_UNREADABLE_SHARE = 0.05
 _NAMES_SHOWN = 5
+# How far the collector's clock may be ahead of ours.
+_CLOCK_SKEW = timedelta(minutes=10)
 _REJECTS_LISTED = 1_000_000
 _REJECT_COLUMNS = pa.schema([("file", pa.string()), ("line", pa.int64()), ("reason", pa.string())])
 
@@ -38,8 +43,6 @@ def fault_of(record: Record) -> str | None:
         return None
     if record.error:
         return record.error
-    if is_office_file(record.path):
-        return "it is a spreadsheet. Save it as CSV, with the ids as text"
     is_first_line_unfinished = [(chunk.lines, chunk.end) for chunk in record.chunks] == [(1, 0)]
     if tally.unreadable and not (tally.formats or tally.failed):
         return (
@@ -64,7 +67,7 @@ def refusal(faults: dict[str, str], accepted: Sequence[str], outcome: str) -> Po
     if len(faults) > len(shown):
         lines.append(f"{len(faults) - len(shown):,} more files failed: see ingest/files.json.")
     if UNKNOWN in faults.values():
-        lines.append("A table in another layout needs `ingest.columns`; a list of bare ids cannot be read.")
+        lines.append("Tweets are read from JSON, CSV, Parquet and workbooks. A list of bare ids cannot be read.")
     setting = json.dumps([*accepted, *dict(shown)], ensure_ascii=False)
     lines += [
         outcome,
@@ -105,6 +108,7 @@ def describe(record: Record) -> dict[str, Any]:
     }
     details = {
         "relation": record.relation,
+        "columns": tally.columns,
         "non_tweets": tally.non_tweets,
         "cut_short": record.is_cut or bool(tally.cut),
         "skipped_members": sum(map(bool, tally.skipped)),
@@ -161,18 +165,23 @@ def count(records: list[Record], segments: list[Segment], partitions: Partitions
         "unreadable": tally.unreadable,
         "blank_lines": tally.blank_lines,
         "rounded_ids": tally.rounded_ids,
+        "tweets_without_author": tally.without_author,
+        "retweets_without_original": tally.without_original,
         "links": sum(pq.read_metadata(file).num_rows for file in (partitions.folder / "links").iterdir()),
     }
     return counts | ({"newest_tweet": newest} if newest else {})
 
 
 def _count_published(folder: Path) -> tuple[int, int, str]:
+    """A tweet dated in the future is never the newest, or it would hide a collector that has stopped."""
     tweets, retweets, newest = 0, 0, ""
+    now = pa.scalar(datetime.now(UTC) + _CLOCK_SKEW, TIME)
     for file in folder.iterdir():
         partition = read_parquet(file, ["is_retweet", "created_at"])
         tweets += len(partition)
         retweets += pc.sum(partition["is_retweet"]).as_py() or 0
-        if latest := pc.max(partition["created_at"]).as_py():
+        times = partition["created_at"]
+        if latest := pc.max(times.filter(pc.less_equal(times, now))).as_py():
             newest = max(newest, latest.isoformat(timespec="seconds"))
     return tweets, retweets, newest
 
@@ -185,7 +194,7 @@ def tell(diagnostics: Diagnostics, records: list[Record], is_new: Callable[[Reco
             record.tally.unreadable
         ),
         "Cut short, and read up to the last whole line: {}.": lambda record: record.is_cut or record.tally.cut,
-        "Rounded ids of authors or referenced tweets were left empty in {}.": lambda record: record.tally.rounded_ids,
+        "Ids are rounded in {}. Handles, times and texts stand in for them.": lambda record: record.tally.rounded_ids,
         "Rewritten since first read: {}. The tweets that went missing from it stay in the study.": lambda record: (
             record.earlier
         ),
@@ -194,9 +203,16 @@ def tell(diagnostics: Diagnostics, records: list[Record], is_new: Callable[[Reco
         if files := [record for record in read if applies(record)]:
             say = diagnostics.warn if any(map(is_new, files)) else diagnostics.note
             say(sentence.format(listing(record.path for record in files)))
+    _tell_columns(diagnostics, read, is_new)
     if spoilt := next((record for record in read if is_new(record) and record.tally.unreadable), None):
         # Logged and not noted, since a reason may quote a cell.
         log.warning("The first reason in %s: %s.", spoilt.path, spoilt.tally.first_reason.removesuffix("."))
+    for record in read:
+        if unread := [name for chunk in record.chunks for name in chunk.unread_columns]:
+            (diagnostics.warn if is_new(record) else diagnostics.note)(
+                f"Each row of {listing([record.path])} counts as one link, and the numbers under {', '.join(unread)} "
+                "were not read. If a column holds the numbers of links, rename it to count."
+            )
     if empty := [record.path for record in read if not record.has_data()]:
         diagnostics.note(f"No tweets in {listing(empty)}.")
     if skipped := [record.path for record in records if is_skipped(record)]:
@@ -205,3 +221,26 @@ def tell(diagnostics: Diagnostics, records: list[Record], is_new: Callable[[Reco
         diagnostics.note(
             f"Records that are not tweets: {', '.join(f'{kind} {number:,}' for kind, number in kinds.items())}."
         )
+
+
+def _tell_columns(diagnostics: Diagnostics, records: list[Record], is_new: Callable[[Record], bool]) -> None:
+    """Say which columns were read, and what the files lack."""
+    gaps = {
+        "without_author": "Tweets without an author, which count for no account: {:,} in {}. "
+        "If one account wrote them all, set ingest.columns.author.",
+        "without_original": "Retweets that do not say of whom, and so link no accounts: {:,} in {}.",
+        "without_time": "Tweets without a time: {:,} in {}. If a column holds it, set ingest.columns.created_at.",
+        "given_author": "Tweets taken to be by ingest.columns.author: {:,} in {}.",
+    }
+    for gap, sentence in gaps.items():
+        if files := {record.path: number for record in records if (number := getattr(record.tally, gap))}:
+            is_news = gap != "given_author" and any(is_new(record) for record in records if record.path in files)
+            (diagnostics.warn if is_news else diagnostics.note)(sentence.format(sum(files.values()), listing(files)))
+    if unfit := next((record for record in records if is_new(record) and record.tally.mismatch), None):
+        diagnostics.warn(f"{listing([unfit.path])}: {unfit.tally.mismatch}")
+    files_by_columns = defaultdict(list)
+    for record in filter(is_new, records):
+        for columns in record.tally.columns:
+            files_by_columns[columns].append(record.path)
+    for columns, paths in files_by_columns.items():
+        log.info("  columns of %s: %s", listing(paths), columns)
