@@ -44,7 +44,11 @@ def explain_account(
     (account,) = resolve_accounts(db, [name])
     if account is None and hide:
         (account,) = db.execute("SELECT min(account) FROM pseudonyms WHERE pseudonym = ?", [name]).fetchall()[0]
-    rows = db.sql(f"FROM solved_accounts WHERE account = {'NULL' if account is None else account}").to_arrow_table().to_pylist()
+    rows = (
+        db.sql(f"FROM solved_accounts WHERE account = {'NULL' if account is None else account}")
+        .to_arrow_table()
+        .to_pylist()
+    )
     if not rows:
         raise PolileanError(f"{name} is not in the studied data.{nearest_handles(db, name)}")
     sources = db.sql("FROM solved_sources ORDER BY source").to_arrow_table()
