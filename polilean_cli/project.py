@@ -150,14 +150,14 @@ class Project:
             with corpus.open(resources) as db:
                 return events_section(find_events(db, self.study), self.study.timezone)
 
-    def draft(self, on_left: str | None) -> "Draft":
-        """The study file that `init` proposes. `on_left` is a source known to be on the left, if any."""
+    def draft(self, camps: int | None, on_left: str | None) -> "Draft":
+        """The study file that `init` proposes. `camps` is the number wanted, and `on_left` a source of the left."""
         from polilean_cli.analysis.suggest_camps import find_audiences
         from polilean_cli.analysis.suggest_events import find_events
         from polilean_cli.study.draft import Draft, events_section
 
         with self.corpus() as db:
-            audiences = find_audiences(db, self.study.seed, on_left)
+            audiences = find_audiences(db, self.study.sources.relations, camps, on_left)
             return Draft(self.given, audiences, events_section(find_events(db, self.study), self.study.timezone))
 
     def coding_sheet(self, size: int) -> Path:

@@ -141,23 +141,34 @@ def status(options: CommandOptions, as_json: bool) -> None:
 
 @click.command()
 @click.argument("files", nargs=-1)
+@click.option("--camps", type=click.IntRange(2, MAX_CAMPS), metavar="N", help="By default, as many as the data shows.")
 @click.option("--left", type=clean_account, metavar="HANDLE", help="A much retweeted account that is on the left.")
 @study_options
-def init(options: CommandOptions, files: tuple[str, ...], left: str | None) -> None:
-    """Write a study file for these dumps, with suggested events and anchors.
+def init(options: CommandOptions, files: tuple[str, ...], camps: int | None, left: str | None) -> None:
+    """Write a study file for these dumps, with suggested camps, anchors and events.
 
     FILES are files, folders or globs. The study file (-c) must not exist yet, and what you --set goes into it.
     """
     file = options.file
-    draft = options.project(_new_study(file, files, options)).draft(left)
-    side = draft.audiences.left
-    if side is None and not options.quiet and sys.stdin.isatty() and sys.stderr.isatty():
+    draft = options.project(_new_study(file, files, options)).draft(camps, left)
+    side, found = draft.audiences.left, draft.audiences.camps
+    if len(found) == 2 and side is None and not options.quiet and sys.stdin.isatty() and sys.stderr.isatty():
         side = _ask(draft.audiences)
     file.parent.mkdir(parents=True, exist_ok=True)
     with file.open("x", encoding="utf-8") as stream:
         stream.write(draft.text(side))
-    if side is None:
-        leaders = one_line(", ".join(draft.audiences.opposed[0].leaders[:3]))
+    if len(found) > 2:
+        leaders = one_line(", ".join(audience.leaders[0] for audience in found))
+        log.info("The study has %d camps, led by %s. Give them names and positions in %s.", len(found), leaders, file)
+        if left:
+            log.warning(
+                "The data has %d blocs, so --left only gives the key left to one of them, and sets no scale. "
+                "For scores, give the camps positions in %s, or run init with --camps 2.",
+                len(found),
+                file,
+            )
+    elif side is None:
+        leaders = one_line(", ".join(found[0].leaders[:3]))
         log.warning("In %s, change the word %s to left or right: the side of %s.", file, UNDECIDED, leaders)
     options.say(file)
 
@@ -176,7 +187,7 @@ def _new_study(file: Path, files: tuple[str, ...], options: CommandOptions) -> S
 
 def _ask(audiences: Audiences) -> int | None:
     click.echo("\nTwo audiences retweet different accounts:", err=True)
-    for number, audience in enumerate(audiences.opposed, 1):
+    for number, audience in enumerate(audiences.camps, 1):
         click.echo(f"  {number}. {one_line(', '.join(audience.leaders))}", err=True)
     answer = click.prompt("Which is on the left?", type=click.Choice(["1", "2", "later"]), err=True)
     return None if answer == "later" else int(answer) - 1

@@ -57,12 +57,8 @@ class Split:
         return max(1.0, min(_ENOUGH_AUDIENCE, float(np.median(self.shared_audience)) // 2))
 
     def leaders(self, side: int, count: int) -> Integers:
-        """The sources that make the best anchors for a side."""
-        return self.leaders_among(np.flatnonzero(self.side == side), count)
-
-    def leaders_among(self, sources: Integers, count: int) -> Integers:
-        """Those with the largest audiences, passing over the quarter that is least one-sided."""
-        sources = sources[self.shared_audience[sources] >= self.enough_audience]
+        """A side's sources with the largest audiences, passing over the quarter that is least one-sided."""
+        sources = np.flatnonzero((self.side == side) & (self.shared_audience >= self.enough_audience))
         if not len(sources):
             return sources
         loyalty = self.lean[sources] * self.side[sources]
@@ -112,7 +108,11 @@ def separations(links: Sparse, classes: Integers, count: int) -> Floats:
     `links` is users by sources, all ones, and `classes` has 0 to `count` - 1 for each source, or -1.
     """
     graph, members = CoRetweetGraph(links), classes == np.arange(count)[:, None]
-    between = members @ np.array([graph.times(one.astype(float)) for one in members]).T
+    return separations_from(members @ np.array([graph.times(one.astype(float)) for one in members]).T)
+
+
+def separations_from(between: Floats) -> Floats:
+    """The `separations`, from the total weight of the edges between each pair of classes."""
     volumes = between + np.diag(between)[:, None]
     return 1 - ratio(between * (volumes + volumes.T), volumes * volumes.T)
 

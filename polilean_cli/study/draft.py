@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,12 +13,15 @@ from typing import Any
 import yaml
 
 from polilean_cli.study.load import OPPOSITE, UNDECIDED
-from polilean_cli.study.settings import Study
+from polilean_cli.study.settings import OTHER, Study
 
 # Several, so that no one account's audience decides where a side's end lies.
 _ANCHORS = 3
 _DAYS_LISTED = 30
 _WIDTH = 110
+_KEY_LENGTH = 40
+# An account of such a name does not lend it to its camp, since these keys have a meaning.
+_RESERVED_KEYS = ("left", "right", OTHER, UNDECIDED, OPPOSITE)
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,11 @@ class Audience:
 
 @dataclass(frozen=True)
 class Audiences:
-    opposed: tuple[Audience, Audience]
-    # Blocs that part from one of the two.
+    # Two or more, largest first.
+    camps: list[Audience]
+    # Blocs that get no camp.
     further: list[Audience]
-    # The place in `opposed` of the left, once a person has said.
+    # The place in `camps` of the left, once a person has said.
     left: int | None
 
 
@@ -63,7 +68,7 @@ class Draft:
     events: str
 
     def text(self, left: int | None) -> str:
-        """`left` is the place of the left among the two audiences, if anyone has said."""
+        """`left` is the place of the left among the camps, if anyone has said."""
         return "\n".join([*_settings(self.study), "", *_camps(self.audiences, left), "", self.events]) + "\n"
 
 
@@ -125,27 +130,56 @@ def _changes(settings: dict[str, Any], defaults: dict[str, Any]) -> dict[str, An
 
 
 def _camps(audiences: Audiences, left: int | None) -> Iterator[str]:
+    yield from (_two_sides if len(audiences.camps) == 2 else _blocs)(audiences.camps, left)
+    for audience in audiences.further:
+        leaders = ", ".join(audience.leaders)
+        yield comment(f"A further audience of {audience.sources:,} sources has no camp here: {leaders}.", indent=2)
+
+
+def _two_sides(camps: list[Audience], left: int | None) -> Iterator[str]:
     yield comment(
         "The two audiences whose retweets overlap least. Anchors are fixed at -1 and 1, so keep only accounts whose "
         "side nobody would dispute. Keywords are the names of a camp's own candidates and parties, as tweets write "
         "them: until both camps have some, the events do not bear on the scores."
     )
     yield "camps:"
-    first, second = reversed(audiences.opposed) if left == 1 else audiences.opposed
+    first, second = reversed(camps) if left == 1 else camps
     if left is None:
         yield comment("TO DO: change the key on the next line to left or right, whichever its anchors are.", indent=2)
     yield from _camp(UNDECIDED if left is None else "left", first)
     if left is None:
         yield comment("This one takes the other side. It needs no change.", indent=2)
     yield from _camp(OPPOSITE if left is None else "right", second)
-    for audience in audiences.further:
-        leaders = ", ".join(audience.leaders)
-        yield comment(f"A further audience of {audience.sources:,} sources may lie off this axis: {leaders}.", indent=2)
 
 
-def _camp(key: str, audience: Audience) -> Iterator[str]:
-    yield f"  {key}:"
-    yield "    # name: what the report should call this camp"
+def _blocs(camps: list[Audience], left: int | None) -> Iterator[str]:
+    yield comment(
+        f"The {len(camps)} blocs that the audiences form, largest first, each under the name of a leading account. "
+        "The file runs as it is, and gives every account its camp. Keep only anchors whose camp nobody would dispute, "
+        "and join or delete camps that are no parties. Retweets do not say what is left or right, so accounts get a "
+        "score only once two camps or more have a position: a number on a scale of your choice, or one for each "
+        "axis, as in {left_right: 3.5, europe: 5.6}. Keywords are the names of a camp's own candidates and parties, "
+        "as tweets write them."
+    )
+    yield "camps:"
+    taken = set(_RESERVED_KEYS)
+    for place, audience in enumerate(camps):
+        key = "left" if place == left else _key(audience.leaders[0], taken)
+        taken.add(key)
+        yield from _camp(key, audience, 'color: "#d50000"', "position: 3.5")
+
+
+def _key(leader: str, taken: set[str]) -> str:
+    key = re.sub(r"\W+", "_", leader.lower()).strip("_")[:_KEY_LENGTH]
+    key = key if key[:1].isalpha() else f"camp_{key}"
+    return next(
+        free for free in (key, *(f"{key}_{number}" for number in range(2, len(taken) + 2))) if free not in taken
+    )
+
+
+def _camp(key: str, audience: Audience, *examples: str) -> Iterator[str]:
+    yield f"  {flow(key)}:"
+    yield from (f"    # {example}" for example in ("name: what the report should call this camp", *examples))
     yield f"    anchors: {flow(audience.leaders[:_ANCHORS])}"
     if others := audience.leaders[_ANCHORS:]:
         yield comment(f"Other candidates among its {audience.sources:,} sources: {', '.join(others)}.", indent=4)
