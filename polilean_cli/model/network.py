@@ -20,6 +20,8 @@ class Neighbors:
     """One kind of neighbour, such as those who reply to an account."""
 
     basis: Basis
+    # The name of one of the other relations, or None for retweets.
+    relation: str | None
     # Accounts by accounts: the weight of each neighbour of each account.
     weights: Sparse
 
@@ -66,14 +68,17 @@ class Network:
         ties = sparse.csr_array(ties + ties.T)
         elsewhere = 1 - ties.data / (ties @ np.ones(self.size))[ties.indices]
         ties.data = (elsewhere * self.voices[ties.indices]).astype(np.float32)
-        found: list[tuple[Basis, sparse.sparray]] = [("retweets", relations[0])]
+
+        def weighted(links: sparse.sparray) -> Sparse:
+            return sparse.csr_array(ties.multiply(links))
+
+        found = [Neighbors("retweets", None, weighted(relations[0]))]
         # Accounts that are retweeted themselves choose otherwise than the wider audience does.
         for senders in (self.is_retweeted, ~self.is_retweeted):
-            found.append(("audience", relations[0].T @ sparse.diags_array(senders.astype(np.float32))))
-        for links in relations[1:]:
-            found += [("relations", links), ("relations", links.T)]
-        weighted = (Neighbors(basis, sparse.csr_array(ties.multiply(links))) for basis, links in found)
-        return [neighbors for neighbors in weighted if neighbors.weights.nnz]
+            found.append(Neighbors("audience", None, weighted(relations[0].T.multiply(senders))))
+        for name, links in zip(self.others, relations[1:], strict=True):
+            found += [Neighbors("relations", name, weighted(one_way)) for one_way in (links, links.T)]
+        return [neighbors for neighbors in found if neighbors.weights.nnz]
 
 
 def damped(counts: Sparse) -> Sparse:

@@ -21,7 +21,7 @@ _Z95 = 1.96
 _MIN_TO_CALIBRATE = 30
 _HALF_EVIDENCE = 3
 # No evidence counts for more than this many standard deviations.
-_FURTHEST = 4.0
+_FURTHEST = 2.5
 _AMPLE_RETWEETERS = 50
 # The kinds of link lead largely to the same neighbours and so repeat each other, while words do not.
 _WORDS_WEIGHT = 3.0

@@ -15,6 +15,8 @@ from polilean_cli.model.users import score_users, user_scores
 
 # With more than two camps, scores may lie this share of the positions' range beyond the outermost camps.
 _BEYOND = 0.15
+# Aimed at another camp, these show that an account is combative, not that it is moderate. They only help find its camp.
+_OFTEN_HOSTILE = ("quote", "reply")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,11 @@ def score_axis(
         sources = data.fixed.scores if given is next(iter(data.axes.values())) else Scores.missing(len(data.sources))
         return AxisScores(positions, _by_eq_11(data, options, sources, positions), sources)
     rows, probabilities, p_other = data.source_rows, membership.given_a_camp, membership.probabilities[:, -1]
-    neighbors = [one for one in data.network.neighbors if one.basis != "relations" or "relations" in options.refine]
+    neighbors = [
+        one
+        for one in data.network.neighbors
+        if one.relation is None or ("relations" in options.refine and one.relation not in _OFTEN_HOSTILE)
+    ]
     witnesses = Witnesses(neighbors, membership.words, (1 - p_other) * membership.reaches_camps)
     if paper is None:
         margin = _BEYOND * np.ptp(positions)
@@ -51,13 +57,14 @@ def score_axis(
 
     # Each account is placed by its neighbours' camps, and then again by where that put its neighbours.
     evidence = witnesses.evidence(_with_sources(probabilities @ typical, rows, sources.score), axis)
-    evidence = witnesses.evidence(shrink(evidence, probabilities, typical, axis).score, axis)
+    first = shrink(evidence, probabilities, typical, axis).score
     if paper is not None:
-        # Eq. 11 draws users towards the popular middle, so theirs lies midway between its scale and the sources'.
-        typical = (typical + evidence[0].camp_means(probabilities)) / 2 if neighbors else typical
-        further = [kind.take(rows) for kind in evidence]
         retweeters = audience_sizes(data.problem.audience) * (data.problem.anchors == 0)
+        further = [kind.take(rows) for kind in evidence]
         sources = blend(sources, retweeters.astype(float), further, probabilities[rows], axis)
+        # Eq. 11 draws users towards the popular middle, so their scale lies midway between its and the sources'.
+        typical = (typical + evidence[0].camp_means(probabilities)) / 2 if neighbors else typical
+    evidence = witnesses.evidence(_with_sources(first, rows, sources.score), axis)
     scores = shrink(evidence, probabilities, typical, axis)
     scores = scores.replaced(rows, _held(data, scores.replaced(rows, sources).take(rows), positions))
     is_placed = membership.reaches_camps | (membership.has_evidence & (membership.blocs == 0))

@@ -28,6 +28,8 @@ _MIN_WRITERS = 3
 _PRIOR_USES = 2.0
 _EMPHASIS = 1.0
 _HALF_WORDS = 20
+# The block model counts much the same neighbours once for each relation, and words must hold their own against that.
+_AGAINST_LINKS = 2.0
 # An account is unfamiliar as far as its proportion of known words falls below this much of the median proportion.
 _FAMILIAR = 0.8
 
@@ -135,4 +137,4 @@ def _log_odds(shares: Floats, words: Floats, taught: Integers, probabilities: Fl
     distances = (shares**2).sum(axis=1, keepdims=True) - 2 * shares @ means.T + (means**2).sum(axis=1)
     squares = (distances[taught] * probabilities).sum(axis=1) / (len(means) - 1)
     variance = variance_by_evidence(squares, evidence)
-    return np.asarray(-distances / 2 * variance.precision(words)[:, None])
+    return np.asarray(-_AGAINST_LINKS * distances / 2 * variance.precision(words)[:, None])

@@ -1,5 +1,7 @@
 """Train the multi-relational graph model."""
 
+from functools import partial
+
 from polilean_cli.pipeline.stage import Stage
 from polilean_cli.stages.common import TIMME_FILES, TIMME_SETTINGS, StageContext, key_probe
 from polilean_cli.study.settings import Study
@@ -10,6 +12,7 @@ def run(context: StageContext) -> None:
     require_torch()
     from polilean_cli.corpus.views import Corpus
     from polilean_cli.privacy import load_pseudonyms
+    from polilean_cli.stages.artifacts import Artifacts
     from polilean_cli.timme.config import ModelConfig
     from polilean_cli.timme.device import open_device
     from polilean_cli.timme.inputs import load_inputs
@@ -17,7 +20,8 @@ def run(context: StageContext) -> None:
     from polilean_cli.timme.predict import fit_graph
 
     study, resources, corpus = context.study, context.resources, Corpus.load(context.folder)
-    solved = None if study.labels else context.folder("solve") / "model"
+    hide = load_pseudonyms(study, context.work)
+    solved = None if study.labels else partial(Artifacts(context.folder).define_scores, hide=hide)
     inputs = load_inputs(corpus, study, solved, lambda relations: [ModelConfig.of(study.timme, relations)], resources)
     checkpoint = context.cache / "checkpoint.pt"
     if resources.force:
@@ -25,7 +29,7 @@ def run(context: StageContext) -> None:
     with open_device(resources.workers.jobs, study.timme.device == "auto") as device:
         config = ModelConfig.of(study.timme, tuple(inputs.graph.links))
         fitted = fit_graph(inputs.graph, inputs.always_train, config, study.seed, device, checkpoint)
-        outputs = Outputs(study, inputs, fitted, context.out, load_pseudonyms(study, context.work))
+        outputs = Outputs(study, inputs, fitted, context.out, hide)
         outputs.write(corpus, resources)
     outputs.report(context.diagnostics)
 

@@ -57,12 +57,16 @@ class Inputs:
     sources: Integers
 
 
-def load_inputs(corpus: Corpus, study: Study, solved: Path | None, configs: Configs, resources: Resources) -> Inputs:
-    """The sides come from the labels file or, where `solved` names the folder of `solve`'s tables, from its scores."""
+def load_inputs(
+    corpus: Corpus, study: Study, solved: Callable[[Connection], None] | None, configs: Configs, resources: Resources
+) -> Inputs:
+    """The sides come from the labels file or, if `solved` is given, from the view `solved_accounts` that it defines."""
     with corpus.open(resources) as db:
         features = _read_features(study, db)
         links = _load_links(study, db, configs, features.vectors.shape[1] if features else 0, resources.memory_bytes)
-        labels, offered = _surest_accounts(db, study, solved) if solved else _labelled_accounts(db, study)
+        if solved:
+            solved(db)
+        labels, offered = _surest_accounts(db, study) if solved else _labelled_accounts(db, study)
         sources = db.execute("SELECT account FROM sources").fetchnumpy()["account"]
     camps, sides, always_train = _place_labels(study, labels, links)
     graph = Graph(links.by_relation, sides, camps, features.for_graph(links) if features else None)
@@ -193,7 +197,7 @@ def _labelled_accounts(db: Connection, study: Study) -> tuple[pa.Table, int]:
     return table.append_column("always_train", pa.repeat(False, len(table))), len(labels.votes)
 
 
-def _surest_accounts(db: Connection, study: Study, solved: Path) -> tuple[pa.Table, int]:
+def _surest_accounts(db: Connection, study: Study) -> tuple[pa.Table, int]:
     """The same from `solve`: the anchors, the known accounts and the surer half of each camp."""
     table = db.sql(f"""
         WITH given AS (
@@ -201,25 +205,11 @@ def _surest_accounts(db: Connection, study: Study, solved: Path) -> tuple[pa.Tab
             FROM sources WHERE given_camp >= 0)
         SELECT account, camp, true AS always_train FROM given
         UNION ALL
-        SELECT account, camp, false FROM ({_solved_camps(study, solved)}) ANTI JOIN given USING (account)
+        SELECT account, camp, false FROM solved_accounts ANTI JOIN given USING (account)
+        WHERE camp IS NOT NULL AND coordinated IS NULL
         QUALIFY percent_rank() OVER (PARTITION BY camp ORDER BY confidence DESC, account) < {_SUREST_SHARE}
     """).to_arrow_table()
     return table, len(table)
-
-
-def _solved_camps(study: Study, solved: Path) -> str:
-    """SQL for account, camp and confidence, which here is how far the score's interval keeps from 0."""
-    sources, users = (parquet([solved / f"{name}.parquet"]) for name in ("sources", "users"))
-    first, second = map(literal, study.camps)
-    return f"""
-        SELECT account, if(score < 0, {first}, {second}) AS camp,
-            coalesce(greatest(score_low, -score_high), abs(score)) AS confidence
-        FROM (
-            SELECT account, score, score_low, score_high FROM {sources} WHERE bloc IS NULL
-            UNION ALL
-            SELECT account, score, score_low, score_high
-            FROM {users} AS users ANTI JOIN {sources} AS sources USING (account) WHERE basis = 'retweets')
-        WHERE confidence > 0"""
 
 
 def _place_labels(study: Study, labels: pa.Table, links: Links) -> tuple[tuple[str, ...], Sides, Mask]:
