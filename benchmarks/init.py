@@ -17,7 +17,7 @@ from timing import POLILEAN
 PAGE = Path(__file__).parent.parent / "docs" / "getting-started.md"
 MARK = "<!-- benchmarks/init.py writes everything below this line. -->"
 HEADER = """\
-| set | used to choose | parties | camps written | parties found | anchors that fit | accuracy | with the study's own anchors |
+| set | used to choose | parties | camps written | parties found | anchors that fit | accuracy | with given anchors |
 |---|---|---|---|---|---|---|---|"""
 # Each study, and whether the constants were chosen on it.
 STUDIES = {

@@ -79,7 +79,7 @@ def _persistence(db: Connection, relations: Sequence[str], sources: int) -> Floa
         ) GROUP BY source""",
         {"relations": list(relations)},
     ).fetchnumpy()
-    return np.bincount(found["source"], found["share"], sources)
+    return np.asarray(np.bincount(found["source"], found["share"], sources), float)
 
 
 def _camp_of(db: Connection, name: str, accounts: Integers, camps: list[Bloc]) -> int | None:

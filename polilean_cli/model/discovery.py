@@ -4,6 +4,7 @@ Leiden's method finds communities in the graph of shared retweeters. They are ei
 in their own right. Since modularity lumps small blocs together, each is then tried for a further split.
 """
 
+import itertools
 import random
 from dataclasses import dataclass
 
@@ -11,8 +12,8 @@ import igraph
 import numpy as np
 from scipy import sparse
 
-from polilean_cli.arrays import Floats, Integers, Mask, ratio
-from polilean_cli.matrices import Sparse, binary, one_thread
+from polilean_cli.arrays import Floats, Integers, ratio
+from polilean_cli.matrices import Sparse, binary, one_thread, with_entries
 from polilean_cli.model.bipartition import CoRetweetGraph, find_bipartition
 from polilean_cli.model.communities import SEED, Split, find_fan_bases, separations_from, split_sources
 
@@ -29,7 +30,7 @@ _NEARLY_ALL, _MOST = 0.95, 0.7
 _MAX_WING_SEPARATION = 0.85
 # Of the median separation between two communities.
 _MIN_SEPARATION = 0.5
-_DETACHED = 0.98
+_DETACHED, _MAX_DETACHED_SHARE = 0.98, 0.2
 # Of the loyalty and the persistence that are typical of a bloc's sources.
 _MIN_LOYALTY, _MIN_PERSISTENCE = 0.6, 0.6
 
@@ -64,22 +65,35 @@ def discover_blocs(audience: Sparse, outgoing: Sparse, persistence: Floats, coun
         return Blocs([], [])
     with one_thread():
         search = _Search(links, _weights(links, binary(outgoing)), split, persistence)
-        communities = search.communities()
-        detached = search.detached(communities)
-        groups = [group for group, is_detached in zip(communities, detached, strict=True) if not is_detached]
-        further = [group for group, is_detached in zip(communities, detached, strict=True) if is_detached]
-        sides = [np.flatnonzero(split.side == side) for side in (-1, 1)]
-        if count in (None, 2) and search.has_two_sides(groups):
-            further += [group for group in groups if not search.side_of(group)]
-            groups = [np.setdiff1d(side, np.concatenate([side[:0], *further])) for side in sides]
+        groups, further, side = search.communities(), [], split.side
+        if detached := search.detached(groups):
+            rest = split_sources(_without(links, np.concatenate(detached)))
+            # Otherwise the detached minority is the one opponent that the rest has.
+            if rest.two_sided and not rest.is_faint:
+                groups, further, side = _except(groups, detached), detached, rest.side
+        sides = np.array([search.side_of(group, side) for group in groups])
+        if count in (None, 2) and search.has_two_sides(groups, sides, side):
+            further += itertools.compress(groups, sides == 0)
+            groups = [np.flatnonzero(side == half) for half in (-1, 1)]
         elif count == 2:
-            largest = {search.side_of(group): group for group in reversed(groups)}
-            further += [group for group in groups if not any(group is largest.get(side) for side in (-1, 1))]
-            groups = [largest.get(side, members) for side, members in zip((-1, 1), sides, strict=True)]
+            largest = [
+                next(itertools.compress(groups, sides == half), np.flatnonzero(side == half)) for half in (-1, 1)
+            ]
+            groups, further = largest, further + _except(groups, largest)
         else:
             groups = search.subdivided(groups, count)
     camps, kept = search.blocs(groups), count or at_most
     return Blocs(camps[:kept], search.blocs([*further, *(bloc.members for bloc in camps[kept:])]))
+
+
+def _except(groups: list[Integers], others: list[Integers]) -> list[Integers]:
+    return [group for group in groups if not any(group is other for other in others)]
+
+
+def _without(links: Sparse, sources: Integers) -> Sparse:
+    kept = with_entries(links, links.data * ~np.isin(links.indices, sources)).copy()
+    kept.eliminate_zeros()
+    return kept
 
 
 def _weights(links: Sparse, outgoing: Sparse) -> Floats:
@@ -96,7 +110,7 @@ class _Search:
     """A group is an array of sources."""
 
     def __init__(self, links: Sparse, weights: Floats, split: Split, persistence: Floats) -> None:
-        self._links, self._weights, self._split, self._persistence = links, weights, split, persistence
+        self._links, self._weights, self._persistence = links, weights, persistence
         self._graph, self._degrees = CoRetweetGraph(links), weights.sum(axis=1)
         self._can_anchor = split.shared_audience >= split.enough_audience
         self._can_anchor[find_fan_bases(links)] = False
@@ -105,23 +119,28 @@ class _Search:
         """Those large enough to be camps, largest first."""
         return self._leiden(np.arange(len(self._weights)), _MIN_SHARE)
 
-    def detached(self, groups: list[Integers]) -> Mask:
+    def detached(self, groups: list[Integers]) -> list[Integers]:
         """Minorities that share next to no audience with groups that do mix, as a language or a fandom does."""
-        is_detached = self._nearest(groups) >= _DETACHED
-        volumes = np.array([self._degrees[group].sum() for group in groups])
-        return is_detached & (volumes < volumes[~is_detached].sum())
+        nearest = self._separations(groups).min(axis=1, initial=1, where=~np.eye(len(groups), dtype=bool))
+        shares = np.array([self._degrees[group].sum() for group in groups]) / self._degrees.sum()
+        if (nearest >= _DETACHED).all():
+            return []
+        return list(itertools.compress(groups, (nearest >= _DETACHED) & (shares <= _MAX_DETACHED_SHARE)))
 
-    def side_of(self, group: Integers) -> int:
-        """The side of the main bipartition, or 0, that has most of the group's audience."""
-        return int(np.bincount(self._split.side[group] + 1, self._degrees[group]).argmax()) - 1
+    def side_of(self, group: Integers, side: Integers) -> int:
+        """The side, or 0 for neither, that has most of the group's audience. `side` has each source's."""
+        return int(np.bincount(side[group] + 1, self._degrees[group]).argmax()) - 1
 
-    def has_two_sides(self, groups: list[Integers]) -> bool:
-        """Whether the groups say little more than the main bipartition does, or are plainly its sides' wings."""
-        groups = [group for group in groups if self.side_of(group)]
+    def has_two_sides(self, groups: list[Integers], sides: Integers, side: Integers) -> bool:
+        """Whether the groups say little more than the main bipartition does, or are plainly its sides' wings.
+
+        `sides` has each group's side, and `side` each source's.
+        """
+        groups, sides = list(itertools.compress(groups, sides)), sides[sides != 0]
         if len(groups) <= 2:
             return True
-        members, sides = np.concatenate(groups), np.array([self.side_of(group) for group in groups])
-        of_halves = self._modularity([members[self._split.side[members] == side] for side in (-1, 1)])
+        members = np.concatenate(groups)
+        of_halves = self._modularity([members[side[members] == half] for half in (-1, 1)])
         kept, apart = of_halves / self._modularity(groups), self._separations(groups)
         is_wing = sides == sides[:, None]
         are_wings = apart[is_wing].max() < _MAX_WING_SEPARATION * apart[~is_wing].min(initial=1)
@@ -198,9 +217,6 @@ class _Search:
 
     def _separations(self, groups: list[Integers]) -> Floats:
         return separations_from(self._between(groups))
-
-    def _nearest(self, groups: list[Integers]) -> Floats:
-        return np.asarray(self._separations(groups).min(axis=1, initial=1, where=~np.eye(len(groups), dtype=bool)))
 
     def _modularity(self, groups: list[Integers]) -> float:
         between = self._between(groups)

@@ -7,13 +7,25 @@ from datetime import date
 import numpy as np
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 from support import COMMAND, SHARED, manifest, needs_shared, polilean, read_csv, tweet, write_jsonl
 
 from polilean_cli.corpus.days import Days, find_windows
-from polilean_cli.study.draft import SuggestedEvent, SuggestedEvents, comment, events_section, flow
-from polilean_cli.study.load import parse_yaml
+from polilean_cli.model.discovery import discover_blocs
+from polilean_cli.study.draft import (
+    Audience,
+    Audiences,
+    Draft,
+    SuggestedEvent,
+    SuggestedEvents,
+    comment,
+    events_section,
+    flow,
+)
+from polilean_cli.study.load import load_study, parse_yaml
+from polilean_cli.study.settings import Study
 from polilean_cli.tables.values import printable
 
 MONDAY = date(2020, 10, 5)
@@ -151,11 +163,11 @@ def test_from_the_congress_dumps_alone(tmp_path):
     polilean("run", "-c", file)
     on_right = sides(tmp_path / "work" / "study")
     anchors = [name for camp in yaml.safe_load(file.read_text())["camps"].values() for name in camp["anchors"]]
-    parties = {row["handle"].lower(): row["side"] for row in read_csv(SHARED / "congress-2020" / "labels.csv")}
+    labels = {row["handle"].lower(): row["side"] for row in read_csv(SHARED / "congress-2020" / "labels.csv")}
     hits = [
-        is_right == (parties[name.lower()] == "right")
+        is_right == (labels[name.lower()] == "right")
         for name, is_right in on_right.items()
-        if parties.get(name.lower()) and name not in anchors
+        if labels.get(name.lower()) and name not in anchors
     ]
     assert len(hits) > 400
     assert np.mean(hits) >= 0.98
@@ -187,3 +199,154 @@ def test_set_works_on_the_file_that_init_wrote(small_archive, tmp_path, key):
 def test_the_busier_day_of_a_slow_weekend_is_no_surge():
     dates = np.datetime64("2020-10-05") + np.arange(7)
     assert find_windows(Days(dates, np.array([5000] * 5 + [2800, 3200]), np.full(7, "ok"))) == []
+
+
+def retweets_of(blocs, chance, seed=0, users=60):
+    """Pairs of user and source. Bloc b has the sources b0 to b9, and `chance(b, c)` weighs its users' choice of c."""
+    rng = random.Random(seed)
+    sources = [(bloc, rank) for bloc in blocs for rank in range(10)]
+    return [
+        (f"{bloc}_user{user}", f"{other}{rank}")
+        for bloc in blocs
+        for user in range(users)
+        for other, rank in rng.choices(sources, [chance(bloc, other) / (3 + rank) for other, rank in sources], k=8)
+    ]
+
+
+def parties(own, other):
+    return 1 if own == other else 0.03
+
+
+def init_on(folder, pairs, *options, code=0):
+    (folder / "links.csv").write_text("from,to\n" + "".join(f"{user},{source}\n" for user, source in pairs))
+    return polilean("init", "-c", folder / "study.yaml", "--set=edges.retweet=links.csv", *options, code=code)
+
+
+def blocs_in(folder):
+    """By key, the first letters of the camp's anchors."""
+    camps = yaml.safe_load((folder / "study.yaml").read_text())["camps"]
+    return {key: "".join(sorted({name[0] for name in camp["anchors"]})) for key, camp in camps.items()}
+
+
+def test_several_blocs_become_camps_without_positions_and_the_file_runs(tmp_path):
+    assert "undecided" not in init_on(tmp_path, retweets_of("abcd", parties)).stderr
+    blocs = blocs_in(tmp_path)
+    assert sorted(blocs.values()) == list("abcd")
+    assert all(key[0] == bloc for key, bloc in blocs.items())
+
+    polilean("solve", "-c", tmp_path / "study.yaml")
+    rows = read_csv(tmp_path / "work" / "study" / "solve" / "accounts.csv")
+    assert np.mean([blocs.get(row["camp"]) == row["handle"][0] for row in rows]) > 0.97
+    assert not any(row["score"] for row in rows)
+
+    file = tmp_path / "study.yaml"
+    file.write_text(file.read_text().replace("# color", "color").replace("# position: 3.5", "position: 1", 1))
+    file.write_text(file.read_text().replace("# position", "position", 1))
+    assert sorted(filter(None, *load_study(file).axes.values())) == [1, 3.5]
+
+
+def test_left_among_several_blocs_says_nothing_of_the_right(tmp_path):
+    assert "--camps 2" in init_on(tmp_path, retweets_of("abcd", parties), "--left", "c5").stderr
+    blocs = blocs_in(tmp_path)
+    assert (blocs["left"], len(blocs), "right" in blocs) == ("c", 4, False)
+    assert not load_study(tmp_path / "study.yaml").axes
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_fewer_camps_leave_the_other_blocs_in_comments(tmp_path, count):
+    init_on(tmp_path, retweets_of("abcd", parties), "--camps", count)
+    blocs = blocs_in(tmp_path)
+    assert len(set(blocs.values()) & set("abcd")) == len(blocs) == count
+    assert ("undecided" in blocs) == (count == 2)
+    assert (tmp_path / "study.yaml").read_text().count("A further audience of 10 sources") == 4 - count
+
+
+def test_more_camps_than_the_data_holds_are_refused(tmp_path):
+    assert "Ask for fewer" in init_on(tmp_path, retweets_of("abc", parties), "--camps", 12, code=1).stderr
+    init_on(tmp_path, retweets_of("abc", parties), "--camps", 21, code=2)
+    assert not (tmp_path / "study.yaml").exists()
+
+
+@pytest.mark.parametrize(("options", "count"), [((), 2), (("--camps", 4), 4)])
+def test_the_wings_of_two_sides_are_camps_only_on_request(tmp_path, options, count):
+    def wings(own, other):
+        return 1 if own == other else 0.1 if (own in "ab") == (other in "ab") else 0.005
+
+    init_on(tmp_path, retweets_of("abcd", wings), *options)
+    blocs = blocs_in(tmp_path).values()
+    assert len(set(blocs)) == count
+    assert all(bloc in "ab" or bloc in "cd" for bloc in blocs)
+
+
+@pytest.mark.parametrize(("mixing", "camps"), [("ab", ["a", "b"]), ("abc", ["a", "b", "c"]), ("a", ["a", "z"])])
+def test_a_detached_minority_is_a_camp_only_if_there_is_no_other_divide(tmp_path, mixing, camps):
+    init_on(tmp_path, retweets_of(mixing, parties, users=150) + retweets_of("z", parties, users=30))
+    assert sorted(blocs_in(tmp_path).values()) == camps
+    assert ("A further audience" in (tmp_path / "study.yaml").read_text()) == ("z" not in camps)
+
+
+def test_large_audiences_of_the_wrong_kind_anchor_nothing(tmp_path):
+    pairs = retweets_of("abc", parties, users=100)
+    users = sorted({user for user, _ in pairs})
+    pairs += [(user, "viral") for user in users if user[0] == "a"]
+    pairs += [(user, "newspaper") for user in users]
+    pairs += [(f"fan{number}", "idol") for number in range(300)] + [(f"b_user{number}", "idol") for number in range(9)]
+    pairs += [(f"bot{number}", source) for number in range(100) for source in ("pushed", "c7", "c8", "c9")]
+    numbers = {name: number for number, name in enumerate(sorted({name for pair in pairs for name in pair}), 1)}
+    records = []
+    for id, (user, source) in enumerate(pairs, 10**6):
+        post = 0 if source == "viral" else id % 7
+        original = tweet(10 * numbers[source] + post, numbers[source], "hi", f"2020-10-01 10:0{post}", handle=source)
+        records.append(tweet(id, numbers[user], retweet_of=original, handle=user))
+    polilean("init", write_jsonl(tmp_path / "dump.jsonl", records), "-c", tmp_path / "study.yaml")
+    assert sorted(blocs_in(tmp_path).values()) == list("abc")
+    text = (tmp_path / "study.yaml").read_text()
+    assert [name for name in ("viral", "newspaper", "idol", "pushed") if name in text] == []
+
+
+@settings(max_examples=12, deadline=None)
+@given(st.integers(2, 20), st.integers(0, 1000))
+def test_any_number_of_planted_blocs_is_found(count, seed):
+    rng = np.random.default_rng(seed)
+    own = np.arange(80 * count)[:, None] % count == np.arange(8 * count) % count
+    audience = sparse.csr_array((rng.random(own.shape) < np.where(own, 0.5, 0.05 / count)).astype(float))
+    blocs = discover_blocs(audience, sparse.csr_array((8 * count,) * 2), np.ones(8 * count), None, 20)
+    assert sorted(np.unique(bloc.members % count).tolist() for bloc in blocs.camps) == [[n] for n in range(count)]
+
+
+NAMES = st.sampled_from(["Left", "right", "Other", "opposite", "undecided", "no", "123", "a.bsky.social", "a_b", "a.b"])
+
+
+@given(st.lists(NAMES | st.from_regex(r"[\w.:]{1,70}", fullmatch=True), min_size=3, max_size=20))
+def test_every_leader_gives_a_key_of_its_own_that_takes_no_side(tmp_path_factory, leaders):
+    camps = [Audience([leader], 5) for leader in leaders]
+    keys = list(parse_yaml(Draft(Study(), Audiences(camps, [], None), "").text(None).encode(), "")["camps"])
+    file = tmp_path_factory.getbasetemp() / "keys.yaml"
+    file.write_text(yaml.safe_dump({"camps": {key: {} for key in keys}}))
+    study = load_study(file, complete=False)
+    assert (len(study.camps), study.axes) == (len(leaders), {})
+    assert not {"left", "right"} & study.camps.keys()
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "edges"),
+    [("conover-2010", "retweets.tsv"), ("timme/PureP", "retweet_list.csv"), ("timme/P_20_50", "friend_list.csv")],
+)
+def test_real_sides_are_not_taken_for_their_wings(tmp_path, name, edges):
+    polilean("init", "-c", tmp_path / "study.yaml", f"--set=edges.retweet={SHARED / name / edges}")
+    assert list(blocs_in(tmp_path)) == ["undecided", "opposite"]
+
+
+@needs_shared
+def test_the_british_parties_are_found_and_a_viral_tweet_anchors_none(tmp_path):
+    polilean("init", SHARED / "uk-2015" / "tweets.jsonl.gz", "-c", file := tmp_path / "study.yaml")
+    camps = yaml.safe_load(file.read_text())["camps"]
+    holders = [
+        key
+        for key, camp in camps.items()
+        for name in camp["anchors"]
+        if name in ("UKIP", "LabourEoin", "AngusMacNeilSNP")
+    ]
+    assert len(set(holders)) == 3
+    assert "Tommy_Colc" not in file.read_text()
