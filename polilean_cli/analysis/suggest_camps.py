@@ -39,18 +39,18 @@ def find_audiences(db: Connection, relations: Sequence[str], count: int | None, 
             f"--camps {count}: only {len(blocs.camps)} blocs have audiences large enough to anchor a camp, so no study "
             "file was written. Ask for fewer, and add the other camps to the file yourself."
         )
-    camps, further = (
+    camps, further, wings = (
         [Audience([names[leader] for leader in bloc.leaders[:_LEADERS]], len(bloc.members)) for bloc in some]
-        for some in (blocs.camps, blocs.further)
+        for some in (blocs.camps, blocs.further, blocs.wings)
     )
     if on_left is None:
-        return Audiences(camps, further, None)
+        return Audiences(camps, further, wings, None)
     if (left := _camp_of(db, on_left, accounts, blocs.camps)) is None:
         raise StudyError(
             f"--left {on_left}: it is not a source that just one of the audiences retweets. "
             f"Name one of {'; or one of '.join(', '.join(camp.leaders) for camp in camps)}."
         )
-    return Audiences(camps, further, left)
+    return Audiences(camps, further, wings, left)
 
 
 def _source_names(db: Connection) -> tuple[Integers, list[str]]:

@@ -47,11 +47,13 @@ class Bloc:
 
 @dataclass(frozen=True, eq=False)
 class Blocs:
-    """Both lists have the largest audience first."""
+    """Each list has the largest audience first."""
 
     camps: list[Bloc]
     # Those that are detached from the debate, or beyond the number of camps wanted.
     further: list[Bloc]
+    # The communities within two camps, if there are more than those two.
+    wings: list[Bloc]
 
 
 def discover_blocs(audience: Sparse, outgoing: Sparse, persistence: Floats, count: int | None, at_most: int) -> Blocs:
@@ -62,10 +64,12 @@ def discover_blocs(audience: Sparse, outgoing: Sparse, persistence: Floats, coun
     """
     links, split = binary(audience), split_sources(audience)
     if not split.two_sided:
-        return Blocs([], [])
+        return Blocs([], [], [])
     with one_thread():
         search = _Search(links, _weights(links, binary(outgoing)), split, persistence)
-        groups, further, side = search.communities(), [], split.side
+        groups, side = search.communities(), split.side
+        further: list[Integers] = []
+        wings: list[Bloc] = []
         if detached := search.detached(groups):
             rest = split_sources(_without(links, np.concatenate(detached)))
             # Otherwise the detached minority is the one opponent that the rest has.
@@ -74,6 +78,7 @@ def discover_blocs(audience: Sparse, outgoing: Sparse, persistence: Floats, coun
         sides = np.array([search.side_of(group, side) for group in groups])
         if count in (None, 2) and search.has_two_sides(groups, sides, side):
             further += itertools.compress(groups, sides == 0)
+            wings = search.blocs(list(itertools.compress(groups, sides)))
             groups = [np.flatnonzero(side == half) for half in (-1, 1)]
         elif count == 2:
             largest = [
@@ -83,7 +88,8 @@ def discover_blocs(audience: Sparse, outgoing: Sparse, persistence: Floats, coun
         else:
             groups = search.subdivided(groups, count)
     camps, kept = search.blocs(groups), count or at_most
-    return Blocs(camps[:kept], search.blocs([*further, *(bloc.members for bloc in camps[kept:])]))
+    further += [bloc.members for bloc in camps[kept:]]
+    return Blocs(camps[:kept], search.blocs(further), wings if len(wings) > 2 else [])
 
 
 def _except(groups: list[Integers], others: list[Integers]) -> list[Integers]:

@@ -37,6 +37,8 @@ class Audiences:
     camps: list[Audience]
     # Blocs that get no camp.
     further: list[Audience]
+    # The communities within two sides, which may be parties.
+    wings: list[Audience]
     # The place in `camps` of the left, once a person has said.
     left: int | None
 
@@ -134,6 +136,13 @@ def _camps(audiences: Audiences, left: int | None) -> Iterator[str]:
     for audience in audiences.further:
         leaders = ", ".join(audience.leaders)
         yield comment(f"A further audience of {audience.sources:,} sources has no camp here: {leaders}.", indent=2)
+    if wings := audiences.wings:
+        leaders = "; ".join(", ".join(wing.leaders[:_ANCHORS]) for wing in wings)
+        yield comment(
+            f"The two sides hold {len(wings)} communities, which look like their wings: {leaders}. If they are "
+            f"parties, run `polilean init --camps {len(wings)}` instead.",
+            indent=2,
+        )
 
 
 def _two_sides(camps: list[Audience], left: int | None) -> Iterator[str]:

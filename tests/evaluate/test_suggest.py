@@ -275,6 +275,7 @@ def test_the_wings_of_two_sides_are_camps_only_on_request(tmp_path, options, cou
     init_on(tmp_path, retweets_of("abcd", wings), *options)
     blocs = blocs_in(tmp_path).values()
     assert len(set(blocs)) == count
+    assert ("init --camps 4" in (tmp_path / "study.yaml").read_text().replace("\n  #", "")) == (count == 2)
     assert all(bloc in "ab" or bloc in "cd" for bloc in blocs)
 
 
@@ -320,7 +321,7 @@ NAMES = st.sampled_from(["Left", "right", "Other", "opposite", "undecided", "no"
 @given(st.lists(NAMES | st.from_regex(r"[\w.:]{1,70}", fullmatch=True), min_size=3, max_size=20))
 def test_every_leader_gives_a_key_of_its_own_that_takes_no_side(tmp_path_factory, leaders):
     camps = [Audience([leader], 5) for leader in leaders]
-    keys = list(parse_yaml(Draft(Study(), Audiences(camps, [], None), "").text(None).encode(), "")["camps"])
+    keys = list(parse_yaml(Draft(Study(), Audiences(camps, [], [], None), "").text(None).encode(), "")["camps"])
     file = tmp_path_factory.getbasetemp() / "keys.yaml"
     file.write_text(yaml.safe_dump({"camps": {key: {} for key in keys}}))
     study = load_study(file, complete=False)
