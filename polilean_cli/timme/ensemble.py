@@ -99,7 +99,8 @@ class Ensemble:
         if self._network.config.improved:
             neighbours = Neighbours(graph)
             first, with_votes = self._first_round(neighbours, self._inputs(neighbours))
-            members += [*first, logits_of(self._by_votes, with_votes, graph.size)]
+            # The third reads all that the other two do, and counts as much as both.
+            members += [*first, *[logits_of(self._by_votes, with_votes, graph.size)] * 2]
         return np.stack(members)
 
     def _inputs(self, neighbours: Neighbours) -> list[Rows]:

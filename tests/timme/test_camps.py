@@ -9,6 +9,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 from support import SHARED, needs_shared, polilean, read_csv
 
+from polilean_cli.api import open_study
+from polilean_cli.corpus.views import Corpus
+from polilean_cli.diagnostics import Diagnostics
+from polilean_cli.pipeline.workers import Resources
+from polilean_cli.timme.comparison import run_trials, write_summaries
+
 FIVE = ("amber", "blue-green", "cyan", "dün", "right")
 
 
@@ -54,6 +60,21 @@ def test_accounts_labelled_other_keep_a_third_party_out_of_the_two_camps(parties
     third = [row for row in toy.table("accounts") if int(row["user_id"]) % 3 == 1002 % 3]
     assert {row["camp"] for row in third} == {"other"}
     assert all(float(row["p_other"]) > float(row["p_right"]) for row in third)
+
+
+def test_the_comparison_gives_macro_f1_for_any_camps(parties):
+    """Half of amber is labelled as a camp that no model can tell from it, which costs F1 more than accuracy."""
+    toy = parties(FIVE, labelled=40)
+    toy.camps += ("twin",)
+    toy.labels |= dict.fromkeys(range(1005, 1200, 10), "twin")
+    toy.run(command="events", splits=2, compare=["logistic", "hierarchical"])
+    project = open_study(toy.folder / "study.yaml", toy.work, jobs=1)
+    resources = Resources(project.workers, project.memory_bytes, toy.folder)
+    trials = run_trials(Corpus.load(project.work.stage), project.study, toy.folder, resources, Diagnostics())
+    assert "macro-F1" in write_summaries(trials, toy.folder)
+    rows = read_csv(toy.folder / "timme_sides.csv")
+    assert len(rows) == 3
+    assert all(0.6 < float(row["f1"]) < float(row["accuracy"]) for row in rows)
 
 
 def best_logistic_accuracy(pairs, given, truth):

@@ -104,6 +104,26 @@ def test_without_labels_it_learns_from_solve_and_says_so(toy):
     assert [(row["label"], row["label_use"]) for row in anchors] == [("left", "train"), ("right", "train")]
 
 
+def test_the_report_lists_the_sources_that_the_methods_put_in_different_camps(toy):
+    toy.labels = {account: "left" if side == "right" else "right" for account, side in toy.labels.items()}
+    toy.run()
+    toy.run(command="report")
+    rows = toy.table("tables/timme_disagreements", "report")
+    assert len(rows) > 230
+    assert {(float(row["score"]) > 0, row["camp"], row["timme_camp"]) for row in rows} == {
+        (True, "Right", "Left"),
+        (False, "Left", "Right"),
+    }
+    assert sum(int(row["accounts"]) for row in toy.table("figures/timme_probabilities", "report")) == 240
+
+
+def test_a_report_follows_a_run_that_learned_no_sides(toy):
+    toy.run(variant="single", task="follow")
+    toy.run(command="report", variant="single", task="follow")
+    assert toy.table("tables/timme_links", "report")
+    assert not list(toy.work.rglob("timme_map.*"))
+
+
 def test_a_handful_of_labels_is_all_trained_on(toy):
     toy.labels = dict(list(toy.labels.items())[:6])
     assert "held none out" in toy.run("-q").stderr
