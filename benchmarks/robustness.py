@@ -2,7 +2,8 @@
 
 python benchmarks/robustness.py anchors STUDY...    random anchor pairs, on studies with labels
 python benchmarks/robustness.py coverage            how often the intervals hold the large-sample score
-python benchmarks/robustness.py coverage-with-text  the same through whole runs, text refinement included
+python benchmarks/robustness.py coverage-with-text  the same through whole runs, with words and other relations
+python benchmarks/robustness.py coverage-of-users   how often users' intervals hold their true leaning
 python benchmarks/robustness.py events              what the event term gains, and what a shuffled y costs
 python benchmarks/robustness.py thresholds STUDY... the statistics behind the refusals, beside data with no sides
 """
@@ -12,30 +13,26 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import click
 import numpy as np
+from camps import Labelled, labelled
 from scipy import sparse
 
-from polilean_cli.api import open_study
-from polilean_cli.corpus.labels import match_labels
+from polilean_cli import PolileanError
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.matrices import binary
 from polilean_cli.model import bipartition
-from polilean_cli.model.communities import camps_of, find_groups, split_sources
+from polilean_cli.model.communities import split_sources
 from polilean_cli.model.intervals import source_intervals
 from polilean_cli.model.problem import Options, Problem
-from polilean_cli.model.refine import by_camp, follows_camps, gap_density
+from polilean_cli.model.refine import by_camp, gap_density
 from polilean_cli.model.sources import fit_sources
-from polilean_cli.model.validation import find_faults
-from polilean_cli.project import Project
 from polilean_cli.simulate.plan import Plan
 from polilean_cli.simulate.posts import draw_retweets
-from polilean_cli.stages.artifacts import Artifacts
-from polilean_cli.tables.arrow import floats
 
 LEADING = 30
 
@@ -56,29 +53,8 @@ def simulated(*options: object) -> Iterator[Path]:
         yield Path(folder)
 
 
-@contextmanager
-def built(study: Path, workdir: Path | None = None) -> Iterator[Project]:
-    with tempfile.TemporaryDirectory() as folder:
-        project = open_study(study, workdir or Path(folder) / "work", jobs=1)
-        project.update("sentiment", "build")
-        yield project
-
-
-def labelled_sides(project: Project) -> np.ndarray:
-    """-1 or 1 for each source, and 0 where the labels give no side."""
-    with project.corpus() as db:
-        labels = match_labels(db, project.study).table
-    sides = dict(zip(labels["account"].to_pylist(), np.sign(np.nan_to_num(floats(labels["side"]))), strict=True))
-    return np.array(
-        [sides.get(account, 0) for account in Artifacts(project.work.stage).sources()["account"].to_pylist()]
-    )
-
-
-def changed(problem: Problem, **arrays: np.ndarray) -> Problem:
-    """With other anchors or y, and the same S."""
-    other = replace(problem, **arrays)
-    other.graphs.update(problem.graphs)
-    return other
+def second_against_first(study: Labelled) -> Problem:
+    return study.data.for_camp(1, study.solve().membership.camps[study.data.source_rows])
 
 
 def accuracy(scores: np.ndarray, truth: np.ndarray, anchors: np.ndarray) -> float:
@@ -86,19 +62,14 @@ def accuracy(scores: np.ndarray, truth: np.ndarray, anchors: np.ndarray) -> floa
     return float(np.mean(scores[judged] * truth[judged] > 0))
 
 
-def try_anchors(problem: Problem, sides: np.ndarray, pairs: list[tuple[int, int]]) -> list[float]:
-    """The accuracy of each run that is not refused."""
-    split, components = split_sources(problem.audience, 0), problem.graph("cosine", "auto").components
-    accuracies = []
-    for pair in pairs:
-        anchors = np.zeros(len(sides), np.int8)
-        anchors[list(pair)] = -1, 1
-        groups = find_groups(problem.audience, split, anchors, 0)
-        if next(find_faults(anchors, split, groups, components), None):
-            continue
-        fit = fit_sources(changed(problem, anchors=anchors, camps=camps_of(groups, anchors)), Options())
-        if follows_camps(fit.scores, fit.refinement.camps):
-            accuracies.append(accuracy(fit.scores, sides, anchors))
+def try_anchors(study: Labelled, pairs: list[tuple[int, int]]) -> list[float]:
+    """The sources' accuracy in each run that is not refused."""
+    truth, accuracies = study.truth[study.data.source_rows], []
+    for left, right in pairs:
+        with suppress(PolileanError):
+            estimates = study.solve({0: np.array([left]), 1: np.array([right])}, study.data.axes)
+            scores, anchors = estimates.axes[""].of_sources.score, estimates.data.problem.anchors
+            accuracies.append(accuracy(scores, np.where(truth < 0, 0, 2 * truth - 1), anchors))
     return accuracies
 
 
@@ -109,7 +80,8 @@ def sampled_problem(plan: Plan) -> Problem:
     audience = sparse.csr_array((ones, (drawn.user, drawn.source)), shape=(plan.users, plan.sources))
     anchors = np.zeros(plan.sources, np.int8)
     anchors[:2] = -1, 1
-    camps = camps_of(find_groups(audience, split_sources(audience, 0), anchors, 0), anchors)
+    sides = split_sources(audience).side
+    camps = sides * sides[1]
     no_events = np.zeros((0, plan.sources)), np.zeros(0)
     return Problem(audience, anchors, np.zeros_like(anchors), *no_events, camps, audience[: plan.sources])
 
@@ -133,15 +105,15 @@ def main() -> None:
 def anchors(studies: tuple[Path, ...], pairs: int, seed: int) -> None:
     random = np.random.default_rng(seed)
     for study in studies:
-        with built(study) as project:
-            problem, sides = Artifacts(project.work.stage).problem(), labelled_sides(project)
-        left, right = (np.flatnonzero(sides == side)[:LEADING] for side in (-1, 1))
-        across = try_anchors(problem, sides, [(random.choice(left), random.choice(right)) for _ in range(pairs)])
-        one_sided = [random.choice((left, right)[at % 2], 2, replace=False) for at in range(pairs)]
+        with labelled(study) as loaded:
+            left, right = (loaded.leaders(camp, LEADING) for camp in (0, 1))
+            across = try_anchors(loaded, [(random.choice(left), random.choice(right)) for _ in range(pairs)])
+            drawn = [random.choice((left, right)[at % 2], 2, replace=False) for at in range(pairs)]
+            one_sided = try_anchors(loaded, drawn)
         print(
             f"{study.parent.name}: {pairs - len(across)} of {pairs} true pairs refused; the others' accuracy is "
             f"{min(across):.3f} at worst and {np.median(across):.3f} in the median. "
-            f"{pairs - len(try_anchors(problem, sides, one_sided))} of {pairs} pairs from one side refused."
+            f"{pairs - len(one_sided)} of {pairs} pairs from one side refused."
         )
 
 
@@ -174,6 +146,29 @@ def coverage_with_text(samples: int) -> None:
         print(f"{tweets:,} tweets: {np.mean(hits):.1%} of {len(hits):,} intervals covered")
 
 
+@main.command()
+@click.option("--archives", default=3)
+@click.option("--first-seed", default=200)
+def coverage_of_users(archives: int, first_seed: int) -> None:
+    for options in (("--left-share", 0.55), ("--left-share", 0.78), ("--camps", 5)):
+        found = []
+        for seed in range(first_seed, first_seed + archives):
+            with simulated(*options, "--seed", seed, "--population-seed", seed) as folder:
+                polilean("solve", "-c", folder / "study.yaml", "-w", folder / "work")
+                found.append(users_covered(folder / "truth.csv", folder / "work"))
+        print(*options, *(f"{band}: {np.mean(np.concatenate([one[band] for one in found])):.1%};" for band in found[0]))
+
+
+def users_covered(truth: Path, work: Path) -> dict[str, np.ndarray]:
+    """By their number of retweets, whether the interval of each user who is no source holds the true leaning."""
+    leanings = {row["user_id"]: float(row["leaning"]) for row in read_rows(truth)}
+    sources = {row["account"] for row in read_rows(work / "solve" / "sources.csv")}
+    rows = [row for row in read_rows(work / "solve" / "users.csv") if row["score"] and row["account"] not in sources]
+    hits = np.array([float(row["score_low"]) <= leanings[row["user_id"]] <= float(row["score_high"]) for row in rows])
+    bands = np.digitize([int(row["retweets"]) for row in rows], [1, 2, 10])
+    return {name: hits[bands == band] for band, name in enumerate(("none", "one", "2 to 9", "10 or more"))}
+
+
 def _solved(tweets: int, seed: int) -> list[dict[str, str]]:
     with simulated("--tweets", tweets, "--sources", 150, "--seed", seed) as folder:
         polilean("solve", "-c", folder / "study.yaml", "-w", folder / "work")
@@ -196,14 +191,13 @@ def events(archives: int, first_seed: int) -> None:
 def _event_gains(seed: int) -> tuple[float, float, float]:
     with simulated("--seed", seed, "--population-seed", seed) as folder:
         leanings = {row["user_id"]: float(row["leaning"]) for row in read_rows(folder / "truth.csv")}
-        with built(folder / "study.yaml") as project:
-            artifacts = Artifacts(project.work.stage)
-            problem, user_ids = artifacts.problem(), artifacts.sources()["user_id"].to_pylist()
+        with labelled(folder / "study.yaml") as study:
+            problem, user_ids = second_against_first(study), map(str, study.data.sources)
     truth, random = np.array([leanings[user_id] for user_id in user_ids]), np.random.default_rng(seed)
     fit = fit_sources(problem, Options())
     without, with_events = (np.sqrt(np.nanmean((scores - truth) ** 2)) for scores in (fit.graph_scores, fit.scores))
     shuffled = [
-        fit_sources(changed(problem, y=random.permutation(problem.y)), Options(alpha=fit.alpha)) for _ in range(50)
+        fit_sources(problem.relabelled(y=random.permutation(problem.y)), Options(alpha=fit.alpha)) for _ in range(50)
     ]
     worst = min(accuracy(other.scores, truth, problem.anchors) for other in shuffled)
     return without, with_events, accuracy(fit.graph_scores, truth, problem.anchors) - worst
@@ -226,8 +220,8 @@ def thresholds(studies: tuple[Path, ...], samples: int) -> None:
             sep=" | ",
         )
     for study in studies:
-        with built(study) as project:
-            print(f"| {study.parent.name}", *statistics(Artifacts(project.work.stage).problem()), sep=" | ")
+        with labelled(study) as loaded:
+            print(f"| {study.parent.name}", *statistics(second_against_first(loaded)), sep=" | ")
 
 
 def indifferent_users(users: int, sources: int, seed: int) -> sparse.csr_array:
@@ -247,7 +241,7 @@ def eigenvalue_ratio(audience: sparse.csr_array, seed: int) -> float:
 
 
 def statistics(problem: Problem) -> list[str]:
-    split, fit, rng = split_sources(problem.audience, 0), fit_sources(problem, Options()), np.random.default_rng(0)
+    split, fit, rng = split_sources(problem.audience), fit_sources(problem, Options()), np.random.default_rng(0)
     within = [bipartition.find_bipartition(binary(problem.audience[:, split.side == side]), rng) for side in (-1, 1)]
     camps = fit.refinement.camps
     values = (

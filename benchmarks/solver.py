@@ -38,7 +38,7 @@ def thousand_sources(data: Path, repeats: int) -> None:
 
     def scaled():
         graph = Graph(S)
-        return scale(graph, anchors, search_alpha(graph, anchors))
+        return scale(graph, anchors, search_alpha(graph, np.array([-anchors, anchors])))
 
     scaling, weights = median_seconds(scaled, repeats)
     program = Program(weights, anchors, np.ones(len(anchors), bool), EventTerm(A, y, outside_script.LAMBDA))

@@ -175,7 +175,8 @@ def _network(db: Connection, layout: CorpusLayout, merge_coordinated: bool) -> N
     others = {name: links for name in names if (links := matrix(f"relation = {literal(name)}")).nnz}
     retweets = matrix(in_relations(layout))
     groups = find_coordinated(retweets) if merge_coordinated else np.zeros(len(accounts), np.int32)
-    return Network(accounts, retweets, others, groups)
+    given = _keys(db, "SELECT account FROM sources WHERE given_camp >= 0 OR fixed IS NOT NULL")
+    return Network(accounts, retweets, others, groups, np.isin(accounts, given))
 
 
 def _retweet_matrix(db: Connection, events: int, sources: int) -> Floats:

@@ -69,32 +69,31 @@ def find_camps(
 ) -> Membership:
     """`weights` are W and its alpha, or None for fixed sources. No account joins a camp that is not `is_open`."""
     network, count, rows = data.network, len(is_open), data.source_rows
-    model = BlockModel(network, _seeds(data, is_open), embed(network, 2 * count))
+    links, seeds = binary(data.problem.audience), _seeds(data, is_open)
+    # A source that only its own fans retweet makes a bloc with them, whatever the odd outsider suggests.
+    fan_bases = find_fan_bases(links)
+    fandom = _following(data, fan_bases[~network.is_given[rows[fan_bases]]]) * ~network.is_given
+    model = BlockModel(network, seeds, embed(network, 2 * count), network.voices * (1 - fandom))
     reaches_camps, plane = model.reached, model.coordinates[:, :2]
     probabilities, fits = model.infer(_FIRST_ROUNDS), []
-    links = binary(data.problem.audience)
     if weights:
         fits = _solve_each_camp(data, replace(options, solver="cg"), *weights, probabilities[rows])
         probabilities = model.infer(_LATER_ROUNDS, probabilities, _log_odds(fits, rows, probabilities.shape))
         camps = np.where(reaches_camps[rows], probabilities[rows].argmax(axis=1), -1)
         if blocs := find_blocs(links, camps, data.given_camps >= 0, count):
-            seeds = model.seeds.with_blocs([rows[bloc[:_BLOC_LEADERS]] for bloc in blocs])
-            model = BlockModel(network, seeds, embed(network, 2 * len(seeds.is_open)))
+            seeds = seeds.with_blocs([rows[bloc[:_BLOC_LEADERS]] for bloc in blocs])
+            model = replace(model, seeds=seeds, coordinates=embed(network, 2 * len(seeds.is_open)))
             probabilities = model.infer(_FIRST_ROUNDS)
         fits = _solve_each_camp(data, options, *weights, probabilities[rows])
     reached = model.reached
     words = None
     if writers:
-        teaching = reached & (network.groups == 0)
+        teaching = reached & (model.weights > 0.5)
         words = learn_words(writers, network.accounts, model.tempered(probabilities), teaching, diagnostics)
     log_odds = _log_odds(fits, rows, probabilities.shape) + (words.log_odds if words else 0)
     probabilities = model.tempered(model.infer(_LATER_ROUNDS, probabilities, log_odds))
 
     result = np.column_stack([probabilities[:, :count], probabilities[:, count:].sum(axis=1)])
-    # A source that only its own fans retweet makes a bloc with them, whatever the odd outsider suggests.
-    fan_bases = np.setdiff1d(find_fan_bases(links), np.flatnonzero(data.given_camps >= 0)) if weights else rows[:0]
-    fandom = _following(data, fan_bases)
-    fandom[model.seeds.accounts] = 0
     has_evidence, elsewhere = reached | (fandom > 0), fandom
     if words:
         # Links outrank an unknown language or subject, since a camp's supporters may well write in one.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from polilean_cli.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.matrices import Sparse, binary, one_thread
@@ -137,6 +138,13 @@ def find_blocs(links: Sparse, camps: Integers, seeded: Mask, count: int) -> list
             is_small = audience < _MIN_BLOC_SHARE * graph.degrees[members].sum()
             if not is_small or separations(links, in_part, 2)[0, 1] >= _ISOLATED_STRENGTH:
                 parts.append(part)
+    # One bloc may have been shared out between two camps.
+    of_source = np.full(len(camps), -1)
+    for number, part in enumerate(parts):
+        of_source[part] = number
+    if len(parts) > 1:
+        found, same = connected_components(separations(links, of_source, len(parts)) < strength)
+        parts = [np.flatnonzero(np.isin(of_source, np.flatnonzero(same == number))) for number in range(found)]
     parts.sort(key=lambda part: (-graph.degrees[part].sum(), part[0]))
     return [part[np.argsort(-graph.degrees[part], kind="stable")] for part in parts[:_MAX_BLOCS]]
 

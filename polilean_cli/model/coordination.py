@@ -6,6 +6,7 @@ MinHash proposes sets of targets that many accounts share. Each is then tested a
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import bdtrc
 
 from polilean_cli.arrays import Floats, Integers
 from polilean_cli.matrices import Sparse, binary
@@ -17,6 +18,7 @@ _MIN_JACCARD = 0.6
 _NEARLY = 0.45
 # A larger share of the accounts is how the archive behaves, and leaves too little to compare it with.
 _MAX_SHARE = 0.25
+_EXCESS = 3
 _BANDS, _HASHES_A_BAND = 12, 3
 _MIN_IN_A_BUCKET = 4
 _MAX_TESTED = 1000
@@ -46,7 +48,8 @@ def find_coordinated(retweets: Sparse) -> Integers:
                 break
         else:
             tested.add(targets.tobytes())
-            if len(members) <= _MAX_SHARE * np.count_nonzero(degrees) and _stands_apart(similarities, len(members)):
+            is_large = len(members) > _MAX_SHARE * np.count_nonzero(degrees)
+            if not is_large and _beyond_chance(members, similarities, shared, degrees, len(targets)):
                 groups.append(members)
                 free[members] = False
     numbers = np.zeros(len(free), np.int32)
@@ -80,11 +83,19 @@ def _common_targets(links: Sparse, members: Integers) -> Integers:
     return targets[2 * uses > len(some)]
 
 
-def _stands_apart(similarities: Floats, members: int) -> bool:
-    """Whether a group is more than the tip of a continuum. `similarities` has each account's to the group's targets.
+def _beyond_chance(members: Integers, similarities: Floats, shared: Integers, degrees: Integers, targets: int) -> bool:
+    """The arrays give each account's similarity to the group's targets, its links to them, and all its links.
 
-    Where users choose for themselves, however famous the targets, far more of them are nearly alike than are alike.
+    The comparison is with the neighbourhood: the other accounts that retweet one of the targets.
     """
-    nearly = np.count_nonzero(similarities >= _NEARLY) - members
-    others = np.count_nonzero(similarities) - members
-    return bool(nearly < members and others >= _MIN_ACCOUNTS)
+    near = np.setdiff1d(np.flatnonzero(shared), members, assume_unique=True)
+    # Where users choose for themselves, however famous the targets, more of them are nearly alike than are alike.
+    if len(near) < _MIN_ACCOUNTS or np.count_nonzero(similarities[near] >= _NEARLY) >= len(members):
+        return False
+    # Among few sources, many are alike by chance. Each further link goes to a target at the neighbourhood's rate.
+    rate = ((shared[near] - 1).sum() + 0.5) / ((degrees[near] - 1).sum() + 1)
+    tries, accounts = np.unique(degrees[shared > 0] - 1, return_counts=True)
+    hits = np.ceil(_MIN_JACCARD * (tries + 1 + targets) / (1 + _MIN_JACCARD) - 1e-9) - 1
+    possible = (hits <= tries) & (hits < targets)
+    expected = accounts[possible] @ bdtrc(hits[possible] - 1, tries[possible], rate)
+    return bool(len(members) >= _EXCESS * expected)

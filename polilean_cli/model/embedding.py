@@ -43,7 +43,7 @@ def embed(network: Network, axes: int) -> Floats:
     values, vectors = eigsh(operator, k=min(axes, len(core) - 2), which="LA", tol=1e-3, rng=0)
     # One more product places every account, and weighs each axis by its eigenvalue.
     placed = to_core @ (damping[:, None] * vectors[:, ::-1] * (values[::-1] > 1))
-    coordinates[:, : placed.shape[1]] = placed / (to_core @ np.ones(len(core)) + degrees.mean())[:, None]
+    coordinates[:, : placed.shape[1]] = ratio(placed, to_core.sum(axis=1)[:, None], otherwise=0)
     return coordinates
 
 

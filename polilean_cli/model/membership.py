@@ -1,6 +1,7 @@
 """Each account's probability of each camp and bloc: mean-field steps of a block model, from a spectral first guess."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,8 @@ _HALF_NEIGHBORS = 3.0
 # Until a camp's own accounts show otherwise, this share of their retweets is taken to stay within it.
 _ASSUMED_WITHIN = 0.7
 _LEAST_SHARE = 1e-3
+# A class starts to dominate the embedding at the first share of the accounts, and does so fully at the second.
+_DOMINANT = (0.5, 0.7)
 # Log-odds beyond this grow only logarithmically, since the kinds of evidence partly repeat each other.
 _LINEAR_LOG_ODDS = 2.5
 
@@ -51,12 +54,18 @@ class BlockModel:
     seeds: Seeds
     # From `embed`, on twice as many axes as there are classes.
     coordinates: Floats
+    # Each account's weight in what is learned of the classes: less in a coordinated group, and none in a fan base.
+    weights: Floats
 
-    @property
+    @cached_property
     def reached(self) -> Mask:
         """The accounts that a chain of links joins to a seed."""
         components = self.network.components
         return np.isin(components, components[self.seeds.accounts])
+
+    @cached_property
+    def is_heard(self) -> Mask:
+        return self.reached & (self.weights > 0)
 
     def infer(self, rounds: int, start: Floats | None = None, log_odds: Floats | float = 0.0) -> Floats:
         """Accounts by classes, after some rounds from `start`. `log_odds` is evidence from outside the links."""
@@ -64,10 +73,10 @@ class BlockModel:
         probabilities = self._held(2 * reached * self._by_direction(None) + log_odds) if start is None else start
         for done in range(rounds):
             by_direction = self._by_direction(probabilities if done or start is not None else None)
-            shares = probabilities.mean(axis=0) + 1 / self.network.size
+            shares = (self.weights @ probabilities + 1) / (self.weights.sum() + len(self.seeds.is_open))
             # An account that is no surer of its camp than the camps' sizes make it has nothing to pass on.
             sureness = (np.maximum(probabilities - shares, 0) / np.maximum(1 - shares, _LEAST_SHARE)).max(axis=1)
-            messages = (probabilities * sureness[:, None] * reached).astype(np.float32)
+            messages = (probabilities * (sureness * self.is_heard)[:, None]).astype(np.float32)
             by_links = sum(_log_likelihoods(neighbors, messages) for neighbors in self.network.neighbors)
             probabilities = self._held(np.log(shares) + reached * by_direction + by_links + log_odds)
         return probabilities
@@ -82,15 +91,24 @@ class BlockModel:
         """Log-odds from the angle to each class, whose direction is its seeds' and, once known, its members'."""
         classes, degrees = len(self.seeds.is_open), self.network.degrees
         cosines = np.zeros((self.network.size, classes))
+        reliability = (degrees / (degrees + _HALF_NEIGHBORS))[:, None]
+        members = None if probabilities is None else probabilities * reliability * self.weights[:, None]
+        coordinates = self.coordinates if members is None else self._recentred(members)
         # The leading axes part the large camps, and the later ones the small camps and the wings.
         for axes in (classes, 2 * classes):
-            unit = directions(self.coordinates[:, :axes])
+            unit = directions(coordinates[:, :axes])
             centres = directions(self.seeds.probabilities.T @ unit[self.seeds.accounts])
-            if probabilities is not None:
-                members = probabilities.T @ (unit * (degrees / (degrees + _HALF_NEIGHBORS))[:, None])
-                centres = directions(centres + directions(members))
+            if members is not None:
+                centres = directions(centres + directions(members.T @ unit))
             cosines += unit @ centres.T / 2
-        return np.asarray(_PER_COSINE * cosines * (degrees / (degrees + 1))[:, None])
+        return np.asarray(_PER_COSINE * cosines * reliability)
+
+    def _recentred(self, members: Floats) -> Floats:
+        """The origin is the mean account, which lies inside a dominant class. It then moves to between the classes."""
+        sizes = members.sum(axis=0)
+        centres = ratio(members.T @ self.coordinates, sizes[:, None], otherwise=0)
+        dominance = np.interp(sizes.max(), np.multiply(_DOMINANT, sizes.sum()), (0, 1))
+        return np.asarray(self.coordinates - dominance * np.median(centres, axis=0))
 
     def _held(self, log_odds: Floats) -> Floats:
         probabilities: Floats = softmax(np.where(self.seeds.is_open, log_odds, -np.inf), axis=1)

@@ -37,6 +37,8 @@ class Network:
     others: dict[str, Sparse]
     # For each account: 1, 2, ... for its group of coordinated accounts, or 0.
     groups: Integers
+    # The accounts whose camp the study gives, and which therefore echo nobody.
+    is_given: Mask
 
     @property
     def size(self) -> int:
@@ -67,6 +69,7 @@ class Network:
         ties = sum(relations[1:], relations[0])
         ties = sparse.csr_array(ties + ties.T)
         elsewhere = 1 - ties.data / (ties @ np.ones(self.size))[ties.indices]
+        elsewhere[self.is_given[ties.indices]] = 1
         ties.data = (elsewhere * self.voices[ties.indices]).astype(np.float32)
 
         def weighted(links: sparse.sparray) -> Sparse:

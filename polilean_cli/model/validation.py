@@ -1,5 +1,6 @@
 """Checks that the anchors stand for distinct camps and that the scores follow them, and advice on better ones."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -9,6 +10,7 @@ from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError
 from polilean_cli.matrices import binary
 from polilean_cli.model.bipartition import CoRetweetGraph, find_bipartition
+from polilean_cli.model.camps import Membership
 from polilean_cli.model.communities import SEED, Split, separations
 from polilean_cli.model.problem import Dataset, Options
 from polilean_cli.model.refine import follows_camps, has_gap
@@ -23,8 +25,8 @@ _MIN_TO_VALIDATE = 150
 _WINGS_OF_LEFT_OR_RIGHT, _WINGS = 0.7, 0.25
 # A bloc that lies further off is another debate altogether, such as one in another language.
 _DETACHED = 0.95
-# Among many camps, two that lie further apart than this are told apart well enough.
-_DISTINCT = 0.15
+# Among many camps, two must lie this far apart, and further if the one's anchors are retweeted more by the other.
+_DISTINCT, _DISTINCT_IF_CROSSED = 0.04, 0.15
 _SUGGESTIONS = 4
 
 
@@ -74,29 +76,32 @@ def validate_anchors(data: Dataset, graph: Graph, split: Split, strict: bool, di
 
 
 def validate_camps(
-    data: Dataset, camps: Integers, is_open: Mask, split: Split, strict: bool, diagnostics: Diagnostics
+    data: Dataset, membership: Membership, is_open: Mask, split: Split, strict: bool, diagnostics: Diagnostics
 ) -> None:
-    """Say which camps share one audience, and refuse a study of two such. `camps` has each source's camp."""
-    links, count = binary(data.problem.audience), len(data.camps)
-    if CoRetweetGraph(links).degrees.sum() < _MIN_TO_VALIDATE:
+    """Say which camps share one audience, and refuse a study of two such."""
+    if split.shared_audience.sum() < _MIN_TO_VALIDATE:
         return
-    nearest, apart = _nearest_camps(data, camps), separations(links, camps, count + 1)
-    pairs = sorted({(min(one, other), max(one, other)) for one, other in enumerate(nearest) if one != other})
+    links, count = binary(data.problem.audience), len(data.camps)
+    camps, blocs = membership.camps[data.source_rows], membership.blocs[data.source_rows]
+    largest = np.argmax(np.bincount(blocs, blocs > 0))
+    classes = np.where((camps < count) | (blocs == largest), camps, -1)
+    nearest, apart = _nearest_camps(data, camps), separations(links, classes, count + 1)
     if count > 2:
-        for one, other in pairs:
-            if is_open[one] and is_open[other] and not apart[one, other] > _DISTINCT:
+        for one, other in itertools.combinations(np.flatnonzero(is_open).tolist(), 2):
+            is_crossed = nearest[one] == other or nearest[other] == one
+            if apart[one, other] < (_DISTINCT_IF_CROSSED if is_crossed else _DISTINCT):
                 diagnostics.warn(
                     f"The anchors of {data.camps[one]} and {data.camps[other]} share one audience, so the line between "
                     "those two camps is unsure. Choose anchors that only one of them retweets, or make them one camp."
                 )
         return
-    sizes, to_blocs = np.bincount(camps + 1, minlength=4)[1:], np.fmin(*apart[2, :2])
-    wings = _WINGS_OF_LEFT_OR_RIGHT if list(data.camps) == ["left", "right"] and to_blocs < _DETACHED else _WINGS
+    sizes, to_bloc = np.bincount(classes + 1, minlength=4)[1:], np.fmin(*apart[2, :2])
+    wings = _WINGS_OF_LEFT_OR_RIGHT if list(data.camps) == ["left", "right"] and to_bloc < _DETACHED else _WINGS
     in_camps = links[:, (camps == 0) | (camps == 1)]
     if (
-        pairs
+        nearest != [0, 1]
         or (sizes[2] > 0 and find_bipartition(in_camps, np.random.default_rng(SEED)) is None)
-        or (sizes[2] >= sizes[:2].min() and apart[0, 1] < wings * to_blocs)
+        or (sizes[2] >= sizes[:2].min() and apart[0, 1] < wings * to_bloc)
     ):
         _refuse(strict, diagnostics, *_one_side(data, split))
 

@@ -38,7 +38,7 @@ def save_retweets(retweets: Retweets, folder: Path) -> None:
     if retweets.audience is not retweets.counts:
         save_matrix(retweets.audience, folder / "audience.npz")
     relations = np.array(list(network.others), str)
-    np.savez(folder / "network.npz", accounts=network.accounts, groups=network.groups, relations=relations)
+    np.savez(folder / "network.npz", accounts=network.accounts, groups=network.groups, given=network.is_given, relations=relations)
     for number, links in enumerate((network.retweets, *network.others.values())):
         save_matrix(links, folder / f"links_{number}.npz")
 
@@ -80,7 +80,7 @@ class Artifacts:
     def network(self) -> Network:
         with np.load(self.folder("build") / "network.npz") as saved:
             others = {name: self.matrix(f"links_{at}") for at, name in enumerate(saved["relations"].tolist(), 1)}
-            return Network(saved["accounts"], self.matrix("links_0"), others, saved["groups"])
+            return Network(saved["accounts"], self.matrix("links_0"), others, saved["groups"], saved["given"])
 
     def dataset(self, study: Study, with_y: bool = True) -> Dataset:
         """With the S that `build` made."""

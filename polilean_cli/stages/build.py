@@ -49,7 +49,7 @@ STAGE = Stage[Study](
         # Format 1 folders may hold it, and it must not pass for the user's own file.
         "event_counts.npz",
     ),
-    version=4,
+    version=5,
     needs=("events",),
     settings=("model.similarity", "model.neighbors", "model.merge_coordinated", "sources.within"),
 )

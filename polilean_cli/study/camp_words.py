@@ -52,6 +52,13 @@ class CampWords:
         hint, noun = suggest(text[:60], [*self.choices, *self._names]), "side" if self._is_left_right else "camp"
         raise ValueError(f"{text[:60]!r} is not a {noun}.{hint} {remedy}, or leave it empty")
 
+    def is_another_party(self, text: str) -> bool:
+        """Whether the text names something that is neither a choice, a side, nor a likely misspelling of one."""
+        word = fold_word(text)
+        known = [*self.choices, *self._names, *_PLAIN, *_USUAL]
+        is_word = len(word) > 1 and any(map(str.isalpha, word)) and word not in _UNLABELLED
+        return is_word and not self._of_word(word) and not suggest(text[:60], known)
+
     def is_camp(self, text: str) -> bool:
         """Whether the text is a camp's whole key or name."""
         return bool(self._named(fold_word(text)))

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from polilean_cli.arrays import Integers, ratio
+from polilean_cli.diagnostics import log
 from polilean_cli.errors import PolileanError
 from polilean_cli.study.camp_words import CampWords, fold_word
 from polilean_cli.study.settings import OTHER
@@ -37,6 +38,7 @@ _NOT_VOTES = re.compile(
 )
 # What a column `camp` of the file is called where it does not hold the labels.
 _OWN_CAMP = "camp_as_written"
+_MIN_FOR_A_PARTY = 5
 
 
 @dataclass(frozen=True)
@@ -189,7 +191,14 @@ def _present(known: Sequence[str], names: Sequence[str]) -> list[str]:
 def _votes(
     sheet: Sheet, accounts: _Accounts, voting: list[str], coders: list[str], words: CampWords
 ) -> NDArray[np.int64]:
-    meanings: dict[str, int | None] = {}
+    # One labels file serves studies of some of its parties. A word in a row or two is more likely a slip.
+    uses = Counter(text for column in voting for text in sheet.texts(column) if text)
+    strangers = [text for text in uses if words.is_another_party(text)]
+    if 0 < len(strangers) < len(uses) and max(uses[text] for text in strangers) >= _MIN_FOR_A_PARTY:
+        log.warning("%s: %s name no camp, so they count as %s.", sheet.file, ", ".join(map(repr, strangers)), OTHER)
+    else:
+        strangers = []
+    meanings: dict[str, int | None] = dict.fromkeys(strangers, words.choices.index(OTHER))
     votes = np.zeros((len(sheet.lines), len(words.choices)), np.int64)
     said: dict[tuple[int, str, str | int], int] = {}
     named = sheet.texts(coders[0] if coders else "coder")

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 from support import polilean, read_csv, write_study
 
-from polilean_cli.model.communities import camps_of, find_groups, split_sources
+from polilean_cli import fit
 from polilean_cli.model.problem import Problem
 
 
@@ -34,8 +34,14 @@ class Network:
 
     def problem(self, left=0, right=1):
         anchors = self.anchors(left, right)
-        camps = camps_of(find_groups(self.counts, split_sources(self.counts, 0), anchors, 0), anchors)
+        camps = np.select([self.crowd == 0, self.crowd == 1], [-1, 1])
         return Problem(self.counts, anchors, 0 * anchors, np.zeros((0, len(anchors))), np.zeros(0), camps)
+
+    def fit(self, camps=None, **settings):
+        """The sources' rows, in the order of the matrix's columns."""
+        camps, users = camps or {"left": [0], "right": [1]}, (f"u{row}" for row in range(self.counts.shape[0]))
+        result = fit(self.counts, camps, row_names=users, column_names=range(len(self.crowd)), jobs=1, **settings)
+        return sorted(result.sources.to_pylist(), key=lambda row: int(row["user_id"]))
 
     def links(self):
         entries = self.counts.tocoo()
@@ -52,7 +58,7 @@ class Study:
             side: {"anchors": list(anchors), "known": list(held)}
             for side, anchors, held in zip(("left", "right"), (left, right), known, strict=True)
         }
-        self.file = write_study(folder, edges={"retweet": "links.tsv"}, camps=camps, **settings)
+        self.file = write_study(folder, **{"edges": {"retweet": "links.tsv"}, "camps": camps} | settings)
         self.work = folder / "work"
 
     def run(self, command, *arguments, code=0):

@@ -15,7 +15,7 @@ def test_a_source(copy_of):
     rows = read_csv(work / "solve" / "sources.csv")
     at = [row["handle"] for row in rows].index("source_09")
     text = explain(study, work, "@Source_09").stdout
-    assert f"+0.471, on the side of Right (95% interval {float(rows[at]['score_low']):+.3f}" in text
+    assert f"Score +0.471 (95% interval {float(rows[at]['score_low']):+.3f}" in text
     assert "12 retweets by 10 retweeters" in text
     assert re.search(r"0\.3039 +41% +\+1\.000  source_01", text)
     S = sparse.load_npz(work / "build" / "S.npz").toarray()
@@ -33,15 +33,13 @@ def test_a_source(copy_of):
     hidden = explain(study, work, "source_09", "--pseudonymize").stdout
     assert "source_01" not in hidden
     pseudonym = re.search(r"\+1\.000  (anon_\w+)", hidden)[1]
-    assert f"{pseudonym} as a source: +1.000" in explain(study, work, pseudonym, "--pseudonymize").stdout
+    assert f"{pseudonym}: Right 100%\n  Score +1.000" in explain(study, work, pseudonym, "--pseudonymize").stdout
 
 
 def test_users_and_mistakes(copy_of):
     study, work = copy_of("worked-example")
     users = read_csv(work / "solve" / "users.csv")
     text = explain(study, work, users[0]["user_id"]).stdout
-    assert f"as a user: {float(users[0]['score']):+.3f}" in text
-    assert f"Data: {users[0]['retweets']} retweets" in text
-    brief = next(row for row in users if row["retweets"] == "9")
-    assert "no score (fewer than 10" in explain(study, work, brief["handle"]).stdout
+    assert f"Score {float(users[0]['score']):+.3f}" in text
+    assert f"As a user: {users[0]['retweets']} retweets" in text
     assert "Did you mean source_0" in explain(study, work, "sorce_03", code=1).stderr

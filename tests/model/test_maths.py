@@ -101,7 +101,7 @@ def test_alpha_is_about_the_least_that_reaches_ninety_percent_even_with_a_source
         x = solve(Program(scale(graph, anchors, (alpha, alpha)), anchors, graph.reached_from(anchors)))
         return np.abs(x[2:-1]).max()
 
-    left, right = search_alpha(graph, anchors)
+    left, right = search_alpha(graph, np.array([-anchors, anchors]))
     assert left == right
     assert furthest(0.9 * left) < 0.9 <= furthest(left)
 

@@ -5,35 +5,28 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import robustness
+from camps import labelled
 from scipy import sparse
 
-from polilean_cli.model.communities import blocs_of, find_groups, split_sources
+from polilean_cli import PolileanError, fit
+from polilean_cli.model.communities import split_sources
 from polilean_cli.model.problem import Options
 from polilean_cli.model.sources import fit_sources
-from polilean_cli.model.users import two_means_threshold, user_half_widths, user_scores
-from polilean_cli.model.validation import find_faults
+from polilean_cli.model.users import user_half_widths, user_scores
 from polilean_cli.simulate.plan import Plan
 from polilean_cli.simulate.posts import draw_retweets, make_world
-from polilean_cli.stages.artifacts import Artifacts
-
-
-def faults_of(made, left=0, right=1):
-    anchors, split = made.anchors(left, right), split_sources(made.counts, 0)
-    groups = find_groups(made.counts, split, anchors, 0)
-    components = made.problem(left, right).graph("cosine", "all").components
-    return [fault.kind for fault in find_faults(anchors, split, groups, components)], blocs_of(groups, anchors)
 
 
 @pytest.mark.parametrize("name", ["congress-2020", "conover-2010"])
 def test_random_anchors_are_accurate_or_refused(copy_of, name):
-    with robustness.built(*copy_of(name)) as project:
-        problem, sides = Artifacts(project.work.stage).problem(), robustness.labelled_sides(project)
-    left, right = (np.flatnonzero(sides == side)[:30] for side in (-1, 1))
-    accuracies = robustness.try_anchors(problem, sides, list(zip(left[::3], right[::-3], strict=True)))
+    with labelled(*copy_of(name)) as study:
+        study = replace(study, writers=None)
+    left, right = (study.leaders(camp, 30) for camp in (0, 1))
+    accuracies = robustness.try_anchors(study, list(zip(left[::3], right[::-3], strict=True)))
     assert len(accuracies) >= 9
     assert min(accuracies) >= 0.95
     one_sided = [(own[at], own[at + 15]) for own in (left, right) for at in range(10)]
-    assert len(robustness.try_anchors(problem, sides, one_sided)) <= 1
+    assert len(robustness.try_anchors(study, one_sided)) <= 1
 
 
 @pytest.mark.parametrize("refine", [("center",), ("audience", "center")])
@@ -51,24 +44,11 @@ def test_uneven_sides_with_moderates(share):
     problem = robustness.sampled_problem(plan := Plan(left_share=share))
     scores = fit_sources(problem, Options()).scores
     assert np.mean(scores < 0) == pytest.approx(share, abs=0.025)
-    users, retweets = user_scores(problem.audience, scores)
-    users, truth = users[retweets >= 10], make_world(plan).population.leaning[retweets >= 10]
-    at_parting, at_zero = (
-        abs(np.mean(users < point) - np.mean(truth < 0)) for point in (two_means_threshold(users), 0)
-    )
-    assert at_parting < 0.02 < at_zero
-
-
-def test_users_part_midway_between_two_groups_and_one_crowd_is_not_cut():
-    crowd = np.random.default_rng(0).normal(0, 0.1, 1000)
-    assert two_means_threshold(np.append(crowd[:900] - 0.7, crowd[900:] + 0.1)) == pytest.approx(-0.3, abs=0.02)
-    assert two_means_threshold(np.append(crowd[:900] - 0.7, crowd[900:] + 0.5)) == 0
-    assert (
-        two_means_threshold(3 * crowd - 0.2)
-        == two_means_threshold(crowd - 0.2)
-        == two_means_threshold(crowd - 0.9)
-        == 0
-    )
+    names = {"row_names": range(plan.users), "column_names": range(plan.sources)}
+    users = fit(problem.audience, {"left": [0], "right": [1]}, **names, intervals=False).users.to_pandas()
+    users = users[users["retweets"] >= 10]
+    truth = make_world(plan).population.leaning[users["user_id"].astype(int)]
+    assert np.mean(users["camp"] == "left") == pytest.approx(np.mean(truth < 0), abs=0.02)
 
 
 def test_center_undoes_a_weak_anchor(network):
@@ -83,15 +63,15 @@ def test_center_undoes_a_weak_anchor(network):
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("sources", "users"), [(8, 30), (20, 60), (40, 80), (200, 300)])
 def test_small_and_sparse_studies_are_not_refused(network, sources, users, seed):
-    kinds, blocs = faults_of(network(sources=sources, users=users, seed=seed))
-    assert not kinds
-    assert not blocs.any()
+    rows = network(sources=sources, users=users, seed=seed).fit(intervals=False)
+    assert {row["camp"] for row in rows} == {"left", "right"}
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize(("sources", "users"), [(40, 40), (60, 600), (300, 200)])
+@pytest.mark.parametrize(("sources", "users"), [(25, 100), (40, 40), (60, 600), (300, 200)])
 def test_no_sides_are_found_in_random_retweeting(network, sources, users, seed):
-    assert faults_of(network(sources=sources, users=users, crossing=1, seed=seed))[0][0] == "no sides"
+    with pytest.raises(PolileanError, match="no two-sided structure"):
+        network(sources=sources, users=users, crossing=1, seed=seed).fit()
 
 
 @pytest.mark.parametrize(
@@ -100,15 +80,15 @@ def test_no_sides_are_found_in_random_retweeting(network, sources, users, seed):
         ((0.35, 0.35, 0.3), 0.05),
         # The bloc is the stronger divide, so the anchors first fall on one side of it.
         ((0.42, 0.42, 0.16), [[1, 0.2, 0.002], [0.2, 1, 0.002], [0.002, 0.002, 1]]),
+        # It is detached, and larger than either side.
+        ((0.25, 0.25, 0.5), [[1, 0.25, 0], [0.25, 1, 0], [0, 0, 1]]),
     ],
 )
 def test_a_third_bloc_is_set_apart_and_leaves_the_sides_as_they_are(network, shares, crossing):
     made = network(shares, sources=100, users=1500, crossing=crossing)
-    kinds, blocs = faults_of(made)
-    assert not kinds
-    np.testing.assert_array_equal(blocs, made.crowd == 2)
-    scores = fit_sources(made.problem(), Options()).scores
-    np.testing.assert_array_equal(scores[blocs == 0] > 0, made.crowd[blocs == 0] == 1)
+    rows = made.fit()
+    assert [row["camp"] for row in rows] == [("left", "right", "other")[crowd] for crowd in made.crowd]
+    assert all((row["score"] > 0) == (row["camp"] == "right") for row in rows if row["camp"] != "other")
 
 
 def test_rings_of_accounts_that_keep_to_themselves_are_not_taken_for_a_side(network):
@@ -116,10 +96,8 @@ def test_rings_of_accounts_that_keep_to_themselves_are_not_taken_for_a_side(netw
     made.counts = sparse.block_diag([made.counts, *[np.ones((300, 4), int)] * 9], format="csr")
     made.counts = sparse.csr_array(made.counts)
     made.crowd = np.append(made.crowd, [2] * 36)
-    kinds, blocs = faults_of(made)
-    assert not kinds
-    np.testing.assert_array_equal(blocs, made.crowd == 2)
-    split = split_sources(made.counts, 0)
+    np.testing.assert_array_equal([row["camp"] == "other" for row in made.fit()], made.crowd == 2)
+    split = split_sources(made.counts)
     assert [made.crowd[split.leaders(side, 3)].tolist() for side in (-1, 1)] == [[0] * 3, [1] * 3]
 
 
@@ -151,13 +129,13 @@ def with_events(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_an_informative_y_helps_and_a_shuffled_one_does_no_harm(seed):
     problem, truth = with_events(seed)
-    fit = fit_sources(problem, Options())
-    assert np.mean((fit.scores - truth) ** 2) < np.mean((fit.graph_scores - truth) ** 2)
+    fitted = fit_sources(problem, Options())
+    assert np.mean((fitted.scores - truth) ** 2) < np.mean((fitted.graph_scores - truth) ** 2)
 
-    rescaled = fit_sources(robustness.changed(problem, y=5 * problem.y + 0.3), Options())
-    np.testing.assert_allclose(rescaled.scores, fit.scores, atol=1e-6)
+    rescaled = fit_sources(problem.relabelled(y=5 * problem.y + 0.3), Options())
+    np.testing.assert_allclose(rescaled.scores, fitted.scores, atol=1e-6)
 
-    random, before = np.random.default_rng(seed), robustness.accuracy(fit.graph_scores, truth, problem.anchors)
+    random, before = np.random.default_rng(seed), robustness.accuracy(fitted.graph_scores, truth, problem.anchors)
     for _ in range(10):
-        shuffled = fit_sources(robustness.changed(problem, y=random.permutation(problem.y)), Options(alpha=fit.alpha))
+        shuffled = fit_sources(problem.relabelled(y=random.permutation(problem.y)), Options(alpha=fitted.alpha))
         assert robustness.accuracy(shuffled.scores, truth, problem.anchors) > before - 0.005

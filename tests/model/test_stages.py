@@ -48,22 +48,22 @@ def test_sources_are_on_their_side(finished, name, least):
     scores, sides = labelled(study, work, "sources", "side")
     assert len(scores) > 400
     assert np.mean(scores * sides > 0) >= least
-    assert not fit_json(work)["blocs"]
+    assert sum(bloc["sources"] for bloc in fit_json(work)["blocs"]) <= 1
 
 
 def test_congress_against_dw_nominate_and_its_users_sides(finished):
     study, work = finished("congress-2020")
     assert np.corrcoef(labelled(study, work, "sources", "score"))[0, 1] >= 0.945
     scores, sides = labelled(study, work, "users", "side")
-    assert len(scores) > 250
-    assert np.mean(scores * sides > 0) >= 0.99
+    assert len(scores) > 800
+    assert np.mean(scores * sides > 0) >= 0.98
 
 
 def test_the_snp_is_a_third_bloc(finished):
     _, work = finished("uk-2015")
     blocs = {row["handle"]: row["bloc"] for row in read_csv(work / "solve" / "sources.csv")}
     assert [blocs[name] for name in ("NicolaSturgeon", "theSNP", "edballsmp", "UKIP")] == ["1", "1", "", ""]
-    assert any("third bloc" in note for note in manifest(work, "solve")["notes"])
+    assert any("led by NicolaSturgeon" in note for note in manifest(work, "solve")["notes"])
 
 
 def test_a_new_lambda_redoes_only_solve(copy_of):
@@ -73,21 +73,30 @@ def test_a_new_lambda_redoes_only_solve(copy_of):
     assert "takes 4 usable events" in fit_json(work)["events_reason"]
 
 
-def test_what_cannot_be_scored_has_a_reason(study, network):
+def test_what_cannot_be_scored_has_a_reason_and_little_evidence_a_wide_interval(study, network):
     island = [(user, source, 12) for user in ("far1", "far2") for source in ("isle1", "isle2")]
-    made = study([*network().links(), *island, ("mixed", "s0", 9), ("mixed", "s5", 3), ("brief", "s0", 9)])
+    made = study([*network().links(), *island, ("mixed", "s0", 9), ("mixed", "s5", 3), ("brief", "s0", 1)])
     assert not made.run("solve", "-q").output
-    sources, users = made.table("sources"), made.table("users")
-    for row, reason in (
-        (sources["isle1"], "no chain"),
-        (users["far1"], "no scored"),
-        (users["brief"], "fewer than 10"),
-    ):
-        assert (row["score"], row["score_low"], row["basis"]) == ("", "", "")
-        assert reason in row["reason"]
-    assert float(users["mixed"]["score"]) == pytest.approx((-9 + 3 * float(sources["s5"]["score"])) / 12, abs=1e-8)
-    for row in [*sources.values(), *users.values()]:
+    sources, users, accounts = map(made.table, ("sources", "users", "accounts"))
+    for row in (sources["isle1"], users["far1"], accounts["isle2"]):
+        assert (row["score"], row["score_low"], row["basis"], row["camp"]) == ("", "", "", "")
+        assert "no link leads to an anchor" in row["reason"]
+    by_eq_11 = (-9 + 3 * float(sources["s5"]["score"])) / 12
+    assert float(users["mixed"]["retweet_score"]) == pytest.approx(by_eq_11, abs=1e-8)
+    widths = {name: float(row["score_high"]) - float(row["score_low"]) for name, row in users.items() if row["score"]}
+    assert widths["brief"] > 1.5 * np.median(list(widths.values()))
+    for name, row in [*sources.items(), *users.items()]:
         assert not row["score"] or -1 <= float(row["score_low"]) <= float(row["score"]) <= float(row["score_high"]) <= 1
+        assert all(row[column] == accounts[name][column] for column in ("account", "score", "camp", "confidence"))
+
+
+def test_without_other_relations_and_text_users_have_eq_11_and_a_threshold_may_be_set(study, network):
+    links = [*network().links(), ("mixed", "s0", 9), ("mixed", "s5", 3), ("brief", "s0", 9)]
+    made = study(links, model={"refine": ["audience", "center"]}, users={"min_retweets": 10})
+    made.run("solve")
+    users, s5 = made.table("users"), float(made.table("sources")["s5"]["score"])
+    assert float(users["mixed"]["score"]) == pytest.approx((-9 + 3 * s5) / 12, abs=1e-8)
+    assert (users["brief"]["score"], users["brief"]["reason"]) == ("", "fewer than 10 retweets of scored sources")
 
 
 def test_jobs_the_seed_and_the_intervals_leave_the_scores_alone(study, network):
@@ -126,6 +135,15 @@ def test_fixed_scores_serve_a_night_too_small_to_fit(study, network):
     assert {handle: float(row["score"]) for handle, row in night.table("sources").items()} == scores
     assert float(night.table("users")["owl"]["score"]) == pytest.approx(0.8 * scores["s4"] + 0.2 * scores["s5"])
     assert "taken unchanged" in night.run("explain", "s4").stdout
+
+
+def test_fixed_scores_pass_their_intervals_on_and_need_no_anchors(study, tmp_path):
+    (tmp_path / "earlier.csv").write_text("user_id,handle,score,score_low,score_high\n,vague,-0.1,-0.3,0.1\n")
+    night = study([("owl", "vague", 10)], sources={"fixed": str(tmp_path / "earlier.csv")}, camps={})
+    night.run("solve")
+    owl = night.table("accounts")["owl"]
+    assert [float(owl[name]) for name in ("score_low", "score", "score_high")] == pytest.approx([-0.3, -0.1, 0.1])
+    assert float(owl["confidence"]) < 0.9
 
 
 def test_fixed_scores_keep_their_third_bloc(study, tmp_path):

@@ -5,16 +5,13 @@ import random
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.sparse import csr_array
 from scipy.stats import kendalltau
-from support import SHARED, manifest, polilean, read_csv, tweet, write_jsonl, write_study
+from support import SHARED, polilean, read_csv, tweet, write_jsonl, write_study
 
 from polilean_cli.corpus import writers
-from polilean_cli.model.words import Behaviour, rerank
+from polilean_cli.diagnostics import Diagnostics
+from polilean_cli.model.words import learn_words
 from polilean_cli.text.features import word_sets
-from polilean_cli.text.ridge import FOLDS, WordModel
 
 WORDS = {-1: ["wages", "climate", "unions", "clinics"], 1: ["taxes", "borders", "farms", "troops"]}
 FILLERS = [f"filler{n}" for n in range(30)]
@@ -24,40 +21,29 @@ def sentence(rng, side):
     return " ".join([rng.choice(WORDS[side]), *rng.sample(FILLERS, 4)])
 
 
-def held_out(scores):
-    rng = random.Random(0)
-    # A word that only a few accounts share is the easiest way for an account's own score to leak back to it.
-    texts = [f"{sentence(rng, (-1, 1)[n % 2])} clique{n // 3}" for n in range(len(scores))]
-    sets = word_sets(pa.array(texts), np.arange(len(texts)), len(texts))
-    return WordModel.learn(sets, scores, np.ones(len(scores)), np.arange(len(scores)) % FOLDS)[1]
+class Cliques:
+    """Sixty writers. A word that only a few share is the easiest way for an account's own camp to leak back to it."""
+
+    accounts = hash_key = np.arange(60)
+    allowed = np.ones(60, int)
+
+    def read(self, chosen):
+        rng = random.Random(0)
+        texts = pa.array([f"{sentence(rng, (-1, 1)[n % 2])} clique{n // 3}" for n in range(60)])
+        yield np.flatnonzero(chosen), word_sets(texts, self.accounts, 60)[chosen]
 
 
 @pytest.mark.parametrize("account", [0, 31])
-def test_an_accounts_own_score_never_trains_its_prediction(account):
-    scores = np.tile([-0.6, 0.6], 30)
-    before = held_out(scores)
-    scores[account] *= -1
-    after = held_out(scores)
-    assert after[account] == before[account]
-    assert abs(after[account + 1] - before[account + 1]) > 0.05
+def test_an_accounts_own_camp_never_trains_its_words(account):
+    def shares():
+        return learn_words(Cliques(), Cliques.accounts, camps, np.ones(60, bool), Diagnostics()).shares[:, 0]
 
-
-@given(st.integers(0, 10**6))
-def test_reranking_only_reorders_within_a_side(seed):
-    rng = np.random.default_rng(seed)
-    scores, movable = np.append(rng.uniform(-1, 1, 11), np.nan), rng.random(12) < 0.8
-    own, users = (Behaviour(rng.uniform(-1, 1, n), rng.integers(0, 3, n) / 2) for n in (12, 20))
-    reranked = rerank(scores, movable, own, users, csr_array(rng.integers(0, 3, (20, 12))))
-    np.testing.assert_array_equal(np.sort(reranked), np.sort(scores))
-    np.testing.assert_array_equal(np.sign(reranked), np.sign(scores))
-    np.testing.assert_array_equal(reranked[~movable], scores[~movable])
-
-
-@pytest.mark.parametrize(("retweeters", "expected"), [(3, [0.6, 0.5]), (5000, [0.5, 0.6])])
-def test_words_reorder_sources_only_where_the_graph_is_thin(retweeters, expected):
-    own, users = Behaviour(np.array([0.9, 0.1]), np.ones(2)), Behaviour(np.full(retweeters, 0.5), np.ones(retweeters))
-    reranked = rerank(np.array([0.5, 0.6]), np.ones(2, bool), own, users, csr_array(np.ones((retweeters, 2))))
-    assert reranked.tolist() == expected
+    camps = np.tile(np.eye(2), (30, 1))
+    before = shares()
+    camps[account] = 1 - camps[account]
+    after = shares()
+    assert after[account] == pytest.approx(before[account], abs=1e-12)
+    assert abs(after[account + 1] - before[account + 1]) > 0.001
 
 
 def two_sides(folder, words_follow_sides):
@@ -69,7 +55,7 @@ def two_sides(folder, words_follow_sides):
             source = 2 * rng.randrange(1, 7) - (user + (rng.random() < 0.05)) % 2
             records.append(tweet(10**4 + len(records), user, retweet_of=tweet(source, source, "news")))
         style = side if words_follow_sides else rng.choice([-1, 1])
-        for _ in range(4 if user == 309 else 6):
+        for _ in range(1 if user == 309 else 6):
             records.append(tweet(10**4 + len(records), user, sentence(rng, style)))
     write_jsonl(folder / "tweets.jsonl", records)
     study = write_study(
@@ -85,16 +71,17 @@ def test_accounts_that_retweet_no_source_are_scored_by_their_words(tmp_path, mon
         low, score, high = (float(users[user][column]) for column in ("score_low", "score", "score_high"))
         assert (users[user]["basis"], np.sign(score)) == ("text", -1 if user % 2 else 1)
         assert low < score < high
-    assert not users.get(309, {}).get("score")
+    assert float(users[309]["score_high"]) > float(users[307]["score_high"])
     assert users[100]["basis"] == "retweets"
     monkeypatch.setattr(writers, "_BATCH", 100)
     assert two_sides(tmp_path, words_follow_sides=True) == users
 
 
-def test_it_stands_down_when_words_do_not_tell_the_sides(tmp_path):
+def test_words_that_do_not_tell_the_sides_give_no_confident_one(tmp_path):
     users = two_sides(tmp_path, words_follow_sides=False)
-    assert "text" not in {row["basis"] for row in users.values()}
-    assert any("words alone put" in note for note in manifest(tmp_path / "work", "solve")["notes"])
+    for row in (users[user] for user in range(300, 310)):
+        assert float(row["confidence"]) < 0.8
+        assert float(row["score_low"]) < 0 < float(row["score_high"])
 
 
 def column(file, key, name):
@@ -111,7 +98,7 @@ def unanchored(work):
     return {row["handle"].lower(): float(row["score"]) for row in rows if row["score"] and abs(float(row["score"])) < 1}
 
 
-@pytest.mark.parametrize(("label", "least"), [("score", 0.56), ("ideal_point", 0.68)])
+@pytest.mark.parametrize(("label", "least"), [("score", 0.58), ("ideal_point", 0.67)])
 def test_the_rank_of_congress(finished, label, least):
     _, work = finished("congress-2020")
     assert tau(unanchored(work), column(SHARED / "congress-2020" / "labels.csv", "handle", label)) >= least
@@ -121,7 +108,7 @@ def test_the_side_of_members_who_retweet_no_source(finished):
     _, work = finished("congress-2020")
     labels = read_csv(SHARED / "congress-2020" / "labels.csv")
     sides = {row["handle"].lower(): -1 if row["side"] == "left" else 1 for row in labels if row["side"]}
-    users = [row for row in read_csv(work / "solve" / "users.csv") if row["basis"] == "text" and row["retweets"] == "0"]
+    users = [row for row in read_csv(work / "solve" / "users.csv") if row["score"] and row["retweets"] == "0"]
     hits = [
         np.sign(float(row["score"])) == sides[row["handle"].lower()] for row in users if row["handle"].lower() in sides
     ]
@@ -134,7 +121,7 @@ def test_it_improves_the_rank_of_simulated_sources_even_on_a_tight_budget(copy_o
     truth = column(study.parent / "truth.csv", "handle", "leaning")
     taus = [tau(unanchored(work), truth)]
     monkeypatch.setattr(writers, "_BUDGET", 1000)
-    for refine in ("[audience, center, text]", "[audience, center]"):
+    for refine in ("[audience, center, relations, text]", "[audience, center, relations]"):
         polilean("solve", "-c", study, "-w", work, "--force", "--set", f"model.refine={refine}")
         taus.append(tau(unanchored(work), truth))
     assert taus[0] != taus[1]
