@@ -75,6 +75,8 @@ class Tally(Struct, omit_defaults=True):
     without_time: int = 0
     given_author: int = 0
     without_original: int = 0
+    # Tweets whose author is known only by the name that was displayed.
+    by_display_name: int = 0
     # Which columns were taken for which fields, and what is wrong with the study's mapping if it was not followed.
     columns: list[str] = field(default_factory=list)
     mismatch: str = ""
@@ -103,6 +105,7 @@ def total(tallies: Iterable[Tally]) -> Tally:
         whole.without_time += tally.without_time
         whole.given_author += tally.given_author
         whole.without_original += tally.without_original
+        whole.by_display_name += tally.by_display_name
         whole.columns += [taken for taken in tally.columns if taken not in whole.columns]
         whole.mismatch = whole.mismatch or tally.mismatch
         whole.cut += tally.cut

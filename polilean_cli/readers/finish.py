@@ -12,7 +12,8 @@ _ID_COLUMNS = [name for name in TWEETS.names if name.endswith("_id")] + ["edit_o
 _NO_ID = pa.array(["", "-1", "nan"])
 _LAST_ID_WITHOUT_TIME = 29_700_859_247
 _SNOWFLAKE_EPOCH = 1_288_834_974_657
-_UNEXPANDED = r"^$|^https?://t(\.(co?(/|$)|$)|$)"
+# A t.co link, whole or cut, or the link that Twitter puts at the end of a cut tweet.
+_UNEXPANDED = r"^$|^https?://t(\.(co?(/|$)|$)|$)|^https://twitter\.com/i/web/status/"
 _NOTICE = (
     r"^(RT @\w+: )?((@?\w*['’]s|This) account (has been withheld in|is temporarily unavailable)"
     r"|This (Tweet|tweet|Post|post) (from \S+ )?has been withheld)"

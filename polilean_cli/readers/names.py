@@ -32,7 +32,7 @@ _TWEET = {
     "handle": f"""{_join(f"{_USER} .", "screen_name handle acct")} twitter_handle from_user
         {_join(f"{_USER} twitter .", "username")} user author account {_join(_USER, "name")} usuario name author_id""",
     "text": """extended_tweet.full_text note_tweet.text full_text raw_content embedded_text text record.text content
-        body raw_text original_text tweet tweets message post texto texte""",
+        body raw_text original_text tweet tweets message post html texto texte""",
     "followers": _join(f"{_USER} .", "followers_count public_metrics.followers_count follower_count followers"),
     "hashtags": f"{_join(_ENTITIES, 'hashtags.text hashtags.tag hashtags')} tags.name",
     "mention_handles": f"""mention_handles {_join(_MENTIONS, "screen_name acct username .")} mentioned_names""",
@@ -56,6 +56,9 @@ _OTHERS = {
     ),
 }
 _MORE = {
+    # For a file with no other sign of the author.
+    "display_name": f"{_join(_USER, 'display_name name')} display_name full_name name user author",
+    "joined_at": _join(_USER, "created_at created creation_date join_date"),
     "lang": "lang language language_guess langs record.langs",
     "clock": "time",
     "zone": "timezone",
@@ -72,7 +75,22 @@ _MORE = {
     "reply_to_handle": "reply_to_sn in_reply_to to",
 }
 # Any name may follow one of these, as in `tweet_language` or `_source.user.id`.
-_WRAPPERS = ("tweet", "post", "data", "json", "raw", "source", "doc", "legacy")
+_WRAPPERS = (
+    "tweet",
+    "post",
+    "data",
+    "json",
+    "raw",
+    "source",
+    "doc",
+    "legacy",
+    "payload",
+    "fields",
+    "meta",
+    "attributes",
+)
+# As a last resort, the text is looked for under names such as `clean_text` and `OriginalTweet`.
+_LIKE_TEXT = re.compile(r"(?!is|.*(retweet|quot|repl|user|author|context|pinned|alt))(text.*|.*(text|tweet|content))")
 LISTS = ("hashtags", "mention_handles", "mention_ids", "urls")
 # The fields without which a mapping is taken to be meant for other files.
 MAIN_FIELDS = ("id", "created_at", "user_id", "handle", "text")
@@ -107,11 +125,15 @@ def common_fields(name: str) -> Mapping[str, int]:
     """The fields that a column of this name may hold, each with the name's rank. The lowest rank is the best."""
     key = name_key(name)
     fields = {field: len(_RANKS) + rank for rest in _unwrapped(key) for field, rank in _RANKS.get(rest, {}).items()}
+    if not fields and key not in _RANKS and "." not in name and _LIKE_TEXT.fullmatch(key):
+        return {"text": 2 * len(_RANKS)}
     return fields | _RANKS.get(key, {})
 
 
 def _unwrapped(key: str) -> list[str]:
-    return [key.removeprefix(wrapper) for wrapper in _WRAPPERS if key.startswith(wrapper)]
+    """What is left of a name without one wrapper or two, the least first."""
+    once = [key.removeprefix(wrapper) for wrapper in _WRAPPERS if key.startswith(wrapper)]
+    return [rest.removeprefix(wrapper) for rest in once for wrapper in _WRAPPERS if rest.startswith(wrapper)] + once
 
 
 def is_embedding(name: str) -> bool:
@@ -137,5 +159,5 @@ class Names:
     def _leads_on(self, name: str) -> bool:
         """Whether some field is found under this name or a longer one."""
         key = name_key(name)
-        is_common = any(f" {start}" in _NAMES for start in (key, *_unwrapped(key)))
+        is_common = bool(common_fields(name)) or any(f" {start}" in _NAMES for start in (key, *_unwrapped(key)))
         return bool(key) and (is_common or any(name_key(column).startswith(key) for column in self.mapped.values()))

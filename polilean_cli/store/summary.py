@@ -217,6 +217,8 @@ def _tell_columns(diagnostics: Diagnostics, records: list[Record], is_new: Calla
         "If one account wrote them all, set ingest.columns.author.",
         "without_original": "Retweets that do not say of whom, and so link no accounts: {:,} in {}.",
         "without_time": "Tweets without a time: {:,} in {}. If a column holds it, set ingest.columns.created_at.",
+        "by_display_name": "Tweets whose author has only a display name: {:,} in {}. Namesakes may count as one "
+        "account, and none can be matched to a handle that is retweeted, labelled or an anchor.",
         "given_author": "Tweets taken to be by ingest.columns.author: {:,} in {}.",
     }
     for gap, sentence in gaps.items():

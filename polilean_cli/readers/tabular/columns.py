@@ -27,6 +27,7 @@ _LOOKS = {
     # Names as they are displayed have spaces or other scripts. Hashes may stand among handles.
     "handle": r"^('?@[\w.@-]+|[\w.@+/=-]*[A-Za-z_][\w.@+/=-]*|https?://[\w.]+/(profile/)?[\w.:]+/?)$",
     "text": r"\S\s+\S|[^\x00-\x7f]|^[#@]|^http|^[A-Za-z]+[.!?]*$",
+    "display_name": r"^.{1,60}$",
     "url": STATUS_LINK,
     "clock": r"^\d\d?:\d\d(:\d\d)?( ?[AaPp][Mm])?$",
     "zone": r"^[+-]\d\d:?\d\d$",
@@ -40,6 +41,8 @@ _BOOLEAN = r"(?i)^(true|false)$"
 # Names that leave no doubt, whatever their values.
 _CERTAIN = {name_key(field): field for field in FIELDS if field not in ("id", "url", "hashtags")}
 _CERTAIN |= {"statusid": "id", "idstr": "id", "retweetedat": "retweeted_created_at"}
+_AUTHOR = frozenset(("user_id", "handle", "url"))
+_STAND_INS = ("display_name", "joined_at")
 _SAMPLE = 200
 _SHARE = 0.8
 _NAMES_SHOWN = 60
@@ -76,6 +79,8 @@ class Choice:
         self.see(columns)
         cells: Cells = defaultdict(lambda: pa.nulls(rows, pa.string()))
         for field, candidates in self._candidates(columns).items():
+            if field in _STAND_INS and (self._names.author or self.taken.keys() & _AUTHOR):
+                continue
             for name in candidates:
                 if not cells[field].null_count:
                     break
@@ -96,8 +101,9 @@ class Choice:
             for field, rank in common_fields(name).items():
                 is_day = field == "created_at" and not matches(columns[name][:_SAMPLE], r":|\d{9}").true_count
                 ranked[field].append((is_day, rank, name))
-        # The text comes first, since ids are judged by it.
-        candidates = {field: [name for *_, name in sorted(ranked[field])] for field in ("text", *ranked)}
+        # The text comes first, since ids are judged by it, and the author before what stands in for one.
+        fields = ("text", *_AUTHOR, *ranked)
+        candidates = {field: [name for *_, name in sorted(ranked[field])] for field in fields}
         if not any(is_day for is_day, *_ in sorted(ranked["created_at"])[:1]) and "created_at" not in self.mapped:
             candidates |= {"clock": [], "zone": []}
         return candidates | {field: [name] for field, name in self.mapped.items() if name in columns}
@@ -113,7 +119,7 @@ class Choice:
 
     def require_tweets(self) -> None:
         """Raises PolileanError unless an author has been found, and a text or whom the author retweeted."""
-        has_author = self._names.author or self.fields & {"user_id", "handle"} or "url" in self.taken
+        has_author = self._names.author or self.taken.keys() & {*_AUTHOR, "display_name"}
         has_link = "id" in self.fields and self.taken.keys() & {"retweeted_user_id", "retweeted_handle"}
         has_content = "text" in self.fields or has_link or (self.mapped and self._names.mapped)
         if not (has_author and has_content):

@@ -142,6 +142,9 @@ class Converter:
         is_hash = pc.and_(pc.equal(handles, cells["user_id"]), pc.greater(pc.utf8_length(handles), _MAX_HANDLE))
         handles = only(handles, pc.invert(is_hash.fill_null(False)))
         user_ids = pc.coalesce(cells["user_id"], pc.extract_regex(ids, "^at://(?P<did>did:[^/]+)/").flatten()[0])
+        if (named := cells["display_name"]).null_count < len(named):
+            self._sink.tally.by_display_name += len(named) - named.null_count
+            user_ids = pc.binary_join_element_wise("name", named, cells["joined_at"].fill_null(""), ":")
         if self.choice.fields & {"user_id", "handle"} or not self._names.author:
             known = pc.coalesce(handles, _ids(user_ids))
             faults.unread(pc.coalesce(user_ids, cells["handle"]), known, account_problem)
@@ -235,13 +238,13 @@ def _with_clock(cells: Cells) -> pa.Array:
 
 
 def _plain_text(texts: pa.Array) -> pa.Array:
-    """Without the `b'...'` that Python puts around bytes, or the HTML of a Mastodon status."""
+    """Without the `b'...'` that Python puts around bytes, or the HTML of a Mastodon status or an embedded tweet."""
     texts = decoded(texts, r"""^b('.*'|".*")$""")
-    if not (is_html := matches(texts, r"(?s)^<p[ >].*</p>$")).true_count:
+    if not (is_html := matches(texts, r"(?s)^(<p[ >].*</p>$|<blockquote)")).true_count:
         return texts
     from markupsafe import Markup
 
-    spaced = pc.replace_substring_regex(only(texts, is_html), r"<br ?/?>|</p>", " ")
+    spaced = pc.replace_substring_regex(only(texts, is_html), r"(?s)</p>&mdash;.*|<br ?/?>|</p>", " ")
     # It is escaped again, to come through the unescaping as it is.
     return pc.coalesce(
         each_distinct(spaced, lambda html: Markup(html).striptags().replace("&", "&amp;"), pa.string()), texts
@@ -301,4 +304,6 @@ def _refuse_code_page(texts: pa.Array, faults: Faults) -> None:
     """A damaged character stays as U+FFFD. But where none beyond ASCII is whole, the file is not UTF-8."""
     if pc.match_substring(texts, "\ufffd").true_count and not matches(texts, "[^\\x00-\\x7f\ufffd]").true_count:
         lost = matches(pc.replace_substring(texts, "\ufffd" * 3, ""), "\ufffd")
-        faults.absent(only(lost, pc.invert(lost)), "the text is not UTF-8. Save the table as CSV UTF-8")
+        faults.absent(
+            only(lost, pc.invert(lost)), "the text is not UTF-8. Save the table as CSV UTF-8, or the JSON as UTF-8"
+        )

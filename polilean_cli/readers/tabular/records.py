@@ -1,5 +1,6 @@
 """Tweets in JSON records of no API's format, which are read as the rows of a table."""
 
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,12 @@ class FlatRecords:
         return names_author or ("text" in found and len(found) + bool(self._names.author) > 1)
 
     def refuse(self, record: dict[str, Any]) -> None:
-        in_full = "" if self._sink.tally.unreadable else refusal(_paths_of(record), {}, ["handle", "text"])
+        in_full = ""
+        if not self._sink.tally.unreadable:
+            paths = _paths_of(record)
+            found = {field: path for field in MAIN_FIELDS for path in paths[::-1] if field in self._names.fields(path)}
+            has_author = found.keys() & {"user_id", "handle"}
+            in_full = refusal(paths, found, ["handle"] * (not has_author) + ["text"] * ("text" not in found))
         self._sink.reject(self._sink.line, "not a record of any known format", in_full)
 
     def add(self, record: dict[str, Any]) -> None:
@@ -63,6 +69,12 @@ class FlatRecords:
 
 
 def _paths_of(record: dict[str, Any]) -> list[str]:
-    """The names that a mapping could give, two levels deep."""
-    inner = [f"{key}.{name}" for key, value in record.items() if isinstance(value, dict) for name in value]
-    return [*(key for key, value in record.items() if not isinstance(value, dict)), *inner][:_MAX_PATHS]
+    """The names that a mapping could give, the shortest first."""
+    paths, waiting = [], deque(record.items())
+    while waiting and len(paths) < _MAX_PATHS:
+        path, value = waiting.popleft()
+        if isinstance(value, dict):
+            waiting += ((f"{path}.{key}", inner) for key, inner in value.items())
+        else:
+            paths.append(path)
+    return paths
