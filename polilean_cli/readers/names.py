@@ -75,22 +75,16 @@ _MORE = {
     "reply_to_handle": "reply_to_sn in_reply_to to",
 }
 # Any name may follow one of these, as in `tweet_language` or `_source.user.id`.
-_WRAPPERS = (
-    "tweet",
-    "post",
-    "data",
-    "json",
-    "raw",
-    "source",
-    "doc",
-    "legacy",
-    "payload",
-    "fields",
-    "meta",
-    "attributes",
-)
-# As a last resort, the text is looked for under names such as `clean_text` and `OriginalTweet`.
-_LIKE_TEXT = re.compile(r"(?!is|.*(retweet|quot|repl|user|author|context|pinned|alt))(text.*|.*(text|tweet|content))")
+_WRAPPERS = "tweet post message msg twt tw t data json raw source doc legacy payload fields meta attributes"
+# As a last resort, fields are looked for under names such as `clean_text` and `UserScreen`, unless they are another's.
+_ANOTHERS = re.compile(r"^(is|to|num)|retweet|^rt|quot|repl|mention|orig.*(user|name)|source|target|context|pinned")
+_LIKE = {
+    "text": re.compile(r"(?!.*(user|author|alt))(text.*|.*(text|tweet|content))"),
+    "handle": re.compile(r".*(screen|screenname|handle|username)"),
+    "created_at": re.compile(
+        r"(?!.*(user|author|account|join|collect|scrap|fetch|crawl|updat|idat|birth|insert)).*(date|time|timestamp)(utc|gmt)?"
+    ),
+}
 LISTS = ("hashtags", "mention_handles", "mention_ids", "urls")
 # The fields without which a mapping is taken to be meant for other files.
 MAIN_FIELDS = ("id", "created_at", "user_id", "handle", "text")
@@ -116,6 +110,7 @@ def _ranks() -> dict[str, dict[str, int]]:
 
 
 _RANKS = _ranks()
+LAST_RESORT = 2 * len(_RANKS)
 _EMBEDDING = {name_key(start) for starts, _ in _OTHERS.values() for start in starts.split()}
 _NAMES = "".join(f" {name}" for name in _RANKS)
 
@@ -125,15 +120,17 @@ def common_fields(name: str) -> Mapping[str, int]:
     """The fields that a column of this name may hold, each with the name's rank. The lowest rank is the best."""
     key = name_key(name)
     fields = {field: len(_RANKS) + rank for rest in _unwrapped(key) for field, rank in _RANKS.get(rest, {}).items()}
-    if not fields and key not in _RANKS and "." not in name and _LIKE_TEXT.fullmatch(key):
-        return {"text": 2 * len(_RANKS)}
+    if not (fields or key in _RANKS or "." in name or _ANOTHERS.search(key)):
+        return {field: LAST_RESORT for field, like in _LIKE.items() if like.fullmatch(key)}
     return fields | _RANKS.get(key, {})
 
 
 def _unwrapped(key: str) -> list[str]:
     """What is left of a name without one wrapper or two, the least first."""
-    once = [key.removeprefix(wrapper) for wrapper in _WRAPPERS if key.startswith(wrapper)]
-    return [rest.removeprefix(wrapper) for rest in once for wrapper in _WRAPPERS if rest.startswith(wrapper)] + once
+    once = [key.removeprefix(wrapper) for wrapper in _WRAPPERS.split() if key.startswith(wrapper)]
+    return [
+        rest.removeprefix(wrapper) for rest in once for wrapper in _WRAPPERS.split() if rest.startswith(wrapper)
+    ] + once
 
 
 def is_embedding(name: str) -> bool:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polilean_cli.errors import PolileanError, suggest
-from polilean_cli.readers.names import MAIN_FIELDS, Names, common_fields, name_key
+from polilean_cli.readers.names import LAST_RESORT, MAIN_FIELDS, Names, common_fields, name_key
 from polilean_cli.readers.tabular.paths import Cells
 from polilean_cli.study.settings import FIELDS
 from polilean_cli.tables.cells import TimeReader, matches, only, without
@@ -16,7 +16,7 @@ from polilean_cli.tables.layout import column_key
 
 YES = r"(?i)^(true|t|yes|y|1|1\.0|retweet|retweeted|repost|rt)$"
 NO = r"(?i)^(false|f|no|n|0|0\.0|tweet|original|reply|replied_to|quote|quoted)$"
-STATUS_LINK = r"(?:^|(?:twitter|x)\.com)/(?:#!/)?(?P<handle>\w+)/(?:web/)?status(?:es)?/(?P<id>\d+)(?:[/?]|$)"
+STATUS_LINK = r"/(?P<handle>\w+)/(?:web/)?status(?:es)?/(?P<id>\d+)(?:[/?#]|$)"
 _NUMBER = r"""(x|'|=")?-?\d[\d.,]*([eE]\+?\d+)?"?"""
 # What the values of each field look like. Those of another tweet's field, such as `quoted_handle`, look the same.
 _LOOKS = {
@@ -41,7 +41,7 @@ _BOOLEAN = r"(?i)^(true|false)$"
 # Names that leave no doubt, whatever their values.
 _CERTAIN = {name_key(field): field for field in FIELDS if field not in ("id", "url", "hashtags")}
 _CERTAIN |= {"statusid": "id", "idstr": "id", "retweetedat": "retweeted_created_at"}
-_AUTHOR = frozenset(("user_id", "handle", "url"))
+_AUTHOR = ("user_id", "handle", "url")
 _STAND_INS = ("display_name", "joined_at")
 _SAMPLE = 200
 _SHARE = 0.8
@@ -54,6 +54,7 @@ class Choice:
     def __init__(self, names: Names) -> None:
         self._names = names
         self._verdicts: dict[tuple[str, str], bool] = {}
+        self._has_dated_ids = False
         self._seen: dict[str, None] = {}
         # The study's mapping as far as it applies.
         self.mapped: dict[str, str] = {}
@@ -84,6 +85,8 @@ class Choice:
             for name in candidates:
                 if not cells[field].null_count:
                     break
+                if self._is_needless(field, name):
+                    continue
                 column = columns[name] if field == "text" else without(columns[name])
                 if field == "id" and self.mapped.get(field) != name and name_key(name) not in _CERTAIN:
                     column = only(column, matches(column, _LOOKS["id"]))
@@ -93,18 +96,27 @@ class Choice:
                     if filled.null_count < cells[field].null_count:
                         self.taken[field][name] = None
                     cells[field] = filled
+            if field == "id":
+                self._has_dated_ids |= bool(matches(cells["id"], r"^x?\d{15,18}[1-9]$").true_count)
         return cells
+
+    def _is_needless(self, field: str, name: str) -> bool:
+        """A name that only resembles a field's fills no gaps in a better column, and gives no time that an id holds."""
+        if self.mapped.get(field) == name or common_fields(name)[field] < LAST_RESORT:
+            return False
+        others = self.taken.get(field, {}).keys() - {name}
+        return bool(others) or (field == "created_at" and self._has_dated_ids)
 
     def _candidates(self, columns: Cells) -> dict[str, list[str]]:
         ranked = defaultdict(list)
         for name in columns.keys() - self.mapped.values():
             for field, rank in common_fields(name).items():
                 is_day = field == "created_at" and not matches(columns[name][:_SAMPLE], r":|\d{9}").true_count
-                ranked[field].append((is_day, rank, name))
-        # The text comes first, since ids are judged by it, and the author before what stands in for one.
-        fields = ("text", *_AUTHOR, *ranked)
+                ranked[field].append((rank == LAST_RESORT, is_day, rank, name))
+        # Ids are judged by the text and times by the ids, and the author comes before what stands in for one.
+        fields = ("text", "id", *_AUTHOR, *ranked)
         candidates = {field: [name for *_, name in sorted(ranked[field])] for field in fields}
-        if not any(is_day for is_day, *_ in sorted(ranked["created_at"])[:1]) and "created_at" not in self.mapped:
+        if not any(is_day for _, is_day, *_ in sorted(ranked["created_at"])[:1]) and "created_at" not in self.mapped:
             candidates |= {"clock": [], "zone": []}
         return candidates | {field: [name] for field, name in self.mapped.items() if name in columns}
 

@@ -29,7 +29,8 @@ class FlatRecords:
     def is_tweet(self, record: dict[str, Any]) -> bool:
         """Whether it has a place for a text, and for an id, a time or an author. An error has a message and a name."""
         flat, mapped = self._flatten(record), self._names.mapped
-        found = {field for name in flat if name != "name" for field in self._names.fields(name) if field in MAIN_FIELDS}
+        names = flat.keys() - {"name"} if "message" in flat else flat
+        found = {field for name in names for field in self._names.fields(name) if field in MAIN_FIELDS}
         names_author = any(name_key(mapped.get(field, "")) in map(name_key, flat) for field in ("user_id", "handle"))
         return names_author or ("text" in found and len(found) + bool(self._names.author) > 1)
 
