@@ -48,7 +48,7 @@ class Sink:
             if not (author := row.handle or row.user_id):
                 raise UnreadableError("the tweet has neither an exact id nor an author")
             self.tally.rounded_ids += bool(row.id)
-            row.id = content_id(author, row.created_at, row.text, row.retweeted_handle, self.line)
+            row.id = content_id(author, row.created_at, row.text or row.retweeted_id, row.retweeted_handle, self.line)
         if row.is_retweet:
             self._marks_retweets = True
         if row.is_manual_retweet and not self._marks_retweets:
@@ -85,11 +85,20 @@ class Sink:
     def put(self, table: str, *values: Any) -> None:
         self._others[table].append(values)
 
-    def deletion(self, deleted: str | None) -> None:
+    def deletion(
+        self,
+        deleted: str | None,
+        subject: str | None = "post",
+        at: int | None = None,
+        state: str | None = None,
+        is_undone: bool = False,
+        kind: str = "delete",
+    ) -> None:
+        """A row of `schema.DELETIONS`, counted as a non-tweet of this kind."""
         if not deleted or _ROUNDED.match(deleted):
             raise UnreadableError("a deletion without an exact id")
-        self.put("deletions", deleted)
-        self.skip("delete")
+        self.put("deletions", deleted, subject, at, state, is_undone)
+        self.skip(kind)
 
     def skip(self, kind: str, records: int = 1) -> None:
         self.tally.non_tweets[kind] = self.tally.non_tweets.get(kind, 0) + records

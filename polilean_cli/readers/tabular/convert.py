@@ -126,6 +126,7 @@ class Converter:
         tweets |= {field: read_counts(cells[field], ",") for field in ("followers", "retweeted_followers")}
         tweets["id"] = _with_content_ids(tweets, lines)
         _refuse_code_page(cells["text"], faults)
+        tweets["received_at"] = pa.nulls(len(tweets["id"]), TWEETS.field("received_at").type)
         return pa.RecordBatch.from_pydict(tweets, TWEETS)
 
     def _identity(self, cells: Cells, faults: Faults) -> Cells:
@@ -292,7 +293,7 @@ def _with_content_ids(tweets: Cells, lines: NDArray[np.int64]) -> pa.Array:
     facts = (
         pc.coalesce(tweets["handle"], tweets["user_id"]),
         tweets["created_at"].cast(pa.int64()),
-        tweets["text"],
+        pc.coalesce(tweets["text"], tweets["retweeted_id"]),
         pc.coalesce(tweets["retweeted_handle"], tweets["retweeted_user_id"], tweets["retweeted_id"]),
         pa.array(lines),
     )
