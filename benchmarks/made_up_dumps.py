@@ -207,6 +207,12 @@ def as_csv(tweets, out):
     writer.writerows(chain([first], rows))
 
 
+def flat(tweet):
+    """A collector's own record, which is read by the names of its fields."""
+    user = tweet["user"]
+    return {"tweet_id": tweet["id_str"], "date": iso(tweet), "username": user["screen_name"], "tweet": text(tweet)}
+
+
 WRITERS = {
     "v1.1": as_lines(lambda tweet: tweet),
     "v1.1 array": as_array(lambda tweet: tweet),
@@ -214,6 +220,7 @@ WRITERS = {
     "v2 flattened": as_lines(v2_flat),
     "v2 stream": as_lines(lambda tweet: v2_page([tweet]) | {"data": v2_post(tweet)}),
     "Gnip": as_lines(gnip),
+    "flat JSON": as_lines(flat),
     "snscrape": as_lines(snscrape),
     "Zeeschuimer": as_lines(lambda tweet: {"source_platform": "twitter.com", "data": graphql(tweet)}),
     "Bluesky": as_lines(bluesky),

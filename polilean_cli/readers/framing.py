@@ -24,7 +24,7 @@ SCRIPT = re.compile(rb"\s*(?:window\.YTD|Grailbird\.data)\.(\w+?)(?:\.part\d+|_\
 # A record as a JSON string, or as Python prints it.
 QUOTED_RECORD = re.compile(rb"""\s*(?:"\{\\"|b'\{"|\[?\{u?')""")
 # An object that soon opens a list of objects, or that starts with one under an id.
-_WRAPPER = re.compile(rb'\s*\{\s*(?:"\d+"\s*:\s*\{|[^\[]{0,2000}:\s*\[[\s\[]*\{)')
+_WRAPPER = re.compile(rb'\s*\{\s*(?:"\d+"\s*:\s*\{|(?:[^"\[]|"[^"]*"){0,2000}:\s*\[[\s\[]*\{)')
 _ARRAY = re.compile(rb"\s*\[\s*(?:[{\]]|\"\{|\[[\s\[\],]*\{|$)")
 _INDENTED = re.compile(rb"\s*\{[^\n]*\n[ \t]+\"|\s*\{\s*\n")
 _SURROGATE = re.compile(rb"\\u[dD]")

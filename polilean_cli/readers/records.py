@@ -115,6 +115,7 @@ class RecordReader:
         self._unpacked += len(data)
         if self._unpacked > _PACK_BYTES:
             self._unpacked = 0
+            self._flat.pack()
             sink.pack()
 
     def close(self) -> None:

@@ -3,7 +3,7 @@
 from msgspec import Raw, Struct
 
 from polilean_cli.readers.formats.base import Format, Keys, is_object
-from polilean_cli.readers.row import Row, UnreadableError, as_time, parse_time
+from polilean_cli.readers.row import Row, UnreadableError, as_time, hashtags_in, parse_time
 from polilean_cli.readers.sink import Sink
 
 POST, REPOST = "app.bsky.feed.post", "app.bsky.feed.repost"
@@ -120,6 +120,9 @@ def with_post(row: Row, record: Record) -> Row:
         card = (record.embed.media or record.embed).external if record.embed else None
         links = (*(feature.uri for feature in features), card.uri if card else None)
         row.urls = list(dict.fromkeys(filter(None, links)))
+    if not row.hashtags and "#" in record.text:
+        # A client need not mark them.
+        row.hashtags = hashtags_in(record.text)
     if record.embed and (quoted := record.embed.record):
         row.quoted_id, row.quoted_user_id = _post_at(quoted.record or quoted)
     if record.reply:

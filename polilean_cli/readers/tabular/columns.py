@@ -37,6 +37,7 @@ _LOOKS = {
     "is_retweet": f"{YES}|{NO}",
     "is_truncated": f"{YES}|{NO}",
 }
+_DATE_AND_TIME = r"\d{9}|.{7}:|:.{9}"
 _BOOLEAN = r"(?i)^(true|false)$"
 # Names that leave no doubt, whatever their values.
 _CERTAIN = {name_key(field): field for field in FIELDS if field not in ("id", "url", "hashtags")}
@@ -111,7 +112,7 @@ class Choice:
         ranked = defaultdict(list)
         for name in columns.keys() - self.mapped.values():
             for field, rank in common_fields(name).items():
-                is_day = field == "created_at" and not matches(columns[name][:_SAMPLE], r":|\d{9}").true_count
+                is_day = field == "created_at" and not matches(columns[name][:_SAMPLE], _DATE_AND_TIME).true_count
                 ranked[field].append((rank == LAST_RESORT, is_day, rank, name))
         # Ids are judged by the text and times by the ids, and the author comes before what stands in for one.
         fields = ("text", "id", *_AUTHOR, *ranked)

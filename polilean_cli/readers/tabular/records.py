@@ -4,6 +4,7 @@ from collections import deque
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from polilean_cli.errors import PolileanError
 from polilean_cli.readers.names import MAIN_FIELDS, Names, name_key
@@ -13,7 +14,6 @@ from polilean_cli.readers.tabular.convert import Converter
 from polilean_cli.readers.tabular.paths import Flat, Flattener
 
 NAME = "JSON"
-_ROWS_AT_ONCE = 8192
 _MAX_PATHS = 200
 
 
@@ -24,7 +24,6 @@ class FlatRecords:
         self._converter = Converter(names, sink)
         self._flats: list[Flat] = []
         self._lines: list[int] = []
-        self._characters = 0
 
     def is_tweet(self, record: dict[str, Any]) -> bool:
         """Whether it has a place for a text, and for an id, a time or an author. An error has a message and a name."""
@@ -46,27 +45,25 @@ class FlatRecords:
     def add(self, record: dict[str, Any]) -> None:
         if not self._flats:
             self._converter.choice.see(_paths_of(record))
-        self._flats.append(flat := self._flatten(record))
+        self._flats.append(self._flatten(record))
         self._lines.append(self._sink.line)
-        self._characters += sum(map(len, filter(None, flat.values())))
-        if len(self._flats) >= _ROWS_AT_ONCE or self._characters > _ROWS_AT_ONCE * 1024:
-            self._convert()
 
     def close(self) -> None:
-        self._convert()
+        self.pack()
         self._converter.close()
 
-    def _convert(self) -> None:
+    def pack(self) -> None:
+        """Convert the waiting records."""
         flats, lines = self._flats, self._lines
-        self._flats, self._lines, self._characters = [], [], 0
+        self._flats, self._lines = [], []
         if not flats:
             return
         try:
             if tweets := self._converter.add(Flattener(self._names).columns(flats), np.array(lines, np.int64)):
                 self._sink.credit(NAME, tweets)
-        except PolileanError as error:
+        except (PolileanError, pa.ArrowInvalid) as error:
             for line in lines:
-                self._sink.reject(line, "the record has no author or no text", str(error))
+                self._sink.reject(line, "its fields are not those of a tweet", str(error))
 
 
 def _paths_of(record: dict[str, Any]) -> list[str]:
