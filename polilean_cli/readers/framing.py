@@ -161,7 +161,7 @@ class _Window:
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self._blocks = blocks
         self.data = b""
-        # The same bytes with surrogate escapes defused, since msgspec stops at a lone one.
+        # The same bytes without surrogate escapes or Python's NaN and Infinity, at which msgspec may stop.
         self.scan = b""
         self.at = 0
         self.is_last = False
@@ -177,7 +177,7 @@ class _Window:
             wanted -= len(parts[-1])
             self.is_last = not parts[-1]
         self.data, self.at = b"".join(parts), 0
-        self.scan = _SURROGATE.sub(rb"\\u0", self.data)
+        self.scan = _SURROGATE.sub(rb"\\u0", self.data).replace(b"NaN", b"0.0").replace(b"Infinity", b"1.000000")
         return True
 
 

@@ -15,9 +15,9 @@ _EXACT_BELOW = 1e15
 def sheets_as_csv(workbook: Path, target: Path) -> Iterator[str]:
     """Write each sheet over `target` in turn, and yield its name."""
     try:
-        with workbook.open("rb") as stream, CalamineWorkbook.from_filelike(stream, load_merged_cells=False) as book:
+        with workbook.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             for name in book.sheet_names:
-                if (sheet := book.get_sheet_by_name(name)).height:
+                if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height:
                     with target.open("w", encoding="utf-8", newline="") as text:
                         csv.writer(text).writerows(map(_as_text, row) for row in sheet.iter_rows())
                     yield name

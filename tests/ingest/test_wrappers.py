@@ -40,6 +40,7 @@ WRAPPERS = {
         {"columns": keys_of(records), "data": [list(map(it.get, keys_of(records))) for it in records]}
     ),
     "pandas table": lambda records: dumped({"schema": {"fields": [{"name": "text"}]}, "data": records}),
+    "with NaN": lambda records: dumped([record | {"geo": float("nan"), "x": -float("inf")} for record in records]),
     "encoded twice": lambda records: lines(map(json.dumps, records)),
     "array of strings": lambda records: dumped(list(map(json.dumps, records))),
     "reprs": lambda records: "\n".join(map(repr, records)).encode(),
