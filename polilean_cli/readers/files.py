@@ -77,7 +77,7 @@ class Tally(Struct, omit_defaults=True):
     without_original: int = 0
     # Tweets whose author is known only by the name that was displayed.
     by_display_name: int = 0
-    # Which columns were taken for which fields, and what is wrong with the study's mapping if it was not followed.
+    # Which columns were taken for which fields, and a sheet or a mapped column that was passed over.
     columns: list[str] = field(default_factory=list)
     mismatch: str = ""
     # Records by the format that read them.

@@ -74,8 +74,8 @@ _MORE = {
     "reply_to_user_id": "reply_to_uid",
     "reply_to_handle": "reply_to_sn in_reply_to to",
 }
-# Any name may follow one of these, as in `tweet_language` or `_source.user.id`.
-_WRAPPERS = "tweet post message msg twt tw t data json raw source doc legacy payload fields meta attributes"
+# Any name may follow one of these, as in `tweet_language` or `data.user.id`.
+_WRAPPERS = "tweet post message msg twt tw t data json raw doc legacy payload fields meta attributes"
 # As a last resort, fields are looked for under names such as `clean_text` and `UserScreen`, unless they are another's.
 _ANOTHERS = re.compile(r"^(is|to|num)|retweet|^rt|quot|repl|mention|orig.*(user|name)|source|target|context|pinned")
 _LIKE = {

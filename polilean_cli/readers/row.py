@@ -66,7 +66,7 @@ _MONTHS = {
 _PAST_THE_HOUR = {f":{second // 60:02}:{second % 60:02}": 1000 * second for second in range(3600)}
 # Epoch seconds below this lie before the year 5000, and epoch milliseconds above it after 1973.
 _MIN_MILLISECONDS = 10**11
-_LAST_MILLISECOND = 253_370_764_800_000
+LAST_MILLISECOND = 253_370_764_800_000
 MAX_COUNT = 10**12
 _PREFIX = re.compile(r"RT @(\w+):?\s?", re.ASCII)
 # API v2 cuts a long post at 280 characters, and adds a link to it.
@@ -102,7 +102,7 @@ def as_time(value: Time) -> int | None:
         return as_time(int(as_id(value.date) or 0) if isinstance(value.date, MongoNumber) else value.date)
     if not isinstance(value, int):
         return None
-    if not 0 <= value < _LAST_MILLISECOND:
+    if not 0 <= value < LAST_MILLISECOND:
         raise UnreadableError("the time is not a date")
     return value * 1000 if value < _MIN_MILLISECONDS else value
 
@@ -122,7 +122,7 @@ def parse_time(text: str) -> int:
         milliseconds = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
     except (ValueError, OverflowError):
         milliseconds = -1
-    if not 0 <= milliseconds < _LAST_MILLISECOND:
+    if not 0 <= milliseconds < LAST_MILLISECOND:
         raise UnreadableError("the time is not a date")
     return milliseconds
 

@@ -251,6 +251,24 @@ SHAPES = [
     ),
     commit("a", "feed.like", "1", subject={"uri": uri("b", "q")}),
     deletion(77),
+    {
+        "tweet_id": "1316076505134129729",
+        "date": "13/10/2020",
+        "time": "09:30",
+        "author": {"userName": "a", "followers": 5},
+        "text": "RT @b: #c",
+        "hashtags": ["c"],
+        "retweet": {
+            "id": "1316076505134129728",
+            "created_at": 1602612065,
+            "entities": {"urls": [{"expanded_url": "a"}]},
+        },
+    },
+    {"tweets": [{"user": "a", "text": "b c"}]},
+    {"columns": ["user", "text"], "data": [["a", "b c"]]},
+    {"user": {"0": "a"}, "text": {"0": "b c"}},
+    {"post": {"uri": uri("a", "1"), "author": {"did": "did:plc:a"}, "record": {}}, "reason": {"by": {"did": "did:b"}}},
+    {"uri": uri("a", "1"), "value": {"text": "a"}},
 ]
 
 

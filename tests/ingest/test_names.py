@@ -80,6 +80,16 @@ def test_an_id_that_many_texts_share_is_not_the_tweets(saved):
     assert done.counts["tweets"] == 9
 
 
+def test_an_id_or_a_link_that_many_authors_share_is_the_originals(saved):
+    shared = {"tweet_id": IDS[0], "url": f"https://x.com/b/status/{IDS[0]}", "date": ISO, "text": "RT @b: hi"}
+    assert saved([shared | {"user_id": number} for number in range(1, 10)]).counts["retweets"] == 9
+
+
+def test_a_tweet_is_no_retweet_of_itself(saved):
+    done = saved([{"id": id, "user": "a", "text": "Vote early", "retweet_id": IDS[0]} for id in IDS[:2]])
+    assert [row["is_retweet"] for row in done.table()] == [False, True]
+
+
 def test_nested_fields_links_and_followers(saved):
     links = {"urls": [{"url": "https://t.co/a", "expanded_url": "https://news.example/a,b?c=1"}]}
     original = {"id": IDS[0], "text": "All #of it", "author": {"userName": "heron", "id": "5", "followers": 900}}
@@ -141,6 +151,7 @@ def test_a_mapping_reaches_into_records_and_a_misspelt_one_is_reported(saved):
 def test_a_fixed_author_is_for_files_that_name_none(saved, tmp_path):
     records = [{"id": IDS[0], "text": "Vote early", "device": "web"}]
     assert "{author: HANDLE}" in saved(records, code=1).output
+    assert "device is a column. Write handle: device" in saved(records, code=1, author="device").output
     assert saved(records, author="@heron").rows[IDS[0]]["handle"] == "heron"
     assert saved([records[0] | {"id": IDS[1], "user": "newt"}], author="heron").rows[IDS[1]]["handle"] == "newt"
 
@@ -163,6 +174,13 @@ def test_the_order_of_dates_is_never_guessed(saved, order, month):
     assert saved(records, date_order=order).table()[0]["created_at"] == datetime(
         2020, month, 7 - month, 7, 30, tzinfo=UTC
     )
+
+
+def test_a_time_that_cannot_be_costs_only_its_row(saved):
+    done = saved(
+        [{"user": "a", "text": "Hi", "created_at": at} for at in (ISO, "0001-01-01", "9999-12-31T23:59-23:00")]
+    )
+    assert facts(done.counts, "tweets", "unreadable") == (1, 2)
 
 
 def test_the_prefix_marks_retweets_unless_something_else_does(saved):
@@ -238,6 +256,7 @@ def test_every_sheet_of_tweets_in_a_workbook_is_read(tmp_path):
         (IDS[0][:4], "41000017", NOON, "one"),
         ("row-", "41000017", NOON, "two"),
     ]
+    assert "sheet Sheet was not read" in done.output
     assert "damaged" in read(tmp_path, file.read_bytes()[:-200], "cut.xlsx", code=1).output
 
 

@@ -84,22 +84,23 @@ class Choice:
             if field in _STAND_INS and (self._names.author or self.taken.keys() & _AUTHOR):
                 continue
             for name in candidates:
-                if not cells[field].null_count:
-                    break
-                if self._is_needless(field, name):
-                    continue
-                column = columns[name] if field == "text" else without(columns[name])
-                if field == "id" and self.mapped.get(field) != name and name_key(name) not in _CERTAIN:
-                    column = only(column, matches(column, _LOOKS["id"]))
-                if self.mapped.get(field) == name or self._fits(field, name, column, cells["text"]):
-                    self.fields.add(field)
-                    filled = pc.coalesce(cells[field], column)
-                    if filled.null_count < cells[field].null_count:
-                        self.taken[field][name] = None
-                    cells[field] = filled
+                if cells[field].null_count and not self._is_needless(field, name):
+                    self._fill(cells, field, name, columns[name])
             if field == "id":
                 self._has_dated_ids |= bool(matches(cells["id"], r"^x?\d{15,18}[1-9]$").true_count)
         return cells
+
+    def _fill(self, cells: Cells, field: str, name: str, column: pa.Array) -> None:
+        is_mapped = self.mapped.get(field) == name
+        column = column if field == "text" else without(column)
+        if field == "id" and not is_mapped and name_key(name) not in _CERTAIN:
+            column = only(column, matches(column, _LOOKS["id"]))
+        if is_mapped or self._fits(field, name, column, cells):
+            self.fields.add(field)
+            filled = pc.coalesce(cells[field], column)
+            if filled.null_count < cells[field].null_count:
+                self.taken[field][name] = None
+            cells[field] = filled
 
     def _is_needless(self, field: str, name: str) -> bool:
         """A name that only resembles a field's fills no gaps in a better column, and gives no time that an id holds."""
@@ -114,25 +115,29 @@ class Choice:
             for field, rank in common_fields(name).items():
                 is_day = field == "created_at" and not matches(columns[name][:_SAMPLE], _DATE_AND_TIME).true_count
                 ranked[field].append((rank == LAST_RESORT, is_day, rank, name))
-        # Ids are judged by the text and times by the ids, and the author comes before what stands in for one.
-        fields = ("text", "id", *_AUTHOR, *ranked)
+        # In this order, since ids are judged by the text and the author, and times by the ids.
+        fields = ("text", *_AUTHOR, "id", *ranked)
         candidates = {field: [name for *_, name in sorted(ranked[field])] for field in fields}
         if not any(is_day for _, is_day, *_ in sorted(ranked["created_at"])[:1]) and "created_at" not in self.mapped:
             candidates |= {"clock": [], "zone": []}
         return candidates | {field: [name] for field, name in self.mapped.items() if name in columns}
 
-    def _fits(self, field: str, name: str, column: pa.Array, texts: pa.Array) -> bool:
+    def _fits(self, field: str, name: str, column: pa.Array, cells: Cells) -> bool:
         if (field, name) not in self._verdicts:
             if column.null_count == len(column):
                 # An empty column of retweeted ids still shows that the file would mark a retweet.
                 return field not in MAIN_FIELDS
             looks_right = _CERTAIN.get(name_key(name)) == field or _looks_like(field, column.drop_null())
-            self._verdicts[field, name] = looks_right and (field != "id" or _tells_apart(column, texts))
+            self._verdicts[field, name] = looks_right and (field not in ("id", "url") or _tells_apart(column, cells))
         return self._verdicts[field, name]
 
     def require_tweets(self) -> None:
         """Raises PolileanError unless an author has been found, and a text or whom the author retweeted."""
         has_author = self._names.author or self.taken.keys() & {*_AUTHOR, "display_name"}
+        if self._names.author and not self.taken.keys() & _AUTHOR and (column := self._find(self._names.author)):
+            raise PolileanError(
+                f"ingest.columns.author takes an account, and {column} is a column. Write handle: {column}"
+            )
         has_link = "id" in self.fields and self.taken.keys() & {"retweeted_user_id", "retweeted_handle"}
         has_content = "text" in self.fields or has_link or (self.mapped and self._names.mapped)
         if not (has_author and has_content):
@@ -160,7 +165,9 @@ def refusal(names: Collection[str], found: dict[str, str], missing: list[str]) -
     listed = [name[:60] for name in names if name]
     more = f" and {len(listed) - _NAMES_SHOWN:,} more" if len(listed) > _NAMES_SHOWN else ""
     lacking = " or ".join({"handle": "the author"}.get(field, f"the {field}") for field in missing)
-    pairs = [f"{field}: {json.dumps(name, ensure_ascii=False)}" for field, name in found.items()]
+    pairs = [
+        f"{field}: {json.dumps(name, ensure_ascii=False)}" for field, name in found.items() if field not in missing
+    ]
     mapping = ", ".join([*pairs, *(f"{field}: COLUMN" for field in missing)])
     text = (
         f"no column was recognised as {lacking}. Its columns are {', '.join(listed[:_NAMES_SHOWN])}{more}. "
@@ -187,9 +194,9 @@ def _looks_like(field: str, values: pa.Array) -> bool:
     return bool(fitting >= (1 if field.startswith("is_") else _SHARE) * len(sample))
 
 
-def _tells_apart(ids: pa.Array, texts: pa.Array) -> bool:
-    """A column in which many texts share a value holds something else, such as the author's id."""
-    exact = pc.ascii_is_decimal(ids).fill_null(False)
-    ids, texts = ids.filter(exact), texts.filter(exact).fill_null("")
-    pairs = len(pc.binary_join_element_wise(ids, texts, " ").unique())
-    return pairs - len(ids.unique()) <= max(2, (1 - _SHARE) * pairs)
+def _tells_apart(ids: pa.Array, cells: Cells) -> bool:
+    """A value that many texts or authors share is something else, such as the author's id or the original's."""
+    exact = matches(ids, r"^x?\d+$|/")
+    facts = (column.filter(exact) for column in (ids, cells["text"], cells["user_id"], cells["handle"]))
+    tweets = len(pc.binary_join_element_wise(*facts, " ", null_handling="replace").unique())
+    return tweets - len(ids.filter(exact).unique()) <= max(2, (1 - _SHARE) * tweets)

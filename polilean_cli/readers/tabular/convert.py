@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from polilean_cli.readers.finish import time_of_ids, unescape
 from polilean_cli.readers.names import LISTS, Names
-from polilean_cli.readers.row import LONG_POST, content_id
+from polilean_cli.readers.row import LAST_MILLISECOND, LONG_POST, content_id
 from polilean_cli.readers.schema import TWEETS
 from polilean_cli.readers.sink import Sink
 from polilean_cli.readers.tabular.columns import NO, STATUS_LINK, YES, Choice
@@ -103,6 +103,10 @@ class Converter:
                 # Where an empty cell says "none", 0 may be one of a table's own ids.
                 if not (self.choice.mapped and found.null_count):
                     found = without(found, _NO_REFERENCE)
+                if part == "id":
+                    # Some exports repeat a tweet's own id where it refers to no other.
+                    is_own = pc.and_(pc.equal(found, cells["id"]), _ids(found).is_valid()).fill_null(False)
+                    found = only(found, pc.invert(is_own))
                 cells[f"{relation}_{part}"] = found if linked is None else pc.coalesce(found, linked)
         return cells
 
@@ -155,6 +159,8 @@ class Converter:
     def _time(self, cells: pa.Array, ids: pa.Array) -> pa.Array:
         """A time without a zone that is near the one in the id is local, or lost its seconds in Excel."""
         stated, told = self._times.read(cells), pc.floor_temporal(time_of_ids(ids), unit="second")
+        since_1970 = stated.cast(pa.int64())
+        stated = only(stated, pc.and_(pc.greater_equal(since_1970, 0), pc.less(since_1970, LAST_MILLISECOND)))
         gap = _gap(stated, told)
         shifted = pc.and_(pc.greater(gap, 2000), pc.less(gap, _TWO_DAYS)).fill_null(False)
         if shifted.true_count:

@@ -20,14 +20,14 @@ _MAX_PATHS = 200
 class FlatRecords:
     def __init__(self, names: Names, sink: Sink) -> None:
         self._names, self._sink = names, sink
-        self._flatten = Flattener(names).flatten
+        self._flattener = Flattener(names)
         self._converter = Converter(names, sink)
         self._flats: list[Flat] = []
         self._lines: list[int] = []
 
     def is_tweet(self, record: dict[str, Any]) -> bool:
         """Whether it has a place for a text, and for an id, a time or an author. An error has a message and a name."""
-        flat, mapped = self._flatten(record), self._names.mapped
+        flat, mapped = self._flattener.flatten(record), self._names.mapped
         names = flat.keys() - {"name"} if "message" in flat else flat
         found = {field for name in names for field in self._names.fields(name) if field in MAIN_FIELDS}
         names_author = any(name_key(mapped.get(field, "")) in map(name_key, flat) for field in ("user_id", "handle"))
@@ -39,13 +39,15 @@ class FlatRecords:
             paths = _paths_of(record)
             found = {field: path for field in MAIN_FIELDS for path in paths[::-1] if field in self._names.fields(path)}
             has_author = found.keys() & {"user_id", "handle"}
-            in_full = refusal(paths, found, ["handle"] * (not has_author) + ["text"] * ("text" not in found))
+            in_full = refusal(
+                paths, found, ["handle"] * (not has_author) + ["text"] * ("text" not in found) or ["text"]
+            )
         self._sink.reject(self._sink.line, "not a record of any known format", in_full)
 
     def add(self, record: dict[str, Any]) -> None:
         if not self._flats:
             self._converter.choice.see(_paths_of(record))
-        self._flats.append(self._flatten(record))
+        self._flats.append(self._flattener.flatten(record))
         self._lines.append(self._sink.line)
 
     def close(self) -> None:
@@ -59,7 +61,7 @@ class FlatRecords:
         if not flats:
             return
         try:
-            if tweets := self._converter.add(Flattener(self._names).columns(flats), np.array(lines, np.int64)):
+            if tweets := self._converter.add(self._flattener.columns(flats), np.array(lines, np.int64)):
                 self._sink.credit(NAME, tweets)
         except (PolileanError, pa.ArrowInvalid) as error:
             for line in lines:
@@ -68,7 +70,8 @@ class FlatRecords:
 
 def _paths_of(record: dict[str, Any]) -> list[str]:
     """The names that a mapping could give, the shortest first."""
-    paths, waiting = [], deque(record.items())
+    paths: list[str] = []
+    waiting = deque(record.items())
     while waiting and len(paths) < _MAX_PATHS:
         path, value = waiting.popleft()
         if isinstance(value, dict):

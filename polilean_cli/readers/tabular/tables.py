@@ -63,31 +63,29 @@ def read_workbook(file: Path, names: Names, sink: Sink) -> None:
     if refusals and sink.tally.tweets == before:
         raise PolileanError("in sheet {}, {}".format(*next(iter(refusals.items()))))
     if refusals:
-        sink.skip("sheet without tweets", len(refusals))
+        sink.tally.mismatch = "sheet {} was not read, since {}".format(*next(iter(refusals.items())))
 
 
 def _layout(file: Path, names: Names) -> Layout:
     """The header is the line that names the most fields. Without one, the columns go by their numbers."""
 
     def fit(header: list[str]) -> int:
-        return len({name for name in header if names.fields(name) & set(MAIN_FIELDS)})
+        return len({name for name in header if not name.isdigit() and names.fields(name).intersection(MAIN_FIELDS)})
 
-    if not (names.mapped and all(column.isdigit() for column in names.mapped.values())):
-        layout = find_header(file, fit)
-        if layout and (fit(layout.names) > 1 or layout.skip == 1):
-            return layout
-    elif layout := find_header(file, lambda header: fit([name for name in header if not name.isdigit()]) // 2):
+    is_numbered = bool(names.mapped) and all(column.isdigit() for column in names.mapped.values())
+    layout = find_header(file, fit)
+    if layout and (fit(layout.names) > 1 or (layout.skip == 1 and not is_numbered)):
         return layout
     number, line = next(((number, line) for number, line in enumerate(head_lines(file)) if line.strip()), (0, ""))
     delimiter = "\t" if "\t" in line else max(DELIMITERS, key=lambda mark: len(split_line(line, mark)))
     cells = split_line(line, delimiter)
     if len(cells) < 2:
         raise PolileanError(UNKNOWN)
-    if not any(map(_VALUE.search, cells)) and not names.leads_on("1") and not names.leads_on("2"):
-        return Layout(file, delimiter, number + 1, cells)
-    if not (names.mapped and all(column.isdigit() for column in names.mapped.values())):
+    if is_numbered:
+        return Layout(file, delimiter, number, tuple(str(place + 1) for place in range(len(cells))))
+    if any(map(_VALUE.search, cells)):
         raise PolileanError(
             f"it has {len(cells)} columns and no header. Add one, or give the columns' numbers in the study file, "
             "as in  ingest: {columns: {id: 1, created_at: 2, handle: 3, text: 4}}"
         )
-    return Layout(file, delimiter, number, tuple(str(place + 1) for place in range(len(cells))))
+    return Layout(file, delimiter, number + 1, cells)
