@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from polilean_cli.readers.finish import time_of_ids, unescape
 from polilean_cli.readers.names import LISTS, Names
-from polilean_cli.readers.row import LONG_POST, content_id
+from polilean_cli.readers.row import LAST_MILLISECOND, LONG_POST, content_id
 from polilean_cli.readers.schema import TWEETS
 from polilean_cli.readers.sink import Sink
 from polilean_cli.readers.tabular.columns import NO, STATUS_LINK, YES, Choice
@@ -103,6 +103,10 @@ class Converter:
                 # Where an empty cell says "none", 0 may be one of a table's own ids.
                 if not (self.choice.mapped and found.null_count):
                     found = without(found, _NO_REFERENCE)
+                if part == "id":
+                    # Some exports repeat a tweet's own id where it refers to no other.
+                    is_own = pc.and_(pc.equal(found, cells["id"]), _ids(found).is_valid()).fill_null(False)
+                    found = only(found, pc.invert(is_own))
                 cells[f"{relation}_{part}"] = found if linked is None else pc.coalesce(found, linked)
         return cells
 
@@ -143,6 +147,9 @@ class Converter:
         is_hash = pc.and_(pc.equal(handles, cells["user_id"]), pc.greater(pc.utf8_length(handles), _MAX_HANDLE))
         handles = only(handles, pc.invert(is_hash.fill_null(False)))
         user_ids = pc.coalesce(cells["user_id"], pc.extract_regex(ids, "^at://(?P<did>did:[^/]+)/").flatten()[0])
+        if (named := cells["display_name"]).null_count < len(named):
+            self._sink.tally.by_display_name += len(named) - named.null_count
+            user_ids = pc.binary_join_element_wise("name", named, cells["joined_at"].fill_null(""), ":")
         if self.choice.fields & {"user_id", "handle"} or not self._names.author:
             known = pc.coalesce(handles, _ids(user_ids))
             faults.unread(pc.coalesce(user_ids, cells["handle"]), known, account_problem)
@@ -152,6 +159,8 @@ class Converter:
     def _time(self, cells: pa.Array, ids: pa.Array) -> pa.Array:
         """A time without a zone that is near the one in the id is local, or lost its seconds in Excel."""
         stated, told = self._times.read(cells), pc.floor_temporal(time_of_ids(ids), unit="second")
+        since_1970 = stated.cast(pa.int64())
+        stated = only(stated, pc.and_(pc.greater_equal(since_1970, 0), pc.less(since_1970, LAST_MILLISECOND)))
         gap = _gap(stated, told)
         shifted = pc.and_(pc.greater(gap, 2000), pc.less(gap, _TWO_DAYS)).fill_null(False)
         if shifted.true_count:
@@ -236,13 +245,13 @@ def _with_clock(cells: Cells) -> pa.Array:
 
 
 def _plain_text(texts: pa.Array) -> pa.Array:
-    """Without the `b'...'` that Python puts around bytes, or the HTML of a Mastodon status."""
+    """Without the `b'...'` that Python puts around bytes, or the HTML of a Mastodon status or an embedded tweet."""
     texts = decoded(texts, r"""^b('.*'|".*")$""")
-    if not (is_html := matches(texts, r"(?s)^<p[ >].*</p>$")).true_count:
+    if not (is_html := matches(texts, r"(?s)^(<p[ >].*</p>$|<blockquote)")).true_count:
         return texts
     from markupsafe import Markup
 
-    spaced = pc.replace_substring_regex(only(texts, is_html), r"<br ?/?>|</p>", " ")
+    spaced = pc.replace_substring_regex(only(texts, is_html), r"(?s)</p>&mdash;.*|<br ?/?>|</p>", " ")
     # It is escaped again, to come through the unescaping as it is.
     return pc.coalesce(
         each_distinct(spaced, lambda html: Markup(html).striptags().replace("&", "&amp;"), pa.string()), texts
@@ -302,4 +311,6 @@ def _refuse_code_page(texts: pa.Array, faults: Faults) -> None:
     """A damaged character stays as U+FFFD. But where none beyond ASCII is whole, the file is not UTF-8."""
     if pc.match_substring(texts, "\ufffd").true_count and not matches(texts, "[^\\x00-\\x7f\ufffd]").true_count:
         lost = matches(pc.replace_substring(texts, "\ufffd" * 3, ""), "\ufffd")
-        faults.absent(only(lost, pc.invert(lost)), "the text is not UTF-8. Save the table as CSV UTF-8")
+        faults.absent(
+            only(lost, pc.invert(lost)), "the text is not UTF-8. Save the table as CSV UTF-8, or the JSON as UTF-8"
+        )
