@@ -8,7 +8,7 @@ import numpy as np
 from polilean_cli.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.matrices import binary
-from polilean_cli.model.communities import find_blocs, find_fan_bases
+from polilean_cli.model.communities import Split, find_blocs, find_fan_bases
 from polilean_cli.model.embedding import embed
 from polilean_cli.model.membership import BlockModel, Seeds
 from polilean_cli.model.problem import Dataset, Options
@@ -19,6 +19,7 @@ from polilean_cli.model.words import WordEvidence, Writers, learn_words
 # docs/method.md, under "Camps", says where these constants come from.
 # The log-odds that a difference of 1 in a source's refined solution of Eq. 10 is worth.
 _PER_SCORE = 2.0
+_PER_SIDE = 5.0
 _FIRST_ROUNDS, _LATER_ROUNDS = 3, 2
 _BLOC_LEADERS = 5
 
@@ -63,6 +64,7 @@ def find_camps(
     data: Dataset,
     options: Options,
     weights: tuple[Weights, Alpha] | None,
+    split: Split,
     is_open: Mask,
     writers: Writers | None,
     diagnostics: Diagnostics,
@@ -73,22 +75,23 @@ def find_camps(
     # A source that only its own fans retweet makes a bloc with them, whatever the odd outsider suggests.
     fan_bases = find_fan_bases(links)
     fandom = _following(data, fan_bases[~network.is_given[rows[fan_bases]]]) * ~network.is_given
-    model = BlockModel(network, seeds, embed(network, 2 * count), network.voices * (1 - fandom))
+    say = network.voices * (1 - fandom)
+    model = BlockModel(network, seeds, embed(network, say, 2 * count), say)
     reaches_camps, plane = model.reached, model.coordinates[:, :2]
-    probabilities, fits = model.infer(_FIRST_ROUNDS), []
+    probabilities, fits = model.infer(_FIRST_ROUNDS, log_odds=_by_main_split(data, split) if weights else 0), []
     if weights:
         fits = _solve_each_camp(data, replace(options, solver="cg"), *weights, probabilities[rows])
         probabilities = model.infer(_LATER_ROUNDS, probabilities, _log_odds(fits, rows, probabilities.shape))
         camps = np.where(reaches_camps[rows], probabilities[rows].argmax(axis=1), -1)
         if blocs := find_blocs(links, camps, data.given_camps >= 0, count):
             seeds = seeds.with_blocs([rows[bloc[:_BLOC_LEADERS]] for bloc in blocs])
-            model = replace(model, seeds=seeds, coordinates=embed(network, 2 * len(seeds.is_open)))
+            model = replace(model, seeds=seeds, coordinates=embed(network, say, 2 * len(seeds.is_open)))
             probabilities = model.infer(_FIRST_ROUNDS)
         fits = _solve_each_camp(data, options, *weights, probabilities[rows])
     reached = model.reached
     words = None
     if writers:
-        teaching = reached & (model.weights > 0.5)
+        teaching = reached & (say > 0.5)
         words = learn_words(writers, network.accounts, model.tempered(probabilities), teaching, diagnostics)
     log_odds = _log_odds(fits, rows, probabilities.shape) + (words.log_odds if words else 0)
     probabilities = model.tempered(model.infer(_LATER_ROUNDS, probabilities, log_odds))
@@ -134,6 +137,18 @@ def _log_odds(fits: list[Fit], rows: Integers, shape: tuple[int, ...]) -> Floats
         by_camp = np.column_stack([-scores[0], *scores] if len(scores) == 1 else scores)
         # It only compares the camps with each other, so its best camp ties with the blocs.
         log_odds[rows, : by_camp.shape[1]] = _PER_SCORE * (by_camp - by_camp.max(axis=1, keepdims=True))
+    return log_odds
+
+
+def _by_main_split(data: Dataset, split: Split) -> Floats:
+    """Log-odds for a first guess, where the audiences' main split parts the anchors of two camps.
+
+    Anchors from narrow circles, such as a committee and a campaign, differ in more ways than their politics.
+    """
+    log_odds = np.zeros((data.network.size, len(data.camps)))
+    first, *others = (np.sign(split.side[data.anchors_for(camp) > 0].sum()) for camp in range(len(data.camps)))
+    if first and others == [-first]:
+        log_odds[data.source_rows] = _PER_SIDE * np.outer(split.side, [first, -first])
     return log_odds
 
 

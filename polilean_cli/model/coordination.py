@@ -90,7 +90,7 @@ def _beyond_chance(members: Integers, similarities: Floats, shared: Integers, de
     """
     near = np.setdiff1d(np.flatnonzero(shared), members, assume_unique=True)
     # Where users choose for themselves, however famous the targets, more of them are nearly alike than are alike.
-    if len(near) < _MIN_ACCOUNTS or np.count_nonzero(similarities[near] >= _NEARLY) >= len(members):
+    if len(near) < _MIN_ACCOUNTS or 2 * np.count_nonzero(similarities[near] >= _NEARLY) > len(members):
         return False
     # Among few sources, many are alike by chance. Each further link goes to a target at the neighbourhood's rate.
     rate = ((shared[near] - 1).sum() + 0.5) / ((degrees[near] - 1).sum() + 1)
@@ -98,4 +98,4 @@ def _beyond_chance(members: Integers, similarities: Floats, shared: Integers, de
     hits = np.ceil(_MIN_JACCARD * (tries + 1 + targets) / (1 + _MIN_JACCARD) - 1e-9) - 1
     possible = (hits <= tries) & (hits < targets)
     expected = accounts[possible] @ bdtrc(hits[possible] - 1, tries[possible], rate)
-    return bool(len(members) >= _EXCESS * expected)
+    return bool(len(members) >= _MIN_ACCOUNTS + _EXCESS * expected)

@@ -16,13 +16,13 @@ _HALF_AUDIENCE = 5
 _MAX_ACCOUNTS = 50_000
 
 
-def embed(network: Network, axes: int) -> Floats:
+def embed(network: Network, weights: Floats, axes: int) -> Floats:
     """Each account's coordinates on the leading axes, as accounts by `axes`. Without retweets either way they are 0.
 
     The axes are the eigenvectors of the modularity matrix, scaled by degrees to which the mean degree is added.
-    That keeps small islands from taking the first axes.
+    That keeps small islands from taking the first axes. `weights` scales each account's own retweets.
     """
-    links = _weighted(network)
+    links = _weighted(network, weights)
     ties = sparse.csr_array(links + links.T)
     strengths = ties @ np.ones(network.size)
     core = np.sort(np.argsort(-strengths, kind="stable")[: min(_MAX_ACCOUNTS, np.count_nonzero(strengths))])
@@ -52,10 +52,10 @@ def directions(coordinates: Floats) -> Floats:
     return ratio(coordinates, np.linalg.norm(coordinates, axis=1, keepdims=True), otherwise=0)
 
 
-def _weighted(network: Network) -> Sparse:
+def _weighted(network: Network, of_senders: Floats) -> Sparse:
     links, retweeted = damped(network.retweets), network.is_retweeted
     senders, targets = row_of_entries(links), links.indices
-    weights = links.data * network.voices[senders]
+    weights = links.data * of_senders[senders]
     for ends in (senders, targets):
         degrees = np.bincount(ends, links.data, network.size)
         weights *= ((degrees + degrees[degrees > 0].mean()) ** -_DEGREE_POWER)[ends]

@@ -79,14 +79,14 @@ def estimate(
         split, problem, count = split or split_sources(data.problem.audience), data.problem, len(data.camps)
         fit, paper = None, None
         if data.fixed:
-            membership = find_camps(data, options, None, np.ones(count, bool), None, diagnostics)
+            membership = find_camps(data, options, None, split, np.ones(count, bool), None, diagnostics)
         else:
             graph = problem.graph(options.similarity, options.neighbors)
             if scaling is None:
                 validate_anchors(data, graph, split, options.check_anchors, diagnostics)
                 scaling = find_scaling(data, graph, options.alpha, diagnostics)
             weights, is_open = Weights(graph, scaling.factors), ~thin_camps(data, split) | (count == 2)
-            membership = find_camps(data, options, (weights, scaling.alpha), is_open, writers, diagnostics)
+            membership = find_camps(data, options, (weights, scaling.alpha), split, is_open, writers, diagnostics)
             validate_camps(data, membership, is_open, split, options.check_anchors, diagnostics)
             if count == 2:
                 problem = data.for_camp(1, membership.camps[data.source_rows])

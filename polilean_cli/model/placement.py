@@ -23,10 +23,14 @@ _HALF_EVIDENCE = 3
 # No evidence counts for more than this many standard deviations.
 _FURTHEST = 2.5
 _AMPLE_RETWEETERS = 50
+# The share of the variance within a camp that no amount of evidence removes from an interval.
+_LASTING_ERROR = 0.6
 # The kinds of link lead largely to the same neighbours and so repeat each other, while words do not.
 _WORDS_WEIGHT = 3.0
 # The least standard deviation within a camp, as a share of that among the camps.
 _LEAST_SPREAD = 0.05
+# Short of 1, so that the score still says which camp a bloc has more links with.
+_TOWARDS_THE_MIDDLE = 0.9
 _RIDGE = 0.2
 # The standard error of a position that the data gave, as a share of the standard deviation of the given ones.
 _POSITION_ERROR = 0.7
@@ -118,20 +122,21 @@ def shrink(evidence: list[Evidence], probabilities: Floats, typical: Floats, axi
     for kind in kinds:
         precision += kind.precision
         total += kind.precision * kind.deviations
-        on_the_axis += kind.variance.precision(kind.evidence.amounts)
+        on_the_axis += kind.evidence.amounts / kind.variance.sampling
     floors, weights = [kind.variance.floor for kind in kinds], [kind.precision.sum() for kind in kinds]
     within = float(np.average(floors, weights=weights)) if kinds else 0.0
     score = expected + np.sqrt(within) * total / (1 + precision)
     # The camp rests on the same evidence, so the interval starts from the spread of all accounts, not of one camp.
     between = np.maximum(probabilities @ typical**2 - expected**2, 0)
-    variance = 1 / (1 / (within + typical.var()) + on_the_axis) + between + probabilities @ axis.variances
+    sampling = 1 / (1 / (within + typical.var()) + on_the_axis)
+    variance = sampling + _LASTING_ERROR * within + between + probabilities @ axis.variances
     return Scores(score, score - _Z95 * np.sqrt(variance), score + _Z95 * np.sqrt(variance))
 
 
 def off_the_axis(scores: Scores, p_other: Floats, axis: Axis) -> Scores:
-    """An account of no camp has no place among them, so it goes to the middle, with the whole axis as its interval."""
+    """An account of no camp has no place among them, so it goes near the middle, with the whole axis as interval."""
     middle, span = np.mean(axis.ends), np.ptp(axis.ends)
-    score = scores.score + p_other * (middle - scores.score)
+    score = scores.score + _TOWARDS_THE_MIDDLE * p_other * (middle - scores.score)
     below, above = (np.sqrt((end - scores.score) ** 2 + (p_other * span) ** 2) for end in (scores.low, scores.high))
     return replace(scores, score=score, low=score - below, high=score + above).within(*axis.ends)
 

@@ -90,7 +90,7 @@ def validate_camps(
         for one, other in itertools.combinations(np.flatnonzero(is_open).tolist(), 2):
             is_crossed = nearest[one] == other or nearest[other] == one
             if apart[one, other] < (_DISTINCT_IF_CROSSED if is_crossed else _DISTINCT):
-                diagnostics.warn(
+                (diagnostics.warn if apart[one, other] < _DISTINCT else diagnostics.note)(
                     f"The anchors of {data.camps[one]} and {data.camps[other]} share one audience, so the line between "
                     "those two camps is unsure. Choose anchors that only one of them retweets, or make them one camp."
                 )

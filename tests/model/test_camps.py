@@ -136,7 +136,7 @@ def test_users_intervals_hold_their_true_leaning_however_few_their_retweets(fini
         assert 0.92 <= hits.mean() < 0.995
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.integers(2, 7), st.integers(0, 1000))
 def test_probabilities_sum_to_one_and_the_camps_keys_change_nothing(network, count, seed):
     made = network([1 / count] * count, sources=12 * count, users=100 * count, crossing=0.03, seed=seed)

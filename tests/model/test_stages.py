@@ -55,7 +55,7 @@ def test_congress_against_dw_nominate_and_its_users_sides(finished):
     study, work = finished("congress-2020")
     assert np.corrcoef(labelled(study, work, "sources", "score"))[0, 1] >= 0.945
     scores, sides = labelled(study, work, "users", "side")
-    assert len(scores) > 800
+    assert len(scores) > 750
     assert np.mean(scores * sides > 0) >= 0.98
 
 

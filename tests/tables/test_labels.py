@@ -293,3 +293,10 @@ def test_the_labels_of_seven_studies_of_parties_are_read():
         file = study.with_name("labels.csv")
         read = read_labels(file, camps).table["camp"].drop_null().to_pylist()
         assert Counter(read) == Counter(row["side"] for row in read_csv(file) if row["side"])
+
+
+def test_parties_that_the_study_leaves_out_count_as_other_but_a_slip_is_still_refused(save):
+    words = ["Labour", *["Green"] * 5, "Alliance"]
+    assert camps_of(save, words, BRITISH)[1:] == ["other"] * 6
+    with pytest.raises(PolileanError, match="Labuor"):
+        camps_of(save, [*words, *["Labuor"] * 5], BRITISH)

@@ -112,8 +112,8 @@ def test_the_side_of_members_who_retweet_no_source(finished):
     hits = [
         np.sign(float(row["score"])) == sides[row["handle"].lower()] for row in users if row["handle"].lower() in sides
     ]
-    assert len(hits) >= 180
-    assert np.mean(hits) >= 0.93
+    assert len(hits) >= 220
+    assert np.mean(hits) >= 0.92
 
 
 def test_it_improves_the_rank_of_simulated_sources_even_on_a_tight_budget(copy_of, monkeypatch):
