@@ -291,7 +291,8 @@ def test_large_audiences_of_the_wrong_kind_anchor_nothing(tmp_path):
     users = sorted({user for user, _ in pairs})
     pairs += [(user, "viral") for user in users if user[0] == "a"]
     pairs += [(user, "newspaper") for user in users]
-    pairs += [(f"fan{number}", "idol") for number in range(300)] + [(f"b_user{number}", "idol") for number in range(9)]
+    pairs += [(f"fan{number}", "idol") for number in range(1200)]
+    pairs += [(f"b_user{number}", "idol") for number in range(60)]
     pairs += [(f"bot{number}", source) for number in range(100) for source in ("pushed", "c7", "c8", "c9")]
     numbers = {name: number for number, name in enumerate(sorted({name for pair in pairs for name in pair}), 1)}
     records = []
