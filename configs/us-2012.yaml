@@ -41,5 +41,6 @@ sentiment:
 sources: {top: 1000, min_retweeters: 1, within: events}
 
 # Eq. 10 and nothing after it. The paper gives no lambda.
-model: {similarity: cosine, neighbors: all, alpha: auto, lambda: 1, solver: osqp, refine: []}
+model:
+  {similarity: cosine, neighbors: all, alpha: auto, lambda: 1, solver: osqp, refine: [], merge_coordinated: false}
 users: {min_retweets: 10}

@@ -16,7 +16,7 @@ from polilean_cli.model.scaling import Alpha, Weights
 from polilean_cli.model.sources import Fit, fit_on_weights
 from polilean_cli.model.words import WordEvidence, Writers, learn_words
 
-# docs/method.md, under "Camps", says where these constants come from.
+# docs/camps.md says where these constants come from.
 # The log-odds that a difference of 1 in a source's refined solution of Eq. 10 is worth.
 _PER_SCORE = 2.0
 _PER_SIDE = 5.0

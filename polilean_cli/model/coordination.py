@@ -11,7 +11,7 @@ from scipy.special import bdtrc
 from polilean_cli.arrays import Floats, Integers
 from polilean_cli.matrices import Sparse, binary
 
-# docs/method.md, under "Coordinated accounts", says where these constants come from.
+# docs/camps.md says where these constants come from.
 _MIN_ACCOUNTS = 10
 _MIN_TARGETS = 3
 _MIN_JACCARD = 0.6

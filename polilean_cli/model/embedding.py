@@ -8,7 +8,7 @@ from polilean_cli.arrays import Floats, ratio
 from polilean_cli.matrices import Sparse, binary, row_of_entries, with_entries
 from polilean_cli.model.network import Network, damped
 
-# docs/method.md, under "Camps", says where these constants come from.
+# docs/camps.md says where these constants come from.
 _DEGREE_POWER = 0.35
 # An account's wider audience counts half once it has this many links with accounts that are retweeted themselves.
 _HALF_AUDIENCE = 5

@@ -11,7 +11,7 @@ from polilean_cli.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.model.embedding import directions
 from polilean_cli.model.network import Neighbors, Network
 
-# docs/method.md, under "Camps", says where these constants come from.
+# docs/camps.md says where these constants come from.
 # The log-odds that a difference of 1 in the cosine to a camp's direction is worth.
 _PER_COSINE = 8.0
 # An account's neighbours are not independent draws, so all of one kind count as this many at most.

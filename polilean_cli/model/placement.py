@@ -16,7 +16,7 @@ from polilean_cli.model.moments import Scores, Variance, camp_means, variance_by
 from polilean_cli.model.network import Neighbors
 from polilean_cli.model.words import WordEvidence
 
-# docs/method.md, under "Scores", says where these constants come from.
+# docs/camps.md says where these constants come from.
 _Z95 = 1.96
 _MIN_TO_CALIBRATE = 30
 _HALF_EVIDENCE = 3

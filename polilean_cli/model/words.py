@@ -17,7 +17,7 @@ from polilean_cli.diagnostics import Diagnostics, progress
 from polilean_cli.matrices import Sparse
 from polilean_cli.model.moments import camp_means, variance_by_evidence
 
-# docs/text.md says where these constants come from.
+# docs/camps.md says where these constants come from.
 _TRAINING_TWEETS = 150_000
 _FOLDS = 5
 _SURE = 0.7
