@@ -88,12 +88,17 @@ def events(options: CommandOptions, suggest: bool) -> None:
 @click.option("--sample", type=click.IntRange(1, 10**6), metavar="N", help="Only write a sheet of N sources to label.")
 @study_options
 def evaluate(options: CommandOptions, rank_against: tuple[str, ...], timme: bool, sample: int | None) -> None:
-    """Compare our scores and the baselines' with labels."""
+    """Compare our camps and scores, and the baselines', with labels."""
     if sample and (rank_against or timme):
         raise click.UsageError("--sample only writes a sheet. Leave out --rank-against and --timme.")
     if sample:
-        options.say(options.project().coding_sheet(sample))
-        log.info("Fill in its side column with left, right or neutral, and name it under `labels` in the study file.")
+        project = options.project()
+        options.say(project.coding_sheet(sample))
+        log.info(
+            "Fill in its side column with %s, neutral, or other for none of these camps. "
+            "Then name it under `labels` in the study file.",
+            ", ".join(project.study.camps),
+        )
     else:
         _compare(options, rank_against, timme)
 

@@ -1,182 +1,180 @@
-"""Run every method, and assess it against the labels."""
+"""The paper's Table 2, for two camps: run every method, and assess its sides and ranks against the labels."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
-from polilean_cli.arrays import Floats, Integers, look_up
-from polilean_cli.corpus.labels import MatchedLabels, match_labels
+from polilean_cli.arrays import Floats, Mask, look_up
 from polilean_cli.corpus.problem import count_matrix
-from polilean_cli.diagnostics import Diagnostics, progress
-from polilean_cli.errors import PolileanError, StudyError, suggest
-from polilean_cli.evaluation.baselines import Unavailable
+from polilean_cli.diagnostics import progress
+from polilean_cli.evaluation import metrics
+from polilean_cli.evaluation.baselines import Unavailable, left_out_note
 from polilean_cli.evaluation.methods import FOR_USERS, LABEL_PROPAGATION, Methods
-from polilean_cli.evaluation.metrics import fleiss_kappa
-from polilean_cli.evaluation.table import Method, Row, Truth, assess
+from polilean_cli.evaluation.table import STUDY, Row
+from polilean_cli.evaluation.truth import Truth, camp_numbers
 from polilean_cli.model.users import user_scores
-from polilean_cli.study.settings import Study
-from polilean_cli.tables.arrow import floats
+from polilean_cli.privacy import MIN_GROUP
+from polilean_cli.tables.arrow import floats, integers
 from polilean_cli.tables.layout import column_key
-from polilean_cli.tables.read import Sheet, read_sheet
-from polilean_cli.tables.sql import Connection, register, scalar
+from polilean_cli.tables.sql import scalar
 
-STUDY = "This study"
+_DECIMALS = 8
+_BASES = ("retweets", "text", "links")
 
 
 @dataclass(frozen=True)
-class AccountTruth:
-    # In order.
-    accounts: Integers
+class Method:
+    name: str
+    # Negative on the left, positive on the right, 0 for neither, and NaN for an account that it does not place.
+    sides: Floats
+    # None for a method that gives only a side.
+    scores: Floats | None
+
+    def where(self, kept: Mask, name: str) -> "Method":
+        return Method(name, np.where(kept, self.sides, np.nan), self.scores)
+
+
+@dataclass(frozen=True)
+class Assessor:
+    """Assesses a method on the labelled accounts that both it and the study place."""
+
+    group: str
     truth: Truth
+    study: Method
+    seed: int
+    # Most methods place the same accounts, and the resampling is slow.
+    _yardsticks: dict[bytes, Row] = field(default_factory=dict)
 
-    def of(self, accounts: Integers) -> Truth:
-        ranks = {name: look_up(self.accounts, values, accounts) for name, values in self.truth.ranks.items()}
-        return Truth(look_up(self.accounts, self.truth.side, accounts), ranks)
+    def sides(self, method: Method) -> Row:
+        sides = self._shared(method).side
+        return {
+            "group": self.group,
+            "method": method.name,
+            "accounts": int(np.isfinite(sides).sum()),
+            **metrics.side_metrics(sides, method.sides),
+            "study_accuracy": metrics.accuracy(sides, self.study.sides),
+        }
+
+    def ranks(self, method: Method) -> Iterator[Row]:
+        if method.scores is None or self.study.scores is None:
+            return
+        truth = self._shared(method).where(np.isfinite(method.scores + self.study.scores))
+        for against, values in truth.ranks.items():
+            if (key := values.tobytes()) not in self._yardsticks:
+                self._yardsticks[key] = {
+                    "study_tau": metrics.tau(values, self.study.scores, self.seed),
+                    "party_tau": metrics.party_tau(values, truth.party, self.seed),
+                }
+            yardsticks, is_study = self._yardsticks[key], method.scores is self.study.scores
+            yield {
+                "group": self.group,
+                "method": method.name,
+                "against": against,
+                "accounts": int(np.isfinite(values).sum()),
+                "tau": yardsticks["study_tau"] if is_study else metrics.tau(values, method.scores, self.seed),
+                "r": metrics.pearson(values, method.scores, self.seed),
+                **yardsticks,
+            }
+
+    def can_assess(self, method: Method) -> bool:
+        return bool(self._shared(method).labelled.any())
+
+    def _shared(self, method: Method) -> Truth:
+        return self.truth.where(np.isfinite(method.sides + self.study.sides))
 
 
-@dataclass(frozen=True)
-class Comparison:
-    # The rows of the table, for "sources" and for "users".
-    groups: dict[str, list[Row]]
-    # The names of the methods that could not run, by reason.
-    left_out: dict[str, list[str]]
-    # Every method's scores of the sources.
-    scores: pa.Table
+def compare(run: Methods, labels: Truth, direction: int) -> tuple[dict[str, list[Row]], pa.Table]:
+    """The rows of sides.csv and ranks.csv, and every method's scores of the sources.
 
-
-def compare(methods: Methods, sources: pa.Table) -> Comparison:
-    """`sources` and `users_file` are the score tables of `solve`, with their account keys."""
-    study, ours = methods.study, Method(STUDY, floats(sources["score"]))
-    labels = _load_truth(methods.db, study, methods.diagnostics)
-    truth = labels.of(methods.accounts)
-    has_labels = _count(methods.diagnostics, "sources", truth, ours)
-    others, left_out = _run_methods(methods, truth if has_labels else None)
-    groups = {
-        "sources": [assess(method, ours.scores, truth, study.seed) for method in (ours, *others) if has_labels],
-        "users": _user_rows(methods, labels, [method for method in others if method.name in FOR_USERS]),
+    `direction` is -1 if the first camp lies to the right of the second, and otherwise 1.
+    """
+    solved, sources = _solved(run, "sources", "source", labels, direction)
+    others = _run_methods(run, sources, direction)
+    compared = [(sources, method) for method in (sources.study, *others)]
+    compared += _users(run, labels, direction, [method for method in others if method.name in FOR_USERS])
+    compared = [(assessor, method) for assessor, method in compared if assessor.can_assess(method)]
+    tables = {
+        "sides": [assessor.sides(method) for assessor, method in compared],
+        "ranks": [row for assessor, method in compared for row in assessor.ranks(method)],
     }
-    if not any(groups.values()):
-        raise PolileanError(
-            f"The study scores none of the accounts labelled in {study.labels}, anchors apart. "
-            "Write a sheet of sources to label with `polilean evaluate --sample 100`."
-        )
-    return Comparison(groups, left_out, _score_table(sources, truth, [ours, *others]))
+    return tables, _score_table(solved, sources, others, bool(run.study.report.pseudonymize))
 
 
-def _count(diagnostics: Diagnostics, group: str, truth: Truth, study: Method) -> bool:
-    """Account for a group's labels, and say whether there is anything to assess."""
-    scored = np.isfinite(study.scores)
-    diagnostics.counts |= {
+def _solved(run: Methods, group: str, order: str, labels: Truth, direction: int) -> tuple[pa.Table, Assessor]:
+    """All the sources, or the labelled users. Without positions, the camps' probabilities put them in order."""
+    first, second = run.study.camps
+    score = "own.score" if run.study.axes else f'every."p_{second}" - every."p_{first}"'
+    table = run.db.sql(f"""
+        SELECT account, own.user_id, own.handle, own.basis, own.camp, {score} AS score
+        FROM solved_{group} AS own LEFT JOIN solved_accounts AS every USING (account)
+        {"SEMI JOIN labelled USING (account)" * (group == "users")} ORDER BY {order}""").to_arrow_table()
+    camps = camp_numbers(run.study, table["camp"])
+    # A user under `users.min_retweets` has a camp but no basis.
+    is_placed = table["basis"].is_valid().to_numpy()
+    ours = Method(STUDY, np.select([camps == 0, camps == 1], [-direction, direction], 0.0), floats(table["score"]))
+    truth = labels.of(integers(table["account"]))
+    run.diagnostics.counts |= {
         f"labelled_{group}": int(truth.labelled.sum()),
-        f"labelled_{group}_unscored": int((truth.labelled & ~scored).sum()),
-        f"neutral_{group}": int(((truth.side == 0) & scored).sum()),
+        f"labelled_{group}_unscored": int((truth.labelled & ~is_placed).sum()),
+        f"neutral_{group}": int(((truth.side == 0) & is_placed).sum()),
     }
-    return bool((truth.labelled & scored).any())
+    return table, Assessor(group, truth, ours.where(is_placed, STUDY), run.study.seed)
 
 
-def _run_methods(methods: Methods, truth: Truth | None) -> tuple[list[Method], dict[str, list[str]]]:
-    """Those that can run, and the names of the others by reason. With no labelled source, only those for users."""
-    if methods.study.sources.fixed:
-        return [], {"the scores come from sources.fixed: evaluate the study that made them": ["Every other method"]}
-    rows = [(name, score) for name, score in methods.rows() if truth or name in FOR_USERS]
+def _run_methods(run: Methods, sources: Assessor, direction: int) -> list[Method]:
+    """Those that can run. With no labelled source, only those for users."""
+    if run.study.sources.fixed:
+        why = "the scores come from sources.fixed: evaluate the study that made them"
+        run.diagnostics.notes.append(left_out_note(["the paper's other methods"], why))
+        return []
+    has_labels = sources.can_assess(sources.study)
+    rows = [(name, score) for name, score in run.rows() if has_labels or name in FOR_USERS]
     found: list[Method] = []
     left_out: dict[str, list[str]] = {}
     with progress("Running baselines", len(rows), "method") as advance:
         for name, score in rows:
             try:
-                scores = score()
-                if truth and not truth.where(np.isfinite(scores)).labelled.any():
+                scores = direction * score()
+                method = Method(name, scores, None if name == LABEL_PROPAGATION else scores)
+                if has_labels and not sources.can_assess(method):
                     raise Unavailable("it scores none of the labelled sources: label more of them")
-                found.append(Method(name, scores, ranks=name != LABEL_PROPAGATION))
+                found.append(method)
             except Unavailable as reason:
                 left_out.setdefault(str(reason), []).append(name)
             advance(1)
-    return found, left_out
+    run.diagnostics.notes += [left_out_note(names, why) for why, names in left_out.items()]
+    return found
 
 
-def _user_rows(run: Methods, labels: AccountTruth, others: list[Method]) -> list[Row]:
-    """The study's users by what their scores rest on, and the other methods' through Eq. 11."""
-    db = run.db
-    users = db.sql("SELECT account, score, basis FROM solved_users SEMI JOIN labelled USING (account) ORDER BY 1")
-    accounts, scores, basis = (column.to_numpy() for column in users.to_arrow_table().columns)
-    truth, seed = labels.of(accounts), run.study.seed
-    _count(run.diagnostics, "users", truth, Method(STUDY, scores))
-    from_retweets = np.where(basis == "retweets", scores, np.nan)
-    methods = [Method(f"{STUDY}, from retweets", from_retweets)]
+def _users(run: Methods, labels: Truth, direction: int, others: list[Method]) -> list[tuple[Assessor, Method]]:
+    """The study's users, then by what their scores rest on, and the other methods' through Eq. 11."""
+    solved, users = _solved(run, "users", "account", labels, direction)
+    basis = solved["basis"].to_numpy()
+    from_retweets, *rest = (users.study.where(basis == kind, f"{STUDY}, from {kind}") for kind in _BASES)
     links = "FROM source_links SEMI JOIN labelled USING (account)"
-    retweeters, counts = count_matrix(db, links, scalar(db, "SELECT count(*) FROM sources"))
+    retweeters, counts = count_matrix(run.db, links, scalar(run.db, "SELECT count(*) FROM sources"))
+    methods = [users.study, from_retweets]
     for method in others:
-        averaged = look_up(retweeters, user_scores(counts, method.scores)[0], accounts)
-        methods.append(Method(method.name, np.where(basis == "retweets", averaged, np.nan)))
-    methods.append(Method(f"{STUDY}, from text", np.where(basis == "text", scores, np.nan)))
-    return [
-        assess(method, scores, truth, seed)
-        for method in methods
-        if truth.where(np.isfinite(method.scores)).labelled.any()
-    ]
+        means = look_up(retweeters, user_scores(counts, method.sides)[0], users.truth.accounts)
+        methods.append(Method(method.name, np.where(basis == "retweets", means, np.nan), means))
+    return [(users, method) for method in (*methods, *rest)]
 
 
-def _score_table(sources: pa.Table, truth: Truth, methods: list[Method]) -> pa.Table:
-    columns = {"side": truth.side} | {method.name: method.scores for method in methods}
+def _score_table(solved: pa.Table, sources: Assessor, others: list[Method], is_hidden: bool) -> pa.Table:
+    side, scores = sources.truth.side, {method.name: method.sides for method in others}
+    if is_hidden:
+        # A rare label would point to its account, and a mean in full gives away the count behind it.
+        _, kinds, sizes = np.unique(side, return_inverse=True, return_counts=True)
+        side = np.where(sizes[kinds] >= MIN_GROUP, side, np.nan)
+        scores = {name: np.char.mod("%.2g", values).astype(float) for name, values in scores.items()}
     numbers = {
-        column_key(name.replace(",", "").replace("'", "").replace("+", "")): pa.array(values.round(8), from_pandas=True)
-        for name, values in columns.items()
-    }
-    return pa.table({"user_id": sources["user_id"], "handle": sources["handle"], **numbers})
-
-
-def _load_truth(db: Connection, study: Study, diagnostics: Diagnostics) -> AccountTruth:
-    """Also fills the table `labelled` (account, side)."""
-    labels = match_labels(db, study)
-    register(db, "labelled", labels.table.select(["account", "side"]))
-    accounts = labels.table["account"].to_numpy()
-    truth = Truth(labels.table["side"].to_numpy(), _rank_columns(study, labels.table))
-    # The method was told the side of these, so they would flatter it.
-    placed = db.execute("SELECT account FROM sources WHERE anchor <> 0 OR known <> 0").fetchnumpy()
-    given = np.isin(accounts, placed["account"])
-    diagnostics.counts |= {
-        "accounts_in_labels_file": len(labels.votes),
-        "not_in_the_archive": labels.unmatched,
-        "labelled_anchors_left_out": int((truth.labelled & given).sum()),
-    }
-    if not truth.where(~given).labelled.any():
-        raise PolileanError(
-            f"{study.labels} gives no side or score to any account of the archive but the anchors "
-            f"({labels.unmatched:,} of its {len(labels.votes):,} accounts are not in the archive). "
-            "Fill in its side column, or write a sheet to fill in with `polilean evaluate --sample 100`."
+        column_key(name.replace(",", "").replace("'", "").replace("+", "")): pa.array(
+            values.round(_DECIMALS) + 0.0, from_pandas=True
         )
-    _note_agreement(diagnostics, labels)
-    return AccountTruth(accounts, truth.where(~given))
-
-
-def _rank_columns(study: Study, table: pa.Table) -> dict[str, Floats]:
-    """`score`, or without it the coders' mean as in the paper, then the columns asked for."""
-    first = "score" if table["score"].null_count < len(table) else "side"
-    names = dict.fromkeys([first, *map(column_key, study.evaluate.rank_against)])
-    return {name: _numbers(study, table, name) for name in names}
-
-
-def _numbers(study: Study, table: pa.Table, name: str) -> Floats:
-    file, choices = study.path(str(study.labels)), table.column_names[3:]
-    if name not in choices:
-        hint = suggest(name, choices) or f" Name one of {', '.join(choices)}."
-        raise StudyError(f"{file} has no column {name} to rank against.{hint}")
-    if name in ("side", "score"):
-        return np.asarray(table[name].to_numpy())
-    # The whole file first, so that a cell that is no number is reported with its line.
-    read_sheet(file, [name]).numbers(name)
-    return np.array(Sheet(file, table, [0] * len(table)).numbers(name), dtype=np.float64)
-
-
-def _note_agreement(diagnostics: Diagnostics, labels: MatchedLabels) -> None:
-    coded_again = int((labels.votes.sum(axis=1) > 1).sum())
-    if not coded_again:
-        return
-    diagnostics.counts["accounts_with_several_coders"] = coded_again
-    kappa = fleiss_kappa(labels.votes)
-    if np.isnan(kappa):
-        diagnostics.note("Fleiss' kappa is undefined: the accounts with several labels were all given the same one.")
-    else:
-        diagnostics.counts["fleiss_kappa"] = round(kappa, 6)
-        diagnostics.note(f"The coders' agreement is Fleiss' kappa = {kappa:.3f}, over {coded_again:,} accounts.")
+        for name, values in {"side": side, STUDY: floats(solved["score"]), **scores}.items()
+    }
+    return pa.table(
+        {"user_id": solved["user_id"], "handle": solved["handle"], **numbers, "this_study_camp": solved["camp"]}
+    )

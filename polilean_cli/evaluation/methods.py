@@ -1,4 +1,4 @@
-"""Every row of the table: the study's data handed to each method."""
+"""Every row of the paper's Table 2: the study's data handed to each method."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace

@@ -1,23 +1,25 @@
-"""How well scores agree with labels (the paper's section 5.2), and coders with each other.
+"""How well scores and camps agree with labels (the paper's section 5.2), and coders with each other.
 
 Left is negative, in labels and scores alike. A pair with a NaN in it is left out, and a metric that the
 data cannot give is NaN. Every interval is a 95% one.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polilean_cli.arrays import Floats
+from polilean_cli.arrays import Floats, Integers, ratio
 
 _Z = 1.959963984540054
 _RESAMPLES = 400
 _LARGEST_RESAMPLE = 2000
 # Below this, resamples are too alike to say anything about the population.
-_MIN_TO_RESAMPLE = 10
+MIN_TO_RESAMPLE = 10
+# What the Jeffreys prior adds to a count.
+_PRIOR = 0.5
 
 
 class Estimate(NamedTuple):
@@ -59,9 +61,33 @@ def side_metrics(labels: ArrayLike, scores: ArrayLike) -> dict[str, Estimate]:
     return estimates
 
 
-def kendall_tau(labels: ArrayLike, scores: ArrayLike) -> float:
-    """Tau-b, which allows for ties."""
-    return float(_tau(complete_pairs(labels, scores)))
+def confusion(labels: Floats, found: Floats, classes: int) -> Integers:
+    """Counts by label and by class found, with a last column for the labelled accounts that were given none."""
+    rows, columns = complete_pairs(labels, np.nan_to_num(found, nan=classes)).astype(int)
+    return np.bincount(rows * (classes + 1) + columns, minlength=classes * (classes + 1)).reshape(classes, -1)
+
+
+def macro_f1(counts: Integers, seed: int) -> Estimate:
+    """The mean F1 of the classes that occur among the labels, from what `confusion` gives.
+
+    The interval is a Bayesian bootstrap's. For its ends each class gets half a miss or half a hit more, so that
+    it keeps its width when every case is a hit.
+    """
+    occurs = np.flatnonzero(counts.any(axis=1))
+    hits = np.eye(*counts.shape)
+    misses = (1 - hits) / (counts.shape[1] - 1)
+
+    def statistic(tables: Floats) -> Floats:
+        tables = tables * counts.any(axis=1)[:, None]
+        sizes = tables.sum(axis=-1)[..., occurs] + tables.sum(axis=-2)[..., occurs]
+        return np.asarray((2 * tables[..., occurs, occurs] / sizes).mean(axis=-1))
+
+    random, value = np.random.default_rng(seed), float(statistic(counts.astype(float)))
+    low, high = (
+        float(np.percentile(statistic(random.gamma(counts + _PRIOR * added, size=(_RESAMPLES, *counts.shape))), end))
+        for added, end in ((misses, 2.5), (hits, 97.5))
+    )
+    return Estimate(value, min(low, value), max(high, value))
 
 
 def pearson_r(labels: ArrayLike, scores: ArrayLike) -> float:
@@ -69,25 +95,56 @@ def pearson_r(labels: ArrayLike, scores: ArrayLike) -> float:
     return float(_r(complete_pairs(labels, scores)))
 
 
-def rank_metrics(labels: ArrayLike, scores: ArrayLike, seed: int) -> dict[str, Estimate]:
-    """`tau` and `r`, with percentile bootstrap intervals over accounts."""
-    pairs = complete_pairs(labels, scores)
-    return {"tau": _resampled(_tau, pairs, seed), "r": _resampled(_r, pairs, seed)}
+def pearson(labels: ArrayLike, scores: ArrayLike, seed: int) -> Estimate:
+    return _resampled(_r, complete_pairs(labels, scores), seed)
 
 
-def fleiss_kappa(votes: ArrayLike) -> float:
-    """Agreement beyond chance, from accounts x categories counts. Accounts with under two votes are left out.
+def spearman(labels: ArrayLike, scores: ArrayLike, seed: int) -> Estimate:
+    from scipy.stats import rankdata
+
+    return _resampled(lambda pairs: _r(rankdata(pairs, axis=-1)), complete_pairs(labels, scores), seed)
+
+
+def tau(labels: ArrayLike, scores: ArrayLike, seed: int) -> Estimate:
+    """Kendall's tau-b, which allows for ties."""
+    return _resampled(_tau, complete_pairs(labels, scores), seed)
+
+
+def party_tau(labels: Floats, parties: Floats, seed: int) -> Estimate:
+    """The tau to expect of a score that orders the parties by their mean label, and each one's accounts at random.
+
+    The accounts without a party count as one more.
+    """
+    values, numbers = complete_pairs(labels, np.nan_to_num(parties, nan=-1))
+    _, members, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
+    places = np.argsort(np.argsort(np.bincount(members, values) / sizes))
+
+    def statistic(pairs: Floats) -> Floats:
+        # Tau-b leaves the pairs within a party out of its denominator. Ordered at random, they count and add nothing.
+        count = pairs.shape[-1]
+        apart = count**2 - sum((pairs[1] == place).sum(axis=-1) ** 2 for place in places)
+        is_one_party = (apart == 0) & (count > 2)
+        return np.where(is_one_party, 0, _tau(pairs) * np.sqrt(apart / max(count * (count - 1), 1)))
+
+    return _resampled(statistic, np.array([values, places[members]]), seed)
+
+
+def mean_of(estimates: Sequence[Estimate]) -> Estimate:
+    """Of independent estimates, whose distances to their bounds add in quadrature."""
+    values, lows, highs = np.array(estimates).T
+    below, above = (float(np.linalg.norm(values - ends)) / len(values) for ends in (lows, highs))
+    mean = float(values.mean())
+    return Estimate(mean, mean - below, mean + above)
+
+
+def coder_agreement(votes: ArrayLike, seed: int) -> Estimate:
+    """Fleiss' kappa, from accounts x categories counts. Accounts with under two votes are left out.
 
     Where accounts have different numbers of votes, each account still counts once.
     """
     counts = np.asarray(votes, dtype=np.float64)
     counts = counts[counts.sum(axis=1) >= 2]
-    if np.count_nonzero(counts.sum(axis=0)) < 2:
-        return math.nan
-    coders = counts.sum(axis=1, keepdims=True)
-    agreeing_pairs = (counts * (counts - 1) / (coders * (coders - 1))).sum(axis=1).mean()
-    by_chance = ((counts / coders).mean(axis=0) ** 2).sum()
-    return float((agreeing_pairs - by_chance) / (1 - by_chance))
+    return _resampled(_kappa, counts[:, counts.any(axis=0)].T, seed) if len(counts) else Estimate()
 
 
 def complete_pairs(labels: ArrayLike, scores: ArrayLike) -> Floats:
@@ -97,15 +154,25 @@ def complete_pairs(labels: ArrayLike, scores: ArrayLike) -> Floats:
 
 
 def _resampled(statistic: Callable[[Floats], Floats], pairs: Floats, seed: int) -> Estimate:
+    """A statistic between -1 and 1, with a percentile bootstrap interval over the accounts, which are columns."""
     value, count = float(statistic(pairs)), pairs.shape[1]
-    if math.isnan(value) or count < _MIN_TO_RESAMPLE:
-        return Estimate(value)
+    if math.isnan(value):
+        return Estimate()
+    if count < MIN_TO_RESAMPLE:
+        return Estimate(value, -1.0, 1.0)
     # Smaller resamples bound the cost. Their spread shrinks to the full size's by the square-root law.
     size = min(count, _LARGEST_RESAMPLE)
     draws = np.random.default_rng(seed).integers(count, size=(_RESAMPLES, size))
     spread = np.nanpercentile(statistic(pairs.take(draws, axis=1)), [2.5, 97.5]) - value
     low, high = value + spread * math.sqrt(size / count)
     return Estimate(value, float(low), float(high))
+
+
+def _kappa(counts: Floats) -> Floats:
+    coders = counts.sum(axis=0)
+    agreeing_pairs = ((counts * (counts - 1)).sum(axis=0) / (coders * (coders - 1))).mean(axis=-1)
+    by_chance = ((counts / coders).mean(axis=-1) ** 2).sum(axis=0)
+    return ratio(np.asarray(agreeing_pairs - by_chance), 1 - by_chance)
 
 
 def _tau(pairs: Floats) -> Floats:

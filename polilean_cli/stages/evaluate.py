@@ -1,5 +1,6 @@
-"""Compare our scores and the baselines' with labels."""
+"""Compare our camps and scores, and the baselines', with labels."""
 
+from polilean_cli.pipeline.files import read_json
 from polilean_cli.pipeline.stage import Stage
 from polilean_cli.stages.common import (
     SCORER_FILES,
@@ -16,9 +17,12 @@ from polilean_cli.timme import require_torch
 
 def run(context: StageContext) -> None:
     from polilean_cli.corpus.tweet_scores import TweetScores
+    from polilean_cli.evaluation.camps import assess_camps
     from polilean_cli.evaluation.compare import compare
     from polilean_cli.evaluation.methods import Methods
-    from polilean_cli.evaluation.table import rank_table, side_table, summary
+    from polilean_cli.evaluation.summary import summary
+    from polilean_cli.evaluation.table import as_arrow
+    from polilean_cli.evaluation.truth import load_truth
     from polilean_cli.privacy import load_pseudonyms, write_scores
     from polilean_cli.stages.artifacts import Artifacts, solved_camps
     from polilean_cli.tables.arrow import integers, write_csv
@@ -28,18 +32,29 @@ def run(context: StageContext) -> None:
         require_torch()
     artifacts = Artifacts(context.folder)
     corpus, hide = artifacts.corpus(), load_pseudonyms(study, context.work)
-    sentiment = TweetScores(corpus, study, context.cache, resources, diagnostics).account_means
+    axes = read_json(artifacts.solved / "fit.json")["positions"]
+    first, second, *_ = next(iter(axes.values())).values() if axes else (-1, 1)
+    # The camps are in order of key, so the first of two may well be the right one.
+    direction = -1 if first > second else 1
     with corpus.open(resources) as db:
         artifacts.define_scores(db, hide)
-        sources = db.sql("FROM solved_sources ORDER BY source").to_arrow_table()
-        problem = artifacts.problem(study, solved_camps(db, study))
-        methods = Methods(db, study, integers(sources["account"]), problem, artifacts.options(), sentiment, diagnostics)
-        comparison = compare(methods, sources)
+        truth = load_truth(db, study, direction, diagnostics)
+        tables = assess_camps(db, study, artifacts.network(), truth, diagnostics)
+        if len(study.camps) == 2:
+            sentiment = TweetScores(corpus, study, context.cache, resources, diagnostics).account_means
+            sources, problem = (
+                integers(artifacts.sources()["account"]),
+                artifacts.problem(study, solved_camps(db, study)),
+            )
+            methods = Methods(db, study, sources, problem, artifacts.options(), sentiment, diagnostics)
+            sides, scores = compare(methods, truth, direction)
+            tables |= sides
+            write_scores(scores, out / "scores", hide)
 
-    write_csv(side_table(comparison.groups), out / "sides.csv")
-    write_csv(rank_table(comparison.groups), out / "ranks.csv")
-    write_scores(comparison.scores, out / "scores", hide)
-    text = summary(comparison.groups, comparison.left_out, diagnostics)
+    for name, rows in tables.items():
+        if rows:
+            write_csv(as_arrow(rows), out / f"{name}.csv")
+    text = summary(tables, study, direction, diagnostics)
     if study.evaluate.timme:
         from polilean_cli.timme.comparison import run_trials, write_summaries
 
@@ -49,13 +64,14 @@ def run(context: StageContext) -> None:
 
 STAGE = Stage[Study](
     name="evaluate",
-    summary="Compare our scores and the baselines' with labels.",
+    summary="Compare our camps and scores, and the baselines', with labels.",
     run=run,
     artifacts=(
-        *("evaluation.md", "sides.csv", "ranks.csv", "scores.csv", "scores.parquet"),
+        *("evaluation.md", "camps.csv", "confusion.csv", "coverage.csv", "calibration.csv", "camp_ranks.csv"),
+        *("sides.csv", "ranks.csv", "scores.csv", "scores.parquet"),
         *("timme_sides.csv", "timme_links.csv", "timme_tables.md"),
     ),
-    version=2,
+    version=3,
     needs=("solve",),
     settings=(
         *("evaluate", "camps", "seed", "sources.relations", "sources.fixed", "users"),
