@@ -1,7 +1,7 @@
 """The paper's Table 2, for two camps: run every method, and assess its sides and ranks against the labels."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -44,8 +44,6 @@ class Assessor:
     truth: Truth
     study: Method
     seed: int
-    # Most methods place the same accounts, and the resampling is slow.
-    _yardsticks: dict[bytes, Row] = field(default_factory=dict)
 
     def sides(self, method: Method) -> Row:
         sides = self._shared(method).side
@@ -62,20 +60,15 @@ class Assessor:
             return
         truth = self._shared(method).where(np.isfinite(method.scores + self.study.scores))
         for against, values in truth.ranks.items():
-            if (key := values.tobytes()) not in self._yardsticks:
-                self._yardsticks[key] = {
-                    "study_tau": metrics.tau(values, self.study.scores, self.seed),
-                    "party_tau": metrics.party_tau(values, truth.party, self.seed),
-                }
-            yardsticks, is_study = self._yardsticks[key], method.scores is self.study.scores
             yield {
                 "group": self.group,
                 "method": method.name,
                 "against": against,
                 "accounts": int(np.isfinite(values).sum()),
-                "tau": yardsticks["study_tau"] if is_study else metrics.tau(values, method.scores, self.seed),
+                "tau": metrics.tau(values, method.scores, self.seed),
                 "r": metrics.pearson(values, method.scores, self.seed),
-                **yardsticks,
+                "study_tau": metrics.tau(values, self.study.scores, self.seed),
+                "party_tau": metrics.party_tau(values, truth.party, self.seed),
             }
 
     def can_assess(self, method: Method) -> bool:

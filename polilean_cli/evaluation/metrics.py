@@ -78,7 +78,7 @@ def macro_f1(counts: Integers, seed: int) -> Estimate:
     misses = (1 - hits) / (counts.shape[1] - 1)
 
     def statistic(tables: Floats) -> Floats:
-        tables = tables * counts.any(axis=1)[:, None]
+        tables = tables * counts.any(axis=1, keepdims=True)
         sizes = tables.sum(axis=-1)[..., occurs] + tables.sum(axis=-2)[..., occurs]
         return np.asarray((2 * tables[..., occurs, occurs] / sizes).mean(axis=-1))
 
@@ -107,7 +107,8 @@ def spearman(labels: ArrayLike, scores: ArrayLike, seed: int) -> Estimate:
 
 def tau(labels: ArrayLike, scores: ArrayLike, seed: int) -> Estimate:
     """Kendall's tau-b, which allows for ties."""
-    return _resampled(_tau, complete_pairs(labels, scores), seed)
+    pairs = complete_pairs(labels, scores)
+    return _jackknifed(_tau(pairs), pairs, seed, breaks_ties=False)
 
 
 def party_tau(labels: Floats, parties: Floats, seed: int) -> Estimate:
@@ -116,17 +117,14 @@ def party_tau(labels: Floats, parties: Floats, seed: int) -> Estimate:
     The accounts without a party count as one more.
     """
     values, numbers = complete_pairs(labels, np.nan_to_num(parties, nan=-1))
+    count = len(values)
+    if count < 3 or not np.ptp(values):
+        return Estimate()
     _, members, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
-    places = np.argsort(np.argsort(np.bincount(members, values) / sizes))
-
-    def statistic(pairs: Floats) -> Floats:
-        # Tau-b leaves the pairs within a party out of its denominator. Ordered at random, they count and add nothing.
-        count = pairs.shape[-1]
-        apart = count**2 - sum((pairs[1] == place).sum(axis=-1) ** 2 for place in places)
-        is_one_party = (apart == 0) & (count > 2)
-        return np.where(is_one_party, 0, _tau(pairs) * np.sqrt(apart / max(count * (count - 1), 1)))
-
-    return _resampled(statistic, np.array([values, places[members]]), seed)
+    pairs = np.array([values, np.argsort(np.argsort(np.bincount(members, values) / sizes))[members]])
+    # Tau-b leaves the pairs within a party out of its denominator. Ordered at random, they count and add nothing.
+    apart = (count**2 - sizes @ sizes) / (count * (count - 1))
+    return _jackknifed(_tau(pairs) * math.sqrt(apart) if apart else 0.0, pairs, seed, breaks_ties=True)
 
 
 def mean_of(estimates: Sequence[Estimate]) -> Estimate:
@@ -168,6 +166,23 @@ def _resampled(statistic: Callable[[Floats], Floats], pairs: Floats, seed: int) 
     return Estimate(value, float(low), float(high))
 
 
+def _jackknifed(value: float, pairs: Floats, seed: int, breaks_ties: bool) -> Estimate:
+    """A tau with its interval. One table of pairs gives the whole jackknife, at a tenth of a bootstrap's cost."""
+    count = pairs.shape[1]
+    if math.isnan(value):
+        return Estimate()
+    size = min(count, _LARGEST_RESAMPLE)
+    sample = pairs[:, np.random.default_rng(seed).choice(count, size, replace=False)]
+    by_label, by_score = ((row[:, None] > row).astype(np.int8) - (row[:, None] < row) for row in sample)
+    untied = np.full(size, size - 1) if breaks_ties else np.count_nonzero(by_score, axis=1)
+    sums = np.array([(by_label * by_score).sum(axis=1), np.count_nonzero(by_label, axis=1), untied], float)
+    # Without an account, each pair that it is in goes, in both orders.
+    concordant, *comparable = sums.sum(axis=1, keepdims=True) - 2 * sums
+    without_each = ratio(concordant, np.sqrt(np.prod(comparable, axis=0)), otherwise=0)
+    half = _Z * math.sqrt((size - 1) * without_each.var() * size / count) if count >= MIN_TO_RESAMPLE else math.inf
+    return Estimate(value, max(value - half, -1.0), min(value + half, 1.0))
+
+
 def _kappa(counts: Floats) -> Floats:
     coders = counts.sum(axis=0)
     agreeing_pairs = ((counts * (counts - 1)).sum(axis=0) / (coders * (coders - 1))).mean(axis=-1)
@@ -175,16 +190,14 @@ def _kappa(counts: Floats) -> Floats:
     return ratio(np.asarray(agreeing_pairs - by_chance), 1 - by_chance)
 
 
-def _tau(pairs: Floats) -> Floats:
-    """Along the last axis, like `_r`."""
+def _tau(pairs: Floats) -> float:
     from scipy.stats import kendalltau
 
-    if pairs.shape[-1] < 3:
-        return np.array(np.nan)
-    return np.asarray(kendalltau(*pairs, method="asymptotic", axis=-1).statistic)
+    return float(kendalltau(*pairs, method="asymptotic").statistic) if pairs.shape[1] > 2 else math.nan
 
 
 def _r(pairs: Floats) -> Floats:
+    """Along the last axis."""
     # Without scipy.stats, whose import would add half a second to every report.
     if pairs.shape[-1] < 3:
         return np.array(np.nan)

@@ -90,6 +90,35 @@ def test_the_svm_learns_what_accounts_share_and_cannot_recall_their_own_labels()
     assert accuracy(labels, baselines.hashtag_svm(telling, np.append(labels[:-1], np.nan), seed=0)).value == 1
 
 
+def test_the_nearest_anchor_places_an_account_by_its_own_links_or_by_its_audience():
+    # Sources 0 to 8 are three camps of three, and users 9 to 38 retweet their own camp's.
+    camps = np.concatenate([np.repeat([0, 1, 2], 3), np.repeat([0, 1, 2], 10)])
+    links = np.zeros((42, 42))
+    links[9:39, :9] = camps[9:, None] == camps[:9]
+    links[[9, 19, 29], [3, 6, 0]] = 1
+    # Account 39 retweets one source, 40 is no source but has an audience, and 41 has no link.
+    links[39, 7] = links[20:23, 40] = 1
+    given = np.full(42, -1)
+    given[[0, 3, 6]] = 0, 1, 2
+    found = baselines.nearest_anchor(sparse.csr_array(links), np.arange(9), given, axes=2, seed=0)
+    assert found == pytest.approx([*camps, 2, 1, np.nan], nan_ok=True)
+
+
+def test_propagation_reaches_along_a_chain_but_not_to_an_island():
+    chain = sparse.block_diag([np.eye(28, k=1), np.ones((2, 2))], "csr")
+    given = np.array([0, *[-1] * 26, 1, -1, -1])
+    for found in baselines.propagate_camps(sparse.csr_array(chain), given, 2):
+        assert found == pytest.approx([0] * 14 + [1] * 14 + [np.nan] * 2, nan_ok=True)
+
+
+def test_balanced_propagation_keeps_a_camp_with_many_anchors_from_swallowing_the_other():
+    links = np.kron([[1, 0.3], [0.3, 1]], np.ones((10, 10)))
+    given = np.array([0] * 8 + [-1] * 11 + [1])
+    plain, balanced = baselines.propagate_camps(sparse.csr_array(links), given, 2)
+    assert plain[10:].tolist() == [0] * 9 + [1]
+    assert balanced[10:].tolist() == [1] * 10
+
+
 def test_a_baseline_without_its_data_says_what_it_needs():
     with pytest.raises(Unavailable, match="two or more events"):
         baselines.principal_component(np.ones((1, 4)), anchored(4), standardize=False)
