@@ -24,7 +24,7 @@ SCRIPT = re.compile(rb"\s*(?:window\.YTD|Grailbird\.data)\.(\w+?)(?:\.part\d+|_\
 # A record as a JSON string, or as Python prints it.
 QUOTED_RECORD = re.compile(rb"""\s*(?:"\{\\"|b'\{"|\[?\{u?')""")
 # An object that soon opens a list of objects, or that starts with one under an id.
-_WRAPPER = re.compile(rb'\s*\{\s*(?:"\d+"\s*:\s*\{|[^\[]{0,2000}:\s*\[[\s\[]*\{)')
+_WRAPPER = re.compile(rb'\s*\{\s*(?:"\d+"\s*:\s*\{|(?:[^"\[]|"[^"]*"){0,2000}:\s*\[[\s\[]*\{)')
 _ARRAY = re.compile(rb"\s*\[\s*(?:[{\]]|\"\{|\[[\s\[\],]*\{|$)")
 _INDENTED = re.compile(rb"\s*\{[^\n]*\n[ \t]+\"|\s*\{\s*\n")
 _SURROGATE = re.compile(rb"\\u[dD]")
@@ -161,7 +161,7 @@ class _Window:
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self._blocks = blocks
         self.data = b""
-        # The same bytes with surrogate escapes defused, since msgspec stops at a lone one.
+        # The same bytes without surrogate escapes or Python's NaN and Infinity, at which msgspec may stop.
         self.scan = b""
         self.at = 0
         self.is_last = False
@@ -177,7 +177,7 @@ class _Window:
             wanted -= len(parts[-1])
             self.is_last = not parts[-1]
         self.data, self.at = b"".join(parts), 0
-        self.scan = _SURROGATE.sub(rb"\\u0", self.data)
+        self.scan = _SURROGATE.sub(rb"\\u0", self.data).replace(b"NaN", b"0.0").replace(b"Infinity", b"1.000000")
         return True
 
 
