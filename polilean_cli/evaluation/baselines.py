@@ -27,6 +27,7 @@ from sklearn.svm import LinearSVC
 from polilean_cli.arrays import Floats, Integers, Mask, ratio
 
 _LARGEST_DENSE = 2000
+_LEAST_INERTIA = 1e-7
 _FOLDS = 10
 _MIN_LABELS = 3
 # Run until it settles, propagation hands most accounts to the best connected camp.
@@ -55,7 +56,7 @@ def nearest_anchor(links: sparse.csr_array, sources: Integers, given: Integers, 
     )
     as_row = normalize(counts[:, kept], "l1") @ standard
     audiences = normalize(links.T @ sparse.diags_array(as_row.any(axis=1) * 1.0), "l1")
-    places = normalize(as_row + ratio(audiences @ as_row, np.sqrt(inertias), otherwise=0))
+    places = normalize(as_row + audiences @ as_row / np.sqrt(inertias))
     is_placed = places.any(axis=1)
     anchors = np.flatnonzero(is_placed & (given >= 0))
     if not len(anchors):
@@ -187,11 +188,15 @@ def _correspondence_axes(
     def residuals_squared(vector: Floats) -> Floats:
         product: Floats = table.T @ (table @ (vector / root_mass) / by_user) / root_mass
         product -= trivial * (trivial @ vector)
-        return product
+        # The identity is added so that no product vanishes, which ARPACK cannot recover from.
+        return product + vector
 
     operator = LinearOperator((len(trivial),) * 2, residuals_squared, dtype=np.float64)
-    inertias, vectors = _leading(operator, axes, seed)
-    return kept, vectors / trivial[:, None], inertias.clip(0)
+    values, vectors = _leading(operator, axes, seed)
+    is_axis = values - 1 > _LEAST_INERTIA
+    if not is_axis.any():
+        raise Unavailable("it needs users who retweet several sources, and not all the same ones")
+    return kept, vectors[:, is_axis] / trivial[:, None], values[is_axis] - 1
 
 
 def _leading(operator: LinearOperator, count: int, seed: int) -> tuple[Floats, Floats]:

@@ -1,5 +1,10 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from scipy import sparse
 
 from polilean_cli.evaluation import baselines
@@ -98,23 +103,34 @@ def test_the_nearest_anchor_places_an_account_by_its_own_links_or_by_its_audienc
     links[[9, 19, 29], [3, 6, 0]] = 1
     # Account 39 retweets one source, 40 is no source but has an audience, and 41 has no link.
     links[39, 7] = links[20:23, 40] = 1
-    given = np.full(42, -1)
-    given[[0, 3, 6]] = 0, 1, 2
-    found = baselines.nearest_anchor(sparse.csr_array(links), np.arange(9), given, axes=2, seed=0)
+    anchors = np.full(42, -1)
+    anchors[[0, 3, 6]] = 0, 1, 2
+    found = baselines.nearest_anchor(sparse.csr_array(links), np.arange(9), anchors, axes=2, seed=0)
     assert found == pytest.approx([*camps, 2, 1, np.nan], nan_ok=True)
+
+
+@given(arrays(float, (8, 8), elements=st.sampled_from([0, 1])), st.integers(2, 5))
+@example(np.ones((8, 8)), 2)
+def test_on_any_small_graph_a_baseline_gives_camps_or_says_why_not(links, count):
+    anchors, links = np.where(np.arange(8) < count, np.arange(8), -1), sparse.csr_array(links)
+    found = list(baselines.propagate_camps(links, anchors, count))
+    assert all(camps[:count].tolist() == list(range(count)) for camps in found)
+    with suppress(Unavailable):
+        found.append(baselines.nearest_anchor(links, np.arange(5), anchors, count - 1, seed=0))
+    assert all(set(camps[np.isfinite(camps)]) <= set(range(count)) for camps in found)
 
 
 def test_propagation_reaches_along_a_chain_but_not_to_an_island():
     chain = sparse.block_diag([np.eye(28, k=1), np.ones((2, 2))], "csr")
-    given = np.array([0, *[-1] * 26, 1, -1, -1])
-    for found in baselines.propagate_camps(sparse.csr_array(chain), given, 2):
+    anchors = np.array([0, *[-1] * 26, 1, -1, -1])
+    for found in baselines.propagate_camps(sparse.csr_array(chain), anchors, 2):
         assert found == pytest.approx([0] * 14 + [1] * 14 + [np.nan] * 2, nan_ok=True)
 
 
 def test_balanced_propagation_keeps_a_camp_with_many_anchors_from_swallowing_the_other():
     links = np.kron([[1, 0.3], [0.3, 1]], np.ones((10, 10)))
-    given = np.array([0] * 8 + [-1] * 11 + [1])
-    plain, balanced = baselines.propagate_camps(sparse.csr_array(links), given, 2)
+    anchors = np.array([0] * 8 + [-1] * 11 + [1])
+    plain, balanced = baselines.propagate_camps(sparse.csr_array(links), anchors, 2)
     assert plain[10:].tolist() == [0] * 9 + [1]
     assert balanced[10:].tolist() == [1] * 10
 
