@@ -42,13 +42,11 @@ def run(context: StageContext) -> None:
         tables = assess_camps(db, study, artifacts.network(), truth, diagnostics)
         if len(study.camps) == 2:
             sentiment = TweetScores(corpus, study, context.cache, resources, diagnostics).account_means
-            sources, problem = (
-                integers(artifacts.sources()["account"]),
-                artifacts.problem(study, solved_camps(db, study)),
-            )
+            sources = integers(artifacts.sources()["account"])
+            problem = artifacts.problem(study, solved_camps(db, study))
             methods = Methods(db, study, sources, problem, artifacts.options(), sentiment, diagnostics)
-            sides, scores = compare(methods, truth, direction)
-            tables |= sides
+            table_2, scores = compare(methods, truth, direction)
+            tables |= table_2
             write_scores(scores, out / "scores", hide)
 
     for name, rows in tables.items():

@@ -142,6 +142,17 @@ def test_the_default_is_within_half_a_point_of_correspondence_analysis(finished,
 
 
 def test_congress_users_are_on_their_partys_side(finished):
-    users = rows(finished("congress-2020", "evaluate")[1] / "evaluate", group="users")["This study, from retweets"]
-    assert int(users["accounts"]) > 250
+    folder = finished("congress-2020", "evaluate")[1] / "evaluate"
+    users = rows(folder, group="users")["This study"]
+    coverage = {row["group"]: float(row["with_score"]) for row in read_csv(folder / "coverage.csv")}
+    assert coverage["tweeting"] >= 0.98
+    assert int(users["accounts"]) > 1000
+    assert float(users["accuracy"]) >= 0.97
+
+
+def test_congress_users_with_ten_retweets_are_nearly_all_on_their_partys_side(copy_of):
+    study, work = copy_of("congress-2020", "evaluate")
+    polilean("evaluate", "-c", study, "-w", work, "--set", "users.min_retweets=10")
+    users = rows(work / "evaluate", group="users")["This study, from retweets"]
+    assert 250 < int(users["accounts"]) < 350
     assert float(users["accuracy"]) >= 0.99
