@@ -76,7 +76,7 @@ class BlockModel:
             shares = (self.weights @ probabilities + 1) / (self.weights.sum() + len(self.seeds.is_open))
             # An account that is no surer of its camp than the camps' sizes make it has nothing to pass on.
             sureness = (np.maximum(probabilities - shares, 0) / np.maximum(1 - shares, _LEAST_SHARE)).max(axis=1)
-            messages = (probabilities * (sureness * self.is_heard)[:, None]).astype(np.float32)
+            messages = probabilities * (sureness * self.is_heard)[:, None]
             by_links = sum(_log_likelihoods(neighbors, messages) for neighbors in self.network.neighbors)
             probabilities = self._held(np.log(shares) + reached * by_direction + by_links + log_odds)
         return probabilities
@@ -123,7 +123,7 @@ def _log_likelihoods(neighbors: Neighbors, messages: Floats) -> Floats:
     """
     counts = neighbors.weights @ messages
     totals = counts.sum(axis=1, keepdims=True)
-    mixes = (messages.T @ (counts / (totals + _HALF_NEIGHBORS))).astype(float)
+    mixes = messages.T @ (counts / (totals + _HALF_NEIGHBORS))
     overall = ratio(mixes.sum(axis=0), mixes.sum(), otherwise=0)
     within = 0 if neighbors.basis == "relations" else _ASSUMED_WITHIN
     mixes += within * np.eye(len(mixes)) + (1 - within) * overall + _LEAST_SHARE

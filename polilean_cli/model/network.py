@@ -70,7 +70,7 @@ class Network:
         ties = sparse.csr_array(ties + ties.T)
         elsewhere = 1 - ties.data / (ties @ np.ones(self.size))[ties.indices]
         elsewhere[self.is_given[ties.indices]] = 1
-        ties.data = (elsewhere * self.voices[ties.indices]).astype(np.float32)
+        ties.data = elsewhere * self.voices[ties.indices]
 
         def weighted(links: sparse.sparray) -> Sparse:
             return sparse.csr_array(ties.multiply(links))
@@ -86,7 +86,7 @@ class Network:
 
 def damped(counts: Sparse) -> Sparse:
     """1 + log(count), since a second link to the same account says less than the first."""
-    return with_entries(counts, 1 + np.log(counts.data, dtype=np.float32))
+    return with_entries(counts, 1 + np.log(counts.data, dtype=float))
 
 
 def as_one_voice(counts: Sparse, groups: Integers) -> Sparse:

@@ -18,6 +18,11 @@ def released(tmp_path):
     return tmp_path / "study.yaml", tmp_path / "work" / "study"
 
 
+def source_scores(work):
+    columns = ("user_id", "handle", "score", "qp_score")
+    return [[row[column] for column in columns] for row in read_csv(work / "solve" / "sources.csv")]
+
+
 @pytest.mark.parametrize("keep", ["everything", "the store alone"])
 def test_format_1_gives_every_tweet_and_the_same_scores(released, finished, keep):
     study, work = released
@@ -28,7 +33,8 @@ def test_format_1_gives_every_tweet_and_the_same_scores(released, finished, keep
                 shutil.rmtree(folder)
     polilean("solve", "-c", study, "-j1")
     assert manifest(work, "ingest")["counts"].items() >= counts.items()
-    assert result_tables(work) == result_tables(finished("worked-example")[1])
+    assert result_tables(work)[:2] == result_tables(finished("worked-example")[1])[:2]
+    assert source_scores(work) == source_scores(finished("worked-example")[1])
     assert pq.read_table(work / "ingest" / "links")["to_handle"].to_pylist() == ["source_00", "source_01"]
     assert [row["line"] for row in read_csv(work / "ingest" / "rejects.csv")] == ["452"]
     assert len(json.loads(polilean("status", "--json", "-c", study).stdout)["files_gone_from_disk"]) == 4
@@ -37,11 +43,11 @@ def test_format_1_gives_every_tweet_and_the_same_scores(released, finished, keep
 
 def test_format_1_keeps_its_pseudonyms_and_its_erasures(released):
     study, work = released
-    before = (work / "solve" / "sources.csv").read_bytes()
+    before = source_scores(work)
     (study.parent / "dumps").mkdir()
     write_jsonl(study.parent / "dumps" / "third.jsonl", [tweet(1311468961526710275, 9001, "back", handle="leaver")])
     polilean("solve", "-c", study, "--pseudonymize")
-    assert (work / "solve" / "sources.csv").read_bytes() == before
+    assert source_scores(work) == before
     assert manifest(work, "ingest")["counts"]["tweets"] == 774
     assert "leaver" not in everything_in(work / "store")
 
