@@ -20,6 +20,7 @@ from polilean_cli.model.words import WordEvidence, Writers, learn_words
 # The log-odds that a difference of 1 in a source's refined solution of Eq. 10 is worth.
 _PER_SCORE = 2.0
 _PER_SIDE = 5.0
+_DECIMALS = 4
 _FIRST_ROUNDS, _LATER_ROUNDS = 3, 2
 _BLOC_LEADERS = 5
 
@@ -133,7 +134,8 @@ def _solve_each_camp(data: Dataset, options: Options, weights: Weights, alpha: A
 def _log_odds(fits: list[Fit], rows: Integers, shape: tuple[int, ...]) -> Floats:
     """Accounts by classes, from Eq. 10. A solution that could not be put on the camps' scale says nothing."""
     log_odds = np.zeros(shape)
-    if scores := [np.nan_to_num(fit.scores) * fit.refinement.center for fit in fits]:
+    # Rounded, so that the solvers' errors, which differ from one processor to another, go no further.
+    if scores := [np.nan_to_num(fit.scores).round(_DECIMALS) * fit.refinement.center for fit in fits]:
         by_camp = np.column_stack([-scores[0], *scores] if len(scores) == 1 else scores)
         # It only compares the camps with each other, so its best camp ties with the blocs.
         log_odds[rows, : by_camp.shape[1]] = _PER_SCORE * (by_camp - by_camp.max(axis=1, keepdims=True))

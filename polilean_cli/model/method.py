@@ -87,9 +87,10 @@ def estimate(
                 scaling = find_scaling(data, graph, options.alpha, diagnostics)
             weights, is_open = Weights(graph, scaling.factors), ~thin_camps(data, split) | (count == 2)
             membership = find_camps(data, options, (weights, scaling.alpha), split, is_open, writers, diagnostics)
-            validate_camps(data, membership, is_open, split, options.check_anchors, diagnostics)
+            camps = membership.camps[data.source_rows]
+            validate_camps(data, camps, is_open, split, options.check_anchors, diagnostics)
             if count == 2:
-                problem = data.for_camp(1, membership.camps[data.source_rows])
+                problem = data.for_camp(1, camps)
                 fit = fit_on_weights(problem, weights, scaling.alpha, options)
                 validate_fit(fit, options, split, diagnostics)
                 paper = Scores.without_intervals(fit.scores)

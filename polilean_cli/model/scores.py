@@ -1,6 +1,6 @@
 """The scores on one named axis: first the sources', then everyone else's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from polilean_cli.model.users import score_users, user_scores
 
 # With more than two camps, scores may lie this share of the positions' range beyond the outermost camps.
 _BEYOND = 0.15
+_DECIMALS = 6
 # Aimed at another camp, these show that an account is combative, not that it is moderate. They only help find its camp.
 _OFTEN_HOSTILE = ("quote", "reply")
 
@@ -52,6 +53,8 @@ def score_axis(
         sources = paper.between(*positions)
         if not {"relations", "text"} & set(options.refine):
             return AxisScores(positions, _by_eq_11(data, options, sources, positions), sources)
+        # Rounded, so that the solvers' errors, which differ from one processor to another, go no further.
+        sources = replace(sources, score=sources.score.round(_DECIMALS))
         typical = positions.mean() + CAMP_MEAN * (positions - positions.mean())
         axis = Axis(typical, variances, sources.extent(positions.min(), positions.max()))
 

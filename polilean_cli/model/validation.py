@@ -10,7 +10,6 @@ from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError
 from polilean_cli.matrices import binary
 from polilean_cli.model.bipartition import CoRetweetGraph, find_bipartition
-from polilean_cli.model.camps import Membership
 from polilean_cli.model.communities import SEED, Split, separations
 from polilean_cli.model.problem import Dataset, Options
 from polilean_cli.model.refine import follows_camps, has_gap
@@ -21,9 +20,11 @@ from polilean_cli.model.sources import Fit
 CUT_OFF = "no chain of shared retweeters leads to an anchor"
 # With fewer retweets by users who retweet several sources, a real divide may well not stand out from chance.
 _MIN_TO_VALIDATE = 150
-# Two camps are wings of one side if they lie this much less far from each other than from a larger bloc.
+# Two camps are wings of one side if their split has less than this share of the main split's strength.
 _WINGS_OF_LEFT_OR_RIGHT, _WINGS = 0.7, 0.25
-# A bloc that lies further off is another debate altogether, such as one in another language.
+# With a smaller share of the sources, the other side is only a third party.
+_MIN_OTHER_SIDE = 0.3
+# Beyond this strength, the other side is another debate altogether, such as one in another language.
 _DETACHED = 0.95
 # Among many camps, two must lie this far apart, and further if the one's anchors are retweeted more by the other.
 _DISTINCT, _DISTINCT_IF_CROSSED = 0.04, 0.15
@@ -76,34 +77,24 @@ def validate_anchors(data: Dataset, graph: Graph, split: Split, strict: bool, di
 
 
 def validate_camps(
-    data: Dataset, membership: Membership, is_open: Mask, split: Split, strict: bool, diagnostics: Diagnostics
+    data: Dataset, camps: Integers, is_open: Mask, split: Split, strict: bool, diagnostics: Diagnostics
 ) -> None:
-    """Say which camps share one audience, and refuse a study of two such."""
+    """Say which camps share one audience, and refuse a study of two such. `camps` has each source's camp."""
     if split.shared_audience.sum() < _MIN_TO_VALIDATE:
         return
-    links, count = binary(data.problem.audience), len(data.camps)
-    camps, blocs = membership.camps[data.source_rows], membership.blocs[data.source_rows]
-    largest = np.argmax(np.bincount(blocs, blocs > 0))
-    classes = np.where((camps < count) | (blocs == largest), camps, -1)
-    nearest, apart = _nearest_camps(data, camps), separations(links, classes, count + 1)
-    if count > 2:
-        for one, other in itertools.combinations(np.flatnonzero(is_open).tolist(), 2):
-            is_crossed = nearest[one] == other or nearest[other] == one
-            if apart[one, other] < (_DISTINCT_IF_CROSSED if is_crossed else _DISTINCT):
-                (diagnostics.warn if apart[one, other] < _DISTINCT else diagnostics.note)(
-                    f"The anchors of {data.camps[one]} and {data.camps[other]} share one audience, so the line between "
-                    "those two camps is unsure. Choose anchors that only one of them retweets, or make them one camp."
-                )
+    nearest = _nearest_camps(data, camps)
+    if len(data.camps) == 2:
+        if nearest != [0, 1] or _are_wings(data, camps, split):
+            _refuse(strict, diagnostics, *_one_side(data, split))
         return
-    sizes, to_bloc = np.bincount(classes + 1, minlength=4)[1:], np.fmin(*apart[2, :2])
-    wings = _WINGS_OF_LEFT_OR_RIGHT if list(data.camps) == ["left", "right"] and to_bloc < _DETACHED else _WINGS
-    in_camps = links[:, (camps == 0) | (camps == 1)]
-    if (
-        nearest != [0, 1]
-        or (sizes[2] > 0 and find_bipartition(in_camps, np.random.default_rng(SEED)) is None)
-        or (sizes[2] >= sizes[:2].min() and apart[0, 1] < wings * to_bloc)
-    ):
-        _refuse(strict, diagnostics, *_one_side(data, split))
+    apart = separations(binary(data.problem.audience), camps, len(data.camps))
+    for one, other in itertools.combinations(np.flatnonzero(is_open).tolist(), 2):
+        is_crossed = nearest[one] == other or nearest[other] == one
+        if apart[one, other] < (_DISTINCT_IF_CROSSED if is_crossed else _DISTINCT):
+            (diagnostics.warn if apart[one, other] < _DISTINCT else diagnostics.note)(
+                f"The anchors of {data.camps[one]} and {data.camps[other]} share one audience, so the line between "
+                "those two camps is unsure. Choose anchors that only one of them retweets, or make them one camp."
+            )
 
 
 def validate_fit(fit: Fit, options: Options, split: Split, diagnostics: Diagnostics) -> None:
@@ -147,6 +138,20 @@ def _nearest_camps(data: Dataset, camps: Integers) -> list[int]:
         affinity: Floats = ratio(members @ shared, members @ graph.degrees, otherwise=0)
         nearest.append(int(affinity.argmax()) if affinity.max() > affinity[camp] else camp)
     return nearest
+
+
+def _are_wings(data: Dataset, camps: Integers, split: Split) -> bool:
+    """Whether two camps are parts of one side of the main split, with too weak a split between them."""
+    sides = np.unique(split.side[data.problem.anchors != 0])
+    if len(sides := sides[sides != 0]) != 1:
+        return False
+    in_camps = binary(data.problem.audience)[:, (camps == 0) | (camps == 1)]
+    own = find_bipartition(in_camps, np.random.default_rng(SEED))
+    if own is None:
+        return True
+    are_the_sides = list(data.camps) == ["left", "right"] and split.strength < _DETACHED
+    least = (_WINGS_OF_LEFT_OR_RIGHT if are_the_sides else _WINGS) * split.strength
+    return bool(own.strength < least and np.mean(split.side == -sides[0]) >= _MIN_OTHER_SIDE)
 
 
 def _one_side(data: Dataset, split: Split) -> tuple[str, str]:
