@@ -40,7 +40,7 @@ def embed(network: Network, weights: Floats, axes: int) -> Floats:
         return np.asarray(vector + damping * (within @ scaled - degrees * (degrees @ scaled) / degrees.sum()))
 
     operator = LinearOperator(within.shape, modularity_times, dtype=float)
-    values, vectors = eigsh(operator, k=min(axes, len(core) - 2), which="LA", tol=1e-3, rng=0)
+    values, vectors = eigsh(operator, k=min(axes, len(core) - 2), which="LA", tol=1e-10, rng=0)
     # One more product places every account, and weighs each axis by its eigenvalue.
     placed = to_core @ (damping[:, None] * vectors[:, ::-1] * (values[::-1] > 1))
     coordinates[:, : placed.shape[1]] = ratio(placed, to_core.sum(axis=1)[:, None], otherwise=0)
