@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from polilean_cli.corpus.accounts import resolve_accounts
+from polilean_cli.corpus.prominence import prominent_sources
 from polilean_cli.errors import PolileanError
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.study.settings import Study
@@ -37,6 +38,17 @@ _MAX_TOKENS = 16
 _SHORTEST_ID = 5
 # A shorter handle turns up inside other words by chance.
 _SHORTEST_INSIDE = 6
+# Each of these is someone's handle too, and in a path it is never that.
+_FILE_WORDS = frozenset(
+    {"archive", "data", "days", "dumps", "edges", "follows", "ingest", "labels", "raw", "retweets", "solve", "sources"}
+    | {"tweets", "work", "bz2", "csv", "gz", "js", "json", "jsonl", "parquet", "tar", "tsv", "txt", "xz", "zip", "zst"}
+)
+# Where the run's notes list accounts: a bloc's leaders, the likely spellings of an anchor, better anchors, and the
+# audiences of poor ones. Any of them may be called by a word or a small number, and their order is their rank.
+_LISTS_OF_ACCOUNTS = re.compile(
+    r" It is led by .*| Did you mean .*\?|; the most retweeted are .*(?=\.)|, but .* has \d+(?=\.)"
+)
+_FAULTY_ANCHOR = re.compile(r"(?<=\.anchors: ).+?(?= is (not )?in the data)")
 
 
 def load_pseudonyms(study: Study, work: WorkFolder) -> Pseudonyms | None:
@@ -110,28 +122,31 @@ def _hidden(user_ids: pa.ChunkedArray, handles: pa.ChunkedArray, hide: Pseudonym
     return pa.chunked_array(([hide(name) for name in some] for some in slices), pa.string())
 
 
-def shared_names(db: Connection, labelled: pa.Table, name_from: int, hide: Pseudonyms | None) -> pa.Table:
-    """How each source appears in what people pass on: source, account, name, user_id, handle and is_named.
+def shared_names(db: Connection, study: Study, hide: Pseudonyms | None) -> pa.Table:
+    """How each source appears in what people pass on: source, account, name, user_id, handle, is_named and place.
 
-    `labelled` has a column `account`. Accounts that are not sources never appear there one by one.
+    It reads `solved_sources` and `labels`. Accounts that are not sources never appear there one by one. The named
+    come first, by rank. Nothing in the others' names or places follows from their rank, which anyone can count.
     """
-    register(db, "labelled", labelled.select(["account"]))
+    is_named, settings = "false", study.report
+    if not hide:
+        register(db, "declared", pa.table({"account": pa.array(resolve_accounts(db, settings.public), pa.int64())}))
+        labelled = "UNION SELECT account FROM labels" if settings.labels_are_public else ""
+        is_named = f"""coalesce(anchor <> 0 OR account IN (FROM declared {labelled})
+            OR source IN ({prominent_sources(study)}), false)"""
     sources = db.sql(f"""
-        SELECT source, account, user_id, handle,
-            anchor <> 0 OR retweeters >= {name_from}
-                OR account IN (FROM labelled WHERE account IS NOT NULL) AS is_named
-        FROM sources ORDER BY source""").to_arrow_table()
+        SELECT source, account, user_id, handle, {is_named} AS is_named FROM solved_sources
+        ORDER BY if(is_named, source, NULL), score, camp, confidence DESC, md5_number(account::VARCHAR)""")
+    table = sources.to_arrow_table()
     if hide:
-        is_named = pa.repeat(False, len(sources))
-        names = pseudonymize(sources, hide)["handle"]
+        table = table.append_column("name", pseudonymize(table, hide)["handle"]).sort_by("name")
     else:
-        is_named = sources["is_named"]
-        numbered = pa.array([f"Source {rank}" for rank in range(1, len(sources) + 1)], pa.string())
-        names = pc.if_else(is_named, pc.coalesce(sources["handle"], sources["user_id"]), numbered)
-    shown = {column: pc.if_else(is_named, sources[column], None) for column in ("user_id", "handle")}
-    return pa.table(
-        {"source": sources["source"], "account": sources["account"], "name": names, **shown, "is_named": is_named}
-    )
+        numbered = pa.array([f"Source {place}" for place in range(1, len(table) + 1)], pa.string())
+        names = pc.if_else(table["is_named"], pc.coalesce(table["handle"], table["user_id"]), numbered)
+        table = table.append_column("name", names)
+    shown = {column: pc.if_else(table["is_named"], table[column], None) for column in ("user_id", "handle")}
+    kept = {column: table[column] for column in ("source", "account", "name", "is_named")}
+    return pa.table(kept | shown | {"place": np.arange(len(table))})
 
 
 class Scope(IntEnum):
@@ -160,23 +175,38 @@ class Redactor:
     @classmethod
     def prepare(cls, db: Connection, study: Study) -> Self:
         """It reads `shown_sources`, `all_users` and `labels`."""
-        members = [name for camp in study.camps.values() for name in (*camp.anchors, *camp.known)]
-        names = [*members, *study.filter.exclude_accounts]
+        anchors = [name for camp in study.camps.values() for name in camp.anchors]
+        known = [name for camp in study.camps.values() for name in camp.known]
+        names = [*anchors, *known, *study.filter.exclude_accounts, *study.report.public]
+        public = set() if study.report.pseudonymize else {*anchors, *study.report.public}
         accounts = pa.array(resolve_accounts(db, names), pa.int64())
-        register(db, "listed", pa.table({"written": pa.array(names, pa.string()), "account": accounts}))
+        columns = {"written": pa.array(names, pa.string()), "account": accounts}
+        is_public = pa.array([name in public for name in names], pa.bool_())
+        register(db, "listed", pa.table(columns | {"is_public": is_public}))
         db.execute("""
-            CREATE TEMP TABLE prominent AS
+            CREATE TEMP TABLE nameable AS
+            SELECT account FROM shown_sources WHERE is_named UNION SELECT account FROM listed WHERE is_public;
+            CREATE TEMP TABLE hidden_names AS
             WITH hidden AS (
                 FROM (SELECT account FROM shown_sources UNION SELECT account FROM listed)
-                ANTI JOIN (FROM shown_sources WHERE is_named) USING (account))
+                ANTI JOIN nameable USING (account))
             SELECT lower(handle) AS name FROM all_handles SEMI JOIN hidden USING (account)
             UNION SELECT lower(unnest([user_id, handle])) FROM sources SEMI JOIN hidden USING (account)
-            UNION SELECT lower(ltrim(written, '@')) FROM listed
-                ANTI JOIN (FROM shown_sources WHERE is_named) USING (account)""")
+            UNION SELECT lower(ltrim(written, '@')) FROM listed ANTI JOIN nameable USING (account)
+                WHERE NOT is_public""")
         shown = db.sql(f"""
-            SELECT written, CASE WHEN is_named THEN written WHEN anchor <> 0 THEN name ELSE '{WITHHELD}' END
+            SELECT written, CASE WHEN is_public OR account IN (FROM nameable) THEN written
+                WHEN anchor <> 0 THEN name ELSE '{WITHHELD}' END
             FROM listed LEFT JOIN shown_sources USING (account)""").fetchall()
         return cls(db, dict(shown))
+
+    def notes(self, notes: Sequence[str]) -> list[str]:
+        """The run's notes, without their lists of accounts."""
+
+        def anchor(match: re.Match[str]) -> str:
+            return match[0] if self.listed.get(match[0]) == match[0] else WITHHELD
+
+        return self.texts([_FAULTY_ANCHOR.sub(anchor, _LISTS_OF_ACCOUNTS.sub("", note)) for note in notes], Scope.SOURCES)
 
     def texts(self, texts: Sequence[str], words: Scope) -> list[str]:
         runs = {run for text in texts for run in _RUN.findall(text)}
@@ -191,7 +221,8 @@ class Redactor:
             is_plain = all(map(_PLAIN_WORD.fullmatch, run.split("-"))) and not in_a_path
             widest = _MENTIONED if run.startswith("@") else words if is_plain else Scope.ANYONE
             for start, stop, name in _candidates(run):
-                if start >= position and hidden.get(name.lower(), widest + 1) <= widest:
+                is_file_word = name.lower() in _FILE_WORDS and words == Scope.ANYONE and widest <= words
+                if start >= position and not is_file_word and hidden.get(name.lower(), widest + 1) <= widest:
                     kept, position = kept + run[position:start].removesuffix("@") + WITHHELD, stop
             return WITHHELD if not position and run in holding else kept + run[position:]
 
@@ -209,12 +240,12 @@ class Redactor:
                 FROM (
                     SELECT name, account FROM candidates JOIN all_handles ON name = lower(handle)
                     UNION SELECT name, account FROM candidates JOIN all_accounts ON account_key(name, NULL) = account)
-                ANTI JOIN (FROM shown_sources WHERE is_named) USING (account))
+                ANTI JOIN nameable USING (account))
             SELECT name, min(rank) FROM (
                 SELECT name, {_MENTIONED} AS rank FROM found
                 UNION SELECT name, {Scope.ANYONE} FROM found
                     SEMI JOIN (SELECT account FROM all_users UNION ALL SELECT account FROM labels) USING (account)
-                UNION SELECT name, {Scope.SOURCES} FROM candidates SEMI JOIN prominent USING (name))
+                UNION SELECT name, {Scope.SOURCES} FROM candidates SEMI JOIN hidden_names USING (name))
             GROUP BY name""")
         return dict(rows.fetchall())
 
@@ -222,7 +253,7 @@ class Redactor:
         """Such as #TeamHandle. A named source's own handle is none of them, whatever it contains."""
         register(self.db, "candidates", pa.table({"run": pa.array(runs, pa.string())}))
         rows = self.db.sql(f"""
-            SELECT DISTINCT run FROM candidates, prominent
+            SELECT DISTINCT run FROM candidates, hidden_names
             WHERE length(name) >= {_SHORTEST_INSIDE} AND TRY_CAST(name AS HUGEINT) IS NULL
                 AND contains(lower(run), name)
                 AND lower(run) NOT IN (SELECT lower(handle) FROM shown_sources WHERE handle IS NOT NULL)""")

@@ -2,20 +2,22 @@
 
 import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polilean_cli.analysis.results import Results
-from polilean_cli.analysis.sources import score_bins
-from polilean_cli.arrays import Floats
+from polilean_cli.analysis.camps import with_shares
+from polilean_cli.analysis.results import VOICE, Results, Scale
+from polilean_cli.arrays import Floats, Integers
 from polilean_cli.errors import StudyError, suggest
 from polilean_cli.privacy import MIN_GROUP
+from polilean_cli.study.settings import OTHER
 from polilean_cli.tables.arrow import floats
 from polilean_cli.tables.layout import column_key
+from polilean_cli.tables.sql import literal
 
 _IDENTIFYING = ("account", "user_id", "handle")
 _FREE_SOURCES = "(FROM shown_sources WHERE anchor = 0)"
@@ -26,7 +28,8 @@ _RANGES = 6
 _NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d{1,2})?")
 # A whole number this long is an id, and the ends of a range of them would be ids too.
 _ID = re.compile(r"\d{5,}")
-ScoresByGroup = dict[str, Floats]
+# The rows of the labels file that each group holds.
+RowsByGroup = dict[str, Integers]
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,8 @@ class Grouping:
     column: str
     # "source" or "user".
     noun: str
-    # One row for each group and bin: group, accounts, left_share, right_share, mean, low, high, in_bin.
+    # group, accounts and each camp's share. With a scale, each group has a row for each bin of a histogram, which
+    # adds the group's mean, and the bin's low, high, in_bin and commonest camp.
     table: pa.Table
     groups: int
     accounts: int
@@ -53,17 +57,17 @@ def find_label_groups(results: Results) -> Groups:
     columns = _chosen_columns(results)
     if not results.study.labels:
         return Groups([], [], [])
-    populations = [(noun, _scores(results, view)) for noun, view in (("source", _FREE_SOURCES), ("user", "all_users"))]
+    populations = [(noun, _labelled(results, view)) for noun, view in (("source", _FREE_SOURCES), ("user", "placed_users"))]
     grouped = {}
     for column in columns:
         values = _values(results, column)
         # The paper's figure is of sources. A column that describes too few of them may still describe users.
-        found = ((noun, _group(values, scores)) for noun, scores in populations)
-        if usable := next(((noun, groups) for noun, groups in found if groups), None):
+        found = ((noun, accounts, _group(values, floats(accounts["order"]))) for noun, accounts in populations)
+        if usable := next((one for one in found if one[2]), None):
             grouped[column] = usable
     shown = list(grouped) if results.study.report.group_by else list(grouped)[:_MAX_COLUMNS]
     return Groups(
-        shown=[_grouping(column, *grouped[column]) for column in shown],
+        shown=[_grouping(results, column, *grouped[column]) for column in shown],
         too_fine=[column for column in columns if column not in grouped and _has_values(results, column)],
         others=[column for column in grouped if column not in shown],
     )
@@ -91,37 +95,43 @@ def _has_values(results: Results, column: str) -> bool:
     return bool(results.labels[column].null_count < len(results.labels))
 
 
-def _scores(results: Results, view: str) -> Floats:
-    """In the order of the labels' rows."""
-    found = results.query(f"SELECT fit.score FROM labels LEFT JOIN {view} AS fit USING (account) ORDER BY account")
-    return floats(found["score"])
+def _labelled(results: Results, view: str) -> pa.Table:
+    """In the order of the labels' rows. `order` is what groups are sorted by, and is null for one that is left out."""
+    parts = ", ".join(f"part_{at} / {VOICE}" for at in range(len(results.camps)))
+    order = f"list_position([{', '.join(map(literal, results.camps))}], placed.camp)"
+    if results.scale:
+        order = f"if(placed.camp = '{OTHER}', NULL, fit.score)"
+    return results.query(f"""
+        SELECT {order}::DOUBLE AS "order", placed.camp, [{parts}] AS parts
+        FROM labels LEFT JOIN {view} AS fit USING (account)
+        LEFT JOIN placed_accounts AS placed ON placed.account = fit.account ORDER BY labels.account""")
 
 
 def _values(results: Results, column: str) -> list[str | None]:
     if column == "side":
-        names = {-1: "left", 0: "neutral", 1: "right"}
+        names = {-1: results.camps[0], 0: "neutral", 1: results.camps[1]}
         return [names.get(side) for side in np.sign(floats(results.labels["side"]))]
     values: list[str | None] = pc.utf8_trim_whitespace(results.labels[column].cast(pa.string())).to_pylist()
     return values
 
 
-def _group(values: list[str | None], scores: Floats) -> ScoresByGroup:
-    """The scores under each value that enough accounts share, in the order to draw them."""
+def _group(values: list[str | None], scores: Floats) -> RowsByGroup:
+    """The rows under each value that enough accounts share, in the order to draw them."""
     rows = np.array([row for row in np.flatnonzero(np.isfinite(scores)) if values[row]], dtype=int)
-    texts, scores = [str(values[row]) for row in rows], scores[rows]
+    texts = [str(values[row]) for row in rows]
     is_number = np.array([_NUMBER.fullmatch(text) is not None for text in texts], dtype=bool)
     # A few such as "n/a" do not stop a column from being numeric.
     if len(set(texts)) > _MAX_NUMBERS and is_number.mean() > 0.8 and not all(map(_ID.fullmatch, texts)):
         numbers = [float(text.replace(",", ".")) for text, wanted in zip(texts, is_number, strict=True) if wanted]
-        return _ranges(np.array(numbers), scores[is_number])
+        return _ranges(np.array(numbers), rows[is_number])
     members, spelling = defaultdict(list), dict[str, str]()
-    for text, score in zip(texts, scores, strict=True):
-        members[spelling.setdefault(text.casefold(), text)].append(score)
+    for text, row in zip(texts, rows, strict=True):
+        members[spelling.setdefault(text.casefold(), text)].append(row)
     groups = {text: np.array(found) for text, found in members.items() if len(found) >= MIN_GROUP}
-    return dict(sorted(groups.items(), key=lambda group: (group[1].mean(), group[0])))
+    return dict(sorted(groups.items(), key=lambda group: (scores[group[1]].mean(), group[0])))
 
 
-def _ranges(numbers: Floats, scores: Floats) -> ScoresByGroup:
+def _ranges(numbers: Floats, rows: Integers) -> RowsByGroup:
     """About equal in size. The cuts are rounded and the ends open, so that none is one account's own value."""
     ranges = min(_RANGES, len(numbers) // MIN_GROUP)
     cuts = np.unique([float(f"{cut:.2g}") for cut in np.quantile(numbers, np.arange(1, ranges) / ranges)])
@@ -130,22 +140,28 @@ def _ranges(numbers: Floats, scores: Floats) -> ScoresByGroup:
     ends = [(f"{cut:,.0f}" if abs(cut) >= 1000 else f"{cut:g}").replace("-", "−", int(cut < 0)) for cut in cuts]
     names = [f"below {ends[0]}", *(f"{low} to {high}" for low, high in itertools.pairwise(ends)), f"from {ends[-1]}"]
     place = np.searchsorted(cuts, numbers, side="right")
-    groups = {name: scores[place == index] for index, name in enumerate(names)}
+    groups = {name: rows[place == index] for index, name in enumerate(names)}
     return {name: members for name, members in groups.items() if len(members) >= MIN_GROUP}
 
 
-def _grouping(column: str, noun: str, groups: ScoresByGroup) -> Grouping:
-    edges = score_bins(*groups.values(), a_side=10)
-    rows = [
-        {
-            "group": name,
-            "accounts": len(scores),
-            "left_share": round(float(np.mean(scores < 0)), 6),
-            "right_share": round(float(np.mean(scores > 0)), 6),
-            "mean": round(float(scores.mean()), 6),
-        }
-        | {"low": low, "high": high, "in_bin": in_bin}
-        for name, scores in groups.items()
-        for (low, high), in_bin in zip(itertools.pairwise(edges), np.histogram(scores, edges)[0], strict=True)
-    ]
-    return Grouping(column, noun, pa.Table.from_pylist(rows), len(groups), sum(map(len, groups.values())))
+def _grouping(results: Results, column: str, noun: str, accounts: pa.Table, groups: RowsByGroup) -> Grouping:
+    members = [accounts.take(rows) for rows in groups.values()]
+    parts = [np.sum(own["parts"].to_pylist(), axis=0).tolist() for own in members]
+    table = pa.table({"group": list(groups), "accounts": list(map(len, members)), "parts": parts})
+    table = with_shares(results, table)
+    if results.scale:
+        table = _with_histograms(table, members, results.scale)
+    return Grouping(column, noun, table, len(groups), sum(map(len, members)))
+
+
+def _with_histograms(groups: pa.Table, members: list[pa.Table], scale: Scale) -> pa.Table:
+    edges, rows = scale.bins(*(floats(own["order"]) for own in members), a_side=10), []
+    for own in members:
+        scores, camps = floats(own["order"]), np.array(own["camp"].to_pylist())
+        mean, bins = round(float(scores.mean()), 6), np.digitize(scores, edges[1:-1])
+        for at, (low, high) in enumerate(itertools.pairwise(edges)):
+            counts = Counter(sorted(camps[bins == at].tolist()))
+            commonest = max(counts, key=counts.__getitem__, default=None)
+            rows.append({"mean": mean, "low": low, "high": high, "in_bin": counts.total(), "camp": commonest})
+    groups, added = groups.take(np.repeat(np.arange(len(groups)), len(edges) - 1)), pa.Table.from_pylist(rows)
+    return pa.table(groups.columns + added.columns, groups.column_names + added.column_names)

@@ -4,72 +4,131 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 
+from polilean_cli.arrays import Floats
 from polilean_cli.corpus.labels import match_labels
 from polilean_cli.corpus.views import CorpusLayout
 from polilean_cli.pipeline.files import read_json
 from polilean_cli.privacy import Pseudonyms, shared_names
-from polilean_cli.study.settings import Study
+from polilean_cli.study.settings import OTHER, Study
 from polilean_cli.tables.sql import Connection, parquet, register
+
+# Weights and probabilities are added up as whole numbers of this size, so that their order changes no sum.
+VOICE = 10**9
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The axis of the column `score`."""
+
+    name: str
+    # By camp, from the lowest to the highest.
+    positions: dict[str, float]
+
+    @property
+    def ends(self) -> tuple[str, str]:
+        """The outermost camps."""
+        low, *_, high = self.positions
+        return low, high
+
+    @property
+    def middle(self) -> float:
+        return sum(self.positions[camp] for camp in self.ends) / 2
+
+    @property
+    def unit(self) -> float:
+        """The distance from the middle to either outermost camp."""
+        return self.positions[self.ends[1]] - self.middle
+
+    def reach(self, *scores: Floats) -> float:
+        """The greatest distance from the middle, of these scores and of the camps."""
+        return float(np.nanmax(np.abs(np.concatenate([[self.middle + self.unit], *scores]) - self.middle)))
+
+    def bins(self, *scores: Floats, a_side: int = 20) -> Floats:
+        """The edges of a histogram, one of which is the middle."""
+        limit = self.unit * np.ceil(round(self.reach(*scores) / self.unit * 10, 9)) / 10
+        return np.round(self.middle + np.arange(-a_side, a_side + 1) * limit / a_side, 10)
 
 
 @dataclass(frozen=True)
 class Results:
-    """`db` holds the corpus's views and `labels`, `shown_sources`, `all_users`, `scored_users` and `users_on_axis`."""
+    """`db` holds the corpus's views, `labels`, `shown_sources`, `all_users`, `scored_users` and these two:
+
+    placed_accounts  those with a camp: account, camp, bloc, coordinated, axis_1, axis_2, its `voice` (a coordinated
+                     group shares one), and the part of that for each of `camps` in turn: part_0, part_1, ...
+    placed_users     the same for users, with score and retweet_score
+    """
 
     db: Connection
     study: Study
     layout: CorpusLayout
-    # One row a source, in order. `name`, `handle` and `user_id` hold only what may be passed on.
+    # One row a source, in order of rank. `name`, `handle` and `user_id` hold only what may be passed on.
     sources: pa.Table
     events: list[dict[str, Any]]
     labels: pa.Table
     # The content of fit.json.
     fit: dict[str, Any]
-    # The score from which users' sides are counted.
-    threshold: float
+    # None where no source has a score.
+    scale: Scale | None
 
     @classmethod
     def load(cls, db: Connection, study: Study, layout: CorpusLayout, solved: Path, hide: Pseudonyms | None) -> Self:
-        """`solved` is the folder of the score tables with their account keys."""
+        """`solved` is the folder of fit.json and events.parquet."""
         labels = match_labels(db, study).table
-        register(db, "labels", labels.select(["account", "side", "score"]))
-        register(db, "names", shared_names(db, labels, study.report.name_from, hide))
-        db.execute("""
+        register(db, "labels", labels.select(["account", "side", "score", "camp"]))
+        register(db, "names", shared_names(db, study, hide))
+        parts = (f'("p_{key}" * voice)::BIGINT AS part_{at}' for at, key in enumerate([*study.camps, OTHER]))
+        db.execute(f"""
             CREATE TEMP TABLE shown_sources AS
             SELECT names.*, solved.* EXCLUDE (source, account, user_id, handle),
-                -- An anchor's side was given, so it tests nothing.
+                -- An anchor's camp was given, so it tests nothing.
+                if(anchor = 0 AND known = 0, labels.camp, NULL) AS label_camp,
                 if(anchor = 0 AND known = 0, nullif(labels.side, 0), NULL) AS label_side,
                 if(anchor = 0 AND known = 0, labels.score, NULL) AS label_score
             FROM names JOIN solved_sources AS solved USING (source)
             LEFT JOIN labels ON labels.account = names.account;
             CREATE VIEW all_users AS FROM solved_users;
-            CREATE VIEW scored_users AS SELECT account, score, retweets FROM all_users WHERE basis = 'retweets'""")
+            CREATE VIEW scored_users AS SELECT account, score, retweets, camp FROM all_users WHERE basis = 'retweets';
+            CREATE TEMP TABLE placed_accounts AS
+            SELECT account, camp, bloc, coordinated, axis_1, axis_2,
+                ({VOICE} / coalesce(members, 1))::BIGINT AS voice, {", ".join(parts)}
+            FROM solved_accounts LEFT JOIN (
+                SELECT coordinated, count(*) AS members FROM solved_accounts GROUP BY coordinated) USING (coordinated)
+            WHERE camp IS NOT NULL;
+            CREATE TEMP TABLE placed_users AS
+            SELECT placed_accounts.*, score, retweet_score
+            FROM placed_accounts JOIN all_users USING (account) WHERE basis IS NOT NULL""")
         events = db.sql(f"""
             SELECT solved.*, start, stop, population FROM {parquet([solved / "events.parquet"])} AS solved
             JOIN events USING (event) ORDER BY event""").to_arrow_table()
         sources, fit = db.sql("FROM shown_sources ORDER BY source").to_arrow_table(), read_json(solved / "fit.json")
-        return cls(db, study, layout, sources, events.to_pylist(), labels, fit, _place_users(db, fit))
+        scale = None
+        if sources["score"].null_count < len(sources):
+            axis = next(iter(study.axes))
+            scale = Scale(axis, dict(sorted(fit["positions"][axis].items(), key=lambda camp: camp[::-1])))
+        return cls(db, study, layout, sources, events.to_pylist(), labels, fit, scale)
+
+    @property
+    def camps(self) -> list[str]:
+        """The study's keys, then `other`."""
+        return [*self.study.camps, OTHER]
+
+    @property
+    def poles(self) -> Scale | None:
+        """The scale, if it runs between the study's only two camps, as the paper's analyses require."""
+        return self.scale if len(self.study.camps) == 2 else None
+
+    @property
+    def y_sign(self) -> int:
+        """Of two camps, y is positive for the second key. This turns it so that it rises with the scores."""
+        return -1 if self.poles and self.poles.ends[0] != self.camps[0] else 1
 
     def query(self, sql: str) -> pa.Table:
         return self.db.sql(sql).to_arrow_table()
 
 
-def _place_users(db: Connection, fit: dict[str, Any]) -> float:
-    """Make `users_on_axis`: those scored by Eq. 11, less the third blocs' audiences, each with a `side`."""
-    db.execute(f"""
-        CREATE TEMP TABLE users_of_camps AS
-        SELECT account, score FROM scored_users LEFT JOIN (
-            SELECT account, sum(count) AS of_blocs
-            FROM source_links SEMI JOIN (FROM shown_sources WHERE bloc IS NOT NULL AND score IS NOT NULL) USING (source)
-            WHERE {bool(fit["blocs"])} GROUP BY account) USING (account)
-        WHERE 2 * coalesce(of_blocs, 0) <= retweets""")
-    threshold = 0.0
-    db.execute(f"CREATE VIEW users_on_axis AS SELECT *, sign(score - {threshold}::DOUBLE) AS side FROM users_of_camps")
-    return threshold
-
-
 def exact_mean(values: str, where: str = "true") -> str:
     """SQL for a mean that does not depend on the order in which threads add up their rows."""
-    return f"(sum(({values})::DECIMAL(18, 10)) FILTER ({where}))::DOUBLE / nullif(count(*) FILTER ({where}), 0)"
+    return f"(sum(({values})::DECIMAL(18, 10)) FILTER ({where}))::DOUBLE / nullif(count({values}) FILTER ({where}), 0)"

@@ -17,6 +17,7 @@ from polilean_cli.evaluation import metrics
 from polilean_cli.model.problem import Options, Problem
 from polilean_cli.model.sources import Fit, fit_sources
 from polilean_cli.privacy import MIN_GROUP
+from polilean_cli.study.settings import OTHER
 from polilean_cli.tables.arrow import floats, integers
 from polilean_cli.tables.sql import register
 
@@ -38,7 +39,7 @@ class Refits:
     kept: Integers
     label_side: Floats
     label_score: Floats
-    # A third bloc's sources have no side to keep.
+    # Sources of neither camp have no side to keep.
     on_axis: Mask
     # The events in order of time, in the groups in which they are added, and the file of each group's retweets.
     steps: list[Integers]
@@ -97,7 +98,7 @@ class Refits:
     @property
     def noun(self) -> str:
         noun = f"{_MAX_SOURCES:,} leading sources" if len(self.kept) >= _MAX_SOURCES else "sources"
-        return noun if self.on_axis.all() else f"{noun} outside third blocs"
+        return noun if self.on_axis.all() else f"{noun} in the two camps"
 
     def compare(self, scores: Floats) -> dict[str, float | None]:
         """A source that the refit cannot score counts as not keeping its side, and as missing its label."""
@@ -120,17 +121,19 @@ class Refits:
 def plan_refits(
     results: Results, load_problem: Callable[[], Problem], options: Options, scratch: Path
 ) -> Refits | None:
-    """None for fixed scores, which cannot be refitted."""
-    if results.fit["fixed"]:
+    """None for fixed scores, which cannot be refitted, and unless the scores run between two camps."""
+    if results.fit["fixed"] or results.poles is None:
         return None
     sources = results.sources
     kept = np.flatnonzero((np.arange(len(sources)) < _MAX_SOURCES) | (integers(sources["anchor"]) != 0))
-    side, score, bloc = (floats(sources[name])[kept] for name in ("label_side", "label_score", "bloc"))
+    # A refit runs from the first key to the second, as the labels' sides do, whatever the camps' positions.
+    side, score = floats(sources["label_side"])[kept], results.y_sign * floats(sources["label_score"])[kept]
+    in_camps = np.array([camp != OTHER for camp in sources["camp"].to_pylist()])[kept]
     in_time = [event["event"] for event in sorted(results.events, key=lambda event: event["start"])]
     steps = np.array_split(in_time, min(len(in_time), _MAX_STEPS)) if len(in_time) > 1 else []
     if steps:
         _save_audiences(results, kept, steps, scratch / "audiences.npz")
-    return Refits(load_problem, options, kept, side, score, np.isnan(bloc), steps, scratch / "audiences.npz")
+    return Refits(load_problem, options, kept, side, score, in_camps, steps, scratch / "audiences.npz")
 
 
 def _save_audiences(results: Results, kept: Integers, steps: list[Integers], file: Path) -> None:

@@ -1,93 +1,67 @@
-"""Section 6.1 of the paper: the sources' spectrum, any third bloc, and leaning against popularity."""
+"""Section 6.1 of the paper: the sources' spectrum, and leaning against popularity."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
+from scipy.special import stdtrit
 
 from polilean_cli.analysis.results import Results
-from polilean_cli.arrays import Floats
 from polilean_cli.evaluation import metrics
 from polilean_cli.evaluation.metrics import Estimate
 from polilean_cli.matrices import Sparse
 from polilean_cli.model.similarity import nearest
 from polilean_cli.privacy import MIN_GROUP
+from polilean_cli.study.settings import OTHER
 from polilean_cli.tables.arrow import floats
 
 MIN_TO_CORRELATE = 10
-_BINS_A_SIDE = 20
 _NEIGHBORS = 10
 _ROWS_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
-class Spectrum:
-    # The numbers of scored sources: all, then those outside third blocs on each side and with zero in their interval.
-    scored: int
-    left: int
-    right: int
-    uncertain: int
-    in_blocs: int
-    labelled: int
-    accuracy: Estimate | None
-    # low, high, sources and in_third_bloc, for each bin of a histogram.
-    bins: list[dict[str, Any]]
-    # By bloc, its number of scored sources and their median score.
-    blocs: dict[int, tuple[int, float]]
-
-
-@dataclass(frozen=True)
 class Popularity:
-    # name, retweets and score.
+    # camp, retweets_from, retweets_below, sources, and their mean distance from the middle with its low and high.
+    # Sources are pooled, since an exact count of retweets would tell who a hidden one is.
     table: pa.Table
-    # Pearson's r between the logarithm of retweets and the distance from zero.
+    # Pearson's r between the logarithm of retweets and the distance from the middle.
     r: Estimate
 
 
-def find_spectrum(results: Results) -> Spectrum:
-    """How many sources lie on each side, their histogram, and their accuracy against the labels."""
-    scored = results.sources.filter(pc.field("score").is_valid())
-    score, low, high, bloc = (floats(scored[name]) for name in ("score", "score_low", "score_high", "bloc"))
-    on_axis, edges = np.isnan(bloc), score_bins(score)
-    labels, labelled_scores = metrics.complete_pairs(floats(scored["label_side"]), score)
-    bins = zip(
-        edges[:-1], edges[1:], np.histogram(score, edges)[0], np.histogram(score[~on_axis], edges)[0], strict=True
-    )
-    return Spectrum(
-        scored=len(scored),
-        left=int(np.sum(on_axis & (score < 0))),
-        right=int(np.sum(on_axis & (score > 0))),
-        uncertain=int(np.sum(on_axis & (low < 0) & (high > 0))),
-        in_blocs=int(np.sum(~on_axis)),
-        labelled=len(labels),
-        accuracy=metrics.accuracy(labels, labelled_scores) if len(labels) >= MIN_GROUP else None,
-        bins=[dict(zip(("low", "high", "sources", "in_third_bloc"), row, strict=True)) for row in bins],
-        blocs={
-            int(one): (int(np.sum(bloc == one)), float(np.median(score[bloc == one])))
-            for one in np.unique(bloc[~on_axis])
-        },
-    )
+def find_spectrum(results: Results) -> pa.Table | None:
+    """low, high, sources and in_<camp>, for each bin of a histogram of the camps' sources. None without scores."""
+    scored = results.query(f"SELECT score, camp FROM shown_sources WHERE score IS NOT NULL AND camp <> '{OTHER}'")
+    if results.scale is None or not len(scored):
+        return None
+    score, camps = floats(scored["score"]), np.array(scored["camp"].to_pylist())
+    edges = results.scale.bins(score)
+    by_camp = {f"in_{camp}": np.histogram(score[camps == camp], edges)[0] for camp in results.study.camps}
+    return pa.table({"low": edges[:-1], "high": edges[1:], "sources": np.histogram(score, edges)[0], **by_camp})
 
 
 def find_popularity(results: Results) -> Popularity | None:
-    """Whether more popular sources lie further from zero. None if too few differ in both."""
-    table = results.query("""
-        SELECT name, retweets, score FROM shown_sources
-        WHERE score IS NOT NULL AND anchor = 0 AND bloc IS NULL AND retweets > 0 ORDER BY source""")
-    r = metrics.pearson_r(np.log(floats(table["retweets"])), np.abs(floats(table["score"])))
-    if len(table) < MIN_TO_CORRELATE or not abs(r) < 1:
+    """Whether more popular sources lie further from the middle of two camps. None if too few differ in both."""
+    if results.poles is None:
+        return None
+    table = results.query(f"""
+        SELECT camp, retweets, score FROM shown_sources
+        WHERE score IS NOT NULL AND anchor = 0 AND camp <> '{OTHER}' AND retweets > 0 ORDER BY source""")
+    retweets, distance = floats(table["retweets"]), np.abs(floats(table["score"]) - results.poles.middle)
+    r = metrics.pearson_r(np.log(retweets), distance)
+    camps, doublings, rows = np.array(table["camp"].to_pylist()), np.log2(retweets).astype(int), []
+    for camp, power in sorted(set(zip(camps.tolist(), doublings.tolist(), strict=True))):
+        if len(pooled := distance[(camps == camp) & (doublings == power)]) >= MIN_GROUP:
+            half = stdtrit(len(pooled) - 1, 0.975) * pooled.std(ddof=1) / np.sqrt(len(pooled))
+            ends = np.round(pooled.mean() + np.array([0, -half, half]), 6).tolist()
+            row = {"camp": camp, "retweets_from": 2**power, "retweets_below": 2 ** (power + 1), "sources": len(pooled)}
+            rows.append(row | dict(zip(("distance", "low", "high"), ends, strict=True)))
+    if len(table) < MIN_TO_CORRELATE or not abs(r) < 1 or not rows:
         return None
     # Fisher's transformation.
-    return Popularity(table, Estimate(r, *np.tanh(np.arctanh(r) + np.array([-1.96, 1.96]) / np.sqrt(len(table) - 3))))
-
-
-def score_bins(*scores: Floats, a_side: int = _BINS_A_SIDE) -> Floats:
-    """Edges that meet at zero, so that no bin holds both sides."""
-    limit = max(1.0, np.ceil(np.abs(np.concatenate(scores)).max() * 10) / 10)
-    return np.round(np.arange(-a_side, a_side + 1) * limit / a_side, 10)
+    low, high = np.tanh(np.arctanh(r) + np.array([-1.96, 1.96]) / np.sqrt(len(table) - 3))
+    return Popularity(pa.Table.from_pylist(rows), Estimate(r, low, high))
 
 
 def strongest_pairs(S: Sparse) -> sparse.coo_array:

@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 
+from polilean_cli.analysis.camps import with_shares
 from polilean_cli.analysis.results import Results
-from polilean_cli.analysis.users import SKEW
+from polilean_cli.analysis.users import sum_users
 from polilean_cli.arrays import Integers, Mask
 from polilean_cli.corpus.days import Status, daily_volume
 from polilean_cli.corpus.views import in_relations
 from polilean_cli.evaluation.metrics import pearson_r
 from polilean_cli.privacy import MIN_GROUP
-from polilean_cli.tables.arrow import floats, integers
+from polilean_cli.tables.arrow import floats, integers, read_parquet
 from polilean_cli.tables.sql import literal, register, scalar
 
 DAY = 24 * 60
@@ -24,29 +26,22 @@ _STRAY = 0.01
 
 
 @dataclass(frozen=True)
-class DailyLevels:
-    # The lowest and highest of the days.
-    left_share: tuple[float, float]
-    polarisation: tuple[float, float]
-    # The mean polarisation on event days and on others, if there are both.
-    during_and_outside_events: tuple[float, float] | None
-
-
-@dataclass(frozen=True)
 class Series:
-    # start, status, volume, and the columns of SKEW.
+    # start, status, volume, users, polarisation and each camp's share.
     table: pa.Table
     # In minutes.
     step: int
     # "tweets" or "links", and how many of them lie far outside the series.
     unit: str
     strays: int
-    daily: DailyLevels | None
+    # The mean polarisation on event days and on others, if there are both.
+    during_and_outside_events: tuple[float, float] | None
 
 
 @dataclass(frozen=True)
 class EventFindings:
-    # event (from 1), name, start and stop (on the study's clock), population, y, y_fitted, Ax, used and reason.
+    # event (from 1), name, start and stop (on the study's clock), population, y, y_fitted, Ax, used, reason
+    # and y_<camp>.
     table: pa.Table
     # Pearson's r between y and Ax.
     r: float
@@ -56,7 +51,7 @@ class EventFindings:
 
 
 def find_series(results: Results) -> Series | None:
-    """Volume, each side's share and polarisation, by day or finer. None if the data has too few times."""
+    """Volume, each camp's share and polarisation, by day or finer. None if the data has too few times."""
     db, study = results.db, results.study
     rows, unit = "activity", "tweets"
     if not scalar(db, "SELECT count(*) FROM (FROM activity WHERE created_at IS NOT NULL LIMIT 1)"):
@@ -87,24 +82,29 @@ def find_series(results: Results) -> Series | None:
     table = results.query(f"""
         WITH volumes AS (SELECT clock // {step} AS period, sum(volume)::BIGINT AS volume FROM minutes GROUP BY ALL),
         active AS (
-            SELECT DISTINCT clock // {step} AS period, account, score, side
-            FROM {rows} JOIN users_on_axis USING (account) JOIN minutes ON minute = epoch_ms(created_at) // 60000
-        ), skew AS (SELECT period, {SKEW} FROM active GROUP BY period)
+            SELECT DISTINCT clock // {step} AS period, account
+            FROM {rows} SEMI JOIN placed_users USING (account) JOIN minutes ON minute = epoch_ms(created_at) // 60000
+        ), skew AS (SELECT period, {sum_users(results)} FROM active JOIN placed_users USING (account) GROUP BY period)
         SELECT start, status, coalesce(volume, 0) AS volume, skew.* EXCLUDE (period)
         FROM periods LEFT JOIN volumes USING (period)
         LEFT JOIN skew ON skew.period = periods.period AND status = '{Status.OK}' ORDER BY start""")
     strays = int(volume.sum() - integers(table["volume"]).sum())
-    return Series(table, step, unit, strays, _daily_levels(results, table) if step == DAY else None)
+    levels = _during_and_outside_events(results, table) if step == DAY else None
+    return Series(with_shares(results, table), step, unit, strays, levels)
 
 
-def find_event_fit(results: Results) -> EventFindings:
+def find_event_fit(results: Results, y_file: Path) -> EventFindings:
     """Each event's y and Ax, which are withheld for a population under MIN_GROUP."""
+    by_camp = [f"y_{camp}" for camp in results.study.camps]
+    ys = read_parquet(y_file).select(by_camp).to_pylist()
     rows = [
         event
+        | y
         | {"event": event["event"] + 1}
+        | {name: results.y_sign * event[name] for name in ("y", "y_fitted") if event[name]}
         | {end: _on_the_clock(event[end], results.study.timezone) for end in ("start", "stop")}
-        | ({} if event["population"] >= MIN_GROUP else dict.fromkeys(("y", "y_fitted", "Ax")))
-        for event in results.events
+        | ({} if event["population"] >= MIN_GROUP else dict.fromkeys(("y", "y_fitted", "Ax", *by_camp)))
+        for event, y in zip(results.events, ys, strict=True)
     ]
     schema = {
         "event": pa.int64(),
@@ -114,11 +114,12 @@ def find_event_fit(results: Results) -> EventFindings:
         **dict.fromkeys(("y", "y_fitted", "Ax"), pa.float64()),
         "used": pa.bool_(),
         "reason": pa.string(),
+        **dict.fromkeys(by_camp, pa.float64()),
     }
     table = pa.Table.from_pylist(rows, pa.schema(schema))
-    pairs = list(zip(results.events, results.study.events, strict=True))
-    scored = sum(event["y"] is not None and written.y is None for event, written in pairs)
-    given = sum(event["used"] and written.y is not None for event, written in pairs)
+    polled = [event.y is not None for event in results.study.events]
+    scored = sum(set(y.values()) != {None} and not is_polled for y, is_polled in zip(ys, polled, strict=True))
+    given = sum(event["used"] and is_polled for event, is_polled in zip(results.events, polled, strict=True))
     return EventFindings(table, pearson_r(floats(table["y"]), floats(table["Ax"])), scored, given)
 
 
@@ -134,15 +135,12 @@ def _main_span(minute: Integers, volume: Integers) -> Mask:
     return np.asarray((minute >= first - margin) & (minute <= last + margin))
 
 
-def _daily_levels(results: Results, table: pa.Table) -> DailyLevels | None:
-    share, polarisation = floats(table["left_share"]), floats(table["polarisation"])
+def _during_and_outside_events(results: Results, table: pa.Table) -> tuple[float, float] | None:
+    polarisation = floats(table["polarisation"])
     known = np.isfinite(polarisation)
-    if known.sum() < 2:
-        return None
     days, during = table["start"].to_numpy(), np.zeros(len(table), dtype=bool)
     for event in results.events:
         start, stop = (np.datetime64(_on_the_clock(event[end], results.study.timezone)) for end in ("start", "stop"))
         during |= (days + 1 > start) & (days < stop)
     inside, outside = polarisation[known & during], polarisation[known & ~during]
-    means = (inside.mean(), outside.mean()) if len(inside) and len(outside) else None
-    return DailyLevels((np.nanmin(share), np.nanmax(share)), (np.nanmin(polarisation), np.nanmax(polarisation)), means)
+    return (inside.mean(), outside.mean()) if len(inside) and len(outside) else None

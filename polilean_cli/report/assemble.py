@@ -12,6 +12,7 @@ from scipy import sparse
 from polilean_cli.analysis.robustness import Refits
 from polilean_cli.diagnostics import Counts
 from polilean_cli.pipeline.workers import Resources
+from polilean_cli.report.camps import camps_section
 from polilean_cli.report.canvas import Chart, cut_font, save_chart
 from polilean_cli.report.events import events_section
 from polilean_cli.report.groups import groups_section
@@ -31,6 +32,7 @@ Drawings = dict[str, dict[str, str]]
 Painter = Callable[[Chart], dict[str, str]]
 # In the page's order. The section on robustness comes from refits, which run while the others are drawn.
 SECTIONS = (
+    camps_section,
     spectrum_section,
     sources_section,
     users_section,
@@ -48,11 +50,13 @@ SECTIONS = (
 
 def draft_report(report: ReportInputs) -> Page:
     """The page without its drawings."""
-    studied, sides = report.manifests["events"].counts, report.sides
+    studied, camps = report.manifests["events"].counts, report.camps
     sizes = [count(int(size), kind) for kind in ("tweet", "link") if (size := studied.get(f"{kind}s_kept"))]
-    subtitle = f"Leaning between {sides.left} and {sides.right}, from {' and '.join(sizes)}"
+    names = [camps.names[camp] for camp in camps.own]
+    among = f"between {' and '.join(names)}" if len(names) == 2 else f"among {len(names)} camps"
+    subtitle = f"Leaning {among}, from {' and '.join(sizes)}"
     sections = [section(report) for section in SECTIONS]
-    return Page(report.study_name or "Political leaning", subtitle, sides, sections, report.findings.sources, {})
+    return Page(report.study_name or "Political leaning", subtitle, camps, sections, report.findings.sources, {})
 
 
 def write_report(
@@ -62,14 +66,14 @@ def write_report(
     figures, tables, sources = folder / "figures", folder / "tables", page.sources.select(SOURCE_COLUMNS)
     figures.mkdir()
     tables.mkdir()
-    paint = partial(save_chart, sides=page.sides, font=cut_font(resources.scratch / "font.ttf"), folder=figures)
+    paint = partial(save_chart, camps=page.camps, font=cut_font(resources.scratch / "font.ttf"), folder=figures)
     charts = sorted((chart for section in page.sections for chart in section.charts), key=lambda chart: not chart.wide)
     refitting = [partial(_make_and_draw, make, paint) for make in refit_sections(refits)]
     drawing = {chart.name: partial(paint, chart) for chart in charts}
     # The longest tasks go first, so that the workers finish together.
     tasks: list[Callable[[], Any]] = [
         *refitting,
-        partial(write_graph, sources, pairs, folder / "sources.gexf"),
+        partial(write_graph, page.sources, page.camps, pairs, folder / "sources.gexf"),
         *drawing.values(),
     ]
     done = dict(resources.workers.map(operator.call, tasks, "figures", unit="figure"))

@@ -5,6 +5,7 @@ Margins are fixed, in inches: matplotlib's layout engines draw a figure twice mo
 
 import io
 import itertools
+import math
 import re
 import threading
 import warnings
@@ -12,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -21,12 +22,17 @@ from fontTools import subset
 from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.patches import Patch
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from polilean_cli.analysis.results import Scale
 from polilean_cli.arrays import Floats
+from polilean_cli.report.palette import FAINT, INK, MUTED, Camps
 from polilean_cli.tables.arrow import write_csv
 from polilean_cli.tables.values import printable
 
@@ -36,14 +42,6 @@ _FAMILIES = [_SUBSET_FONT, "sans-serif"]
 _LETTERS = "".join(map(chr, range(0x20, 0x7F))) + "−←→…’"
 # By their ids in the font's name table: family, style and PostScript name.
 _FONT_NAMES = {1: _SUBSET_FONT, 2: "Regular", 6: _SUBSET_FONT.replace(" ", "")}
-# Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
-LEFT = "#0072b2"
-RIGHT = "#d55e00"
-BLOC = "#009e73"
-EVENT = "#f9f1c7"
-INK = "#1f2328"
-MUTED = "#6a717a"
-FAINT = "#e3e6ea"
 # One and two columns of a journal's page. At one column, the text is also readable on a phone.
 _NARROW, _WIDE = 3.5, 7.2
 _NARROWEST_POLARISATION = 0.1
@@ -89,13 +87,6 @@ COMPACT = FuncFormatter(
 )
 
 
-class Sides(NamedTuple):
-    """The camps' own names."""
-
-    left: str
-    right: str
-
-
 @dataclass(frozen=True)
 class Chart:
     """Saved as figures/<name>.svg and .pdf. It is drawn from `numbers`, which are saved as <name>.csv."""
@@ -113,7 +104,7 @@ class Chart:
 class Canvas:
     figure: Figure
     width: float
-    sides: Sides
+    camps: Camps
 
     @property
     def is_wide(self) -> bool:
@@ -139,21 +130,68 @@ class Canvas:
         axes.set_title("", y=1)
         return axes
 
-    def score_axis(self, axes: Axes, limit: float, title: str = "Score") -> None:
-        """Make x run from one camp to the other."""
-        axes.set_xlim(-limit, limit)
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], symmetric=True))
-        axes.xaxis.set_major_formatter(PLAIN)
-        axes.axvline(0, color=MUTED, linewidth=0.5, zorder=0)
-        self.name_ends(axes, title)
+    def rows(self, names: Sequence[str], top: float = 0.1) -> Axes:
+        """Axes with a named row at each of 0, 1, ..., from the top down."""
+        names = [fitted(name, 1.1) for name in names]
+        (axes,) = self.panels(max(1.2, 0.2 * len(names)), left=max(map(text_width, names)) + 0.15, top=top)
+        axes.set_yticks(range(len(names)), names)
+        axes.set_ylim(len(names) - 0.5, -0.5)
+        return axes
 
-    def name_ends(self, axes: Axes, title: str, drop: float = 0.26) -> None:
+    def legend_height(self, camps: Sequence[str]) -> float:
+        """The room that `legend` needs at the top of the figure."""
+        return 0.12 + 1.25 * LINE * math.ceil(len(camps) / self._legend_columns(camps))
+
+    def legend(self, axes: Axes, camps: Sequence[str]) -> None:
+        """These camps' colours and names, across the top of the figure."""
+        columns = self._legend_columns(camps)
+        names = [fitted(self.camps.names[camp], self.width / columns - 0.42) for camp in camps]
+        marks = [Patch(facecolor=self.camps.colours[camp]) for camp in camps]
+        axes.figure.legend(marks, names, loc="upper center", ncols=columns)
+
+    def _legend_columns(self, camps: Sequence[str]) -> int:
+        widest = min(max(text_width(printable(self.camps.names[camp])) for camp in camps), 1.2)
+        return min(len(camps), int(self.width / (widest + 0.43)))
+
+    def stack_shares(self, axes: Axes, numbers: pa.Table, places: Floats, across: bool = False) -> None:
+        """For each row, a bar divided as its columns <camp>_share are."""
+        starts, shapes, colours = np.zeros(len(numbers)), [], []
+        for camp in self.camps.names:
+            stops = starts + np.nan_to_num(values_of(numbers, f"{camp}_share"))
+            corners = np.array([[places - 0.4, places - 0.4, places + 0.4, places + 0.4], [starts, stops, stops, starts]])
+            shapes += list(corners[:: -1 if across else 1].T)
+            colours += [self.camps.colours[camp]] * len(numbers)
+            starts = stops
+        axes.add_collection(PolyCollection(shapes, facecolors=colours, linewidths=0))
+        axes.set(**{"xlim" if across else "ylim": (0, 1), "xticks" if across else "yticks": [0, 0.5, 1]})
+        (axes.xaxis if across else axes.yaxis).set_major_formatter(PERCENT)
+
+    @property
+    def scale(self) -> Scale:
+        """For the figures that are drawn only where there are scores."""
+        assert self.camps.scale is not None
+        return self.camps.scale
+
+    def score_limits(self, *scores: Floats) -> tuple[float, float]:
+        """The ends of an axis that holds these scores and every camp."""
+        half = 1.06 * self.scale.reach(*scores)
+        return self.scale.middle - half, self.scale.middle + half
+
+    def score_axis(self, axes: Axes, limits: tuple[float, float], title: str = "Score") -> None:
+        """Make x run from one outermost camp to the other."""
+        axes.set_xlim(limits)
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_formatter(PLAIN)
+        axes.axvline(self.scale.middle, color=MUTED, linewidth=0.5, zorder=0)
         width, height = size_of(axes)
         room = (width - text_width(title)) / 2 - 0.22
-        place: dict[str, Any] = {"y": -drop / height, "va": "top", "transform": axes.transAxes}
-        axes.text(0, s=f"← {fitted(self.sides.left, room)}", color=LEFT, **place)
+        place: dict[str, Any] = {"y": -0.26 / height, "va": "top", "transform": axes.transAxes}
         axes.text(0.5, s=title, ha="center", **place)
-        axes.text(1, s=f"{fitted(self.sides.right, room)} →", color=RIGHT, ha="right", **place)
+        for x, camp, shape in zip((0, 1), self.scale.ends, ("← {}", "{} →"), strict=True):
+            colour = self.camps.colours[camp]
+            is_pale = np.dot(to_rgb(colour), (0.3, 0.6, 0.1)) > 0.55
+            name = shape.format(fitted(self.camps.names[camp], room))
+            axes.text(x, s=name, color=INK if is_pale else colour, ha="right" if x else "left", **place)
 
 
 def legend_above(axes: Axes, entries: Sequence[tuple[Artist, str]], lift: float = 0.02, room: float = 0) -> None:
@@ -221,12 +259,7 @@ def values_of(table: pa.Table, column: str) -> Floats:
     return np.array(table[column].to_pylist(), dtype=np.float64)
 
 
-def axis_limit(*scores: Floats) -> float:
-    """Half the length of a score axis that holds these scores and both anchors."""
-    return 1.06 * float(np.nanmax(np.abs(np.concatenate([[1.0], *scores]))))
-
-
-def save_chart(chart: Chart, sides: Sides, font: Path, folder: Path) -> dict[str, str]:
+def save_chart(chart: Chart, camps: Camps, font: Path, folder: Path) -> dict[str, str]:
     """Write the chart's three files. Returns SVG for the page, under the class of screen that it suits."""
     write_csv(chart.numbers, folder / f"{chart.name}.csv")
     with _drawing, _installed(font), matplotlib.rc_context(), warnings.catch_warnings():
@@ -234,19 +267,19 @@ def save_chart(chart: Chart, sides: Sides, font: Path, folder: Path) -> dict[str
         matplotlib.rcParams.update(_STYLE | {"svg.hashsalt": chart.name})
         # SVG keeps such text, and the browser finds a font for it.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = _draw(chart, sides, _WIDE if chart.wide else _NARROW)
+        figure = _draw(chart, camps, _WIDE if chart.wide else _NARROW)
         figure.savefig(folder / f"{chart.name}.pdf", metadata={"CreationDate": None})
         svg = _svg(figure)
         (folder / f"{chart.name}.svg").write_text(svg, encoding="utf-8")
         if not chart.wide:
             return {"any": _inline(svg)}
         matplotlib.rcParams["svg.hashsalt"] = f"{chart.name}-narrow"
-        return {"desk": _inline(svg), "phone": _inline(_svg(_draw(chart, sides, _NARROW)))}
+        return {"desk": _inline(svg), "phone": _inline(_svg(_draw(chart, camps, _NARROW)))}
 
 
-def _draw(chart: Chart, sides: Sides, width: float) -> Figure:
+def _draw(chart: Chart, camps: Camps, width: float) -> Figure:
     figure = Figure()
-    chart.draw(Canvas(figure, width, sides), chart.numbers)
+    chart.draw(Canvas(figure, width, camps), chart.numbers)
     return figure
 
 
@@ -259,10 +292,6 @@ def _svg(figure: Figure) -> str:
 def _inline(svg: str) -> str:
     """Without the XML prologue, and the groups' ids, which every figure numbers alike."""
     return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
-
-
-def side_colour(score: float | None) -> str:
-    return MUTED if not score else LEFT if score < 0 else RIGHT
 
 
 def cut_font(file: Path) -> Path:

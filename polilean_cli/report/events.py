@@ -7,8 +7,10 @@ import numpy as np
 import pyarrow as pa
 from matplotlib.ticker import MaxNLocator
 
+from polilean_cli.analysis.results import Scale
 from polilean_cli.privacy import MIN_GROUP, Scope
-from polilean_cli.report.canvas import INK, MUTED, PLAIN, Canvas, Chart, label_points, values_of
+from polilean_cli.report.canvas import PLAIN, Canvas, Chart, label_points, values_of
+from polilean_cli.report.palette import INK, MUTED
 from polilean_cli.report.parts import Listing, ReportInputs, Section
 from polilean_cli.report.words import count, date_range, signed
 from polilean_cli.tables.arrow import floats
@@ -22,15 +24,20 @@ def events_section(report: ReportInputs) -> Section:
         )
         return section
     numbers = _numbers(report)
-    if report.findings.fit["events_used"]:
-        section.findings.append(_influence(report.findings.fit))
+    fit, poles = report.findings.fit, report.findings.poles
+    if not fit["events_used"]:
+        section.paragraphs.append(f"The mood of the events (y) played no part in the fit: {fit['events_reason']}.")
     else:
-        section.findings.append("The mood of the events (y) played no part in the scores.")
-        section.missing.append(f"The events did not enter the fit: {report.findings.fit['events_reason']}.")
+        section.paragraphs.append(_influence(fit, poles))
+    if poles is None:
+        section.listings.append(_by_camp(report, numbers))
+        section.missing.append(f"Tweets against retweets needs {report.needs_poles}")
+        return section
+    low, high = (report.camps.names[camp] for camp in poles.ends)
     section.paragraphs.append(
         "The method expects people to write as they retweet. For each event, y is the mean leaning of what its "
         "population wrote, unless the study gives it, and Ax the mean score of the sources that they retweeted. Both "
-        f"are negative for {report.sides.left} and positive for {report.sides.right}."
+        f"are lower for {low} and higher for {high}."
     )
     rows: list[list[object]] = [
         [f"{row['event']}\u00a0{row['name']}", _dates(row), row["population"], _shown(row["y"]), _shown(row["Ax"])]
@@ -62,13 +69,26 @@ def _numbers(report: ReportInputs) -> pa.Table:
     return table
 
 
-def _influence(fit: dict[str, Any]) -> str:
-    moved = fit["events_moved"]
+def _influence(fit: dict[str, Any], poles: Scale | None) -> str:
+    mood, moved = f"The mood (y) of {count(fit['events_used'], 'event')}", fit["events_moved"]
+    if poles is None:
+        return f"{mood} entered the fit."
     return (
-        f"The mood (y) of {count(fit['events_used'], 'event')} moved the sources’ scores by "
-        f"{moved['mean']:.2g} on average and {moved['max']:.2g} at most, and changed the side of "
+        f"{mood} moved the sources’ scores by {moved['mean'] * poles.unit:.2g} on average and "
+        f"{moved['max'] * poles.unit:.2g} at most, and changed the side of "
         f"{count(moved['changed_side'], 'source') if moved['changed_side'] else 'none'}."
     )
+
+
+def _by_camp(report: ReportInputs, numbers: pa.Table) -> Listing:
+    rows: list[list[object]] = []
+    for row in numbers.to_pylist():
+        ranked = sorted((row[f"y_{camp}"], camp) for camp in report.camps.own if row[f"y_{camp}"] is not None)
+        ends = [f"{report.camps.names[camp]} {signed(y, 3)}" for y, camp in ranked]
+        best, worst = (ends[-1], ends[0]) if len(ends) > 1 else (None, None)
+        rows.append([f"{row['event']}\u00a0{row['name']}", _dates(row), row["population"], best, worst])
+    caption = f"A camp’s y is how far the event’s tweets favoured it over the others. {_left_out(report, numbers)}"
+    return Listing("The events", ["Event", "When", "Users", "Highest y", "Lowest y"], rows, caption, "events", numbers)
 
 
 def _left_out(report: ReportInputs, numbers: pa.Table) -> str:
@@ -101,11 +121,12 @@ def _draw_events(canvas: Canvas, numbers: pa.Table) -> None:
     points = points[drawn := np.isfinite(points).all(axis=1)]
     axes.plot(*points.T, "o", color=INK, markersize=4)
     axes.set(xlabel="Ax: leaning of what was retweeted", ylabel="y: leaning of what was written")
-    for axis, line in ((axes.xaxis, axes.axvline), (axes.yaxis, axes.axhline)):
+    origin = (canvas.scale.middle, 0)
+    for axis, line, at in zip((axes.xaxis, axes.yaxis), (axes.axvline, axes.axhline), origin, strict=True):
         axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3))
         axis.set_major_formatter(PLAIN)
-        line(0, color=MUTED, linewidth=0.5)
-    low, high = np.minimum(points.min(axis=0), 0), np.maximum(points.max(axis=0), 0)
+        line(at, color=MUTED, linewidth=0.5)
+    low, high = np.minimum(points.min(axis=0), origin), np.maximum(points.max(axis=0), origin)
     margin = np.maximum(0.12 * (high - low), 0.01)
     axes.set(xlim=(low[0] - margin[0], high[0] + margin[0]), ylim=(low[1] - margin[1], high[1] + margin[1]))
     label_points(axes, points, [f"{event:g}" for event in values_of(numbers, "event")[drawn]])

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import LogLocator, NullLocator
 
@@ -12,24 +13,18 @@ from polilean_cli.analysis.sources import MIN_TO_CORRELATE
 from polilean_cli.privacy import MIN_GROUP, Scope
 from polilean_cli.report.canvas import (
     COMPACT,
-    FAINT,
-    INK,
-    LEFT,
     LINE,
     PLAIN,
-    RIGHT,
     Canvas,
     Chart,
-    axis_limit,
     fitted,
-    legend_above,
     text_width,
     values_of,
 )
+from polilean_cli.report.palette import FAINT, INK
 from polilean_cli.report.parts import ReportInputs, Section
 from polilean_cli.report.words import count, listed, signed
 
-MAX_POINTS = 1500
 MAX_GROUPS = 60
 
 
@@ -44,7 +39,7 @@ def groups_section(report: ReportInputs) -> Section:
         section.charts.append(_chart(report, grouping, {chart.name for chart in section.charts}))
     if too_fine := report.redactor.texts(groups.too_fine, Scope.SOURCES):
         section.missing.append(
-            f"Leaning by {listed(too_fine)} needs a value that at least {MIN_GROUP} scored accounts share."
+            f"Leaning by {listed(too_fine)} needs a value that at least {MIN_GROUP} placed accounts share."
         )
     if others := report.redactor.texts(groups.others, Scope.SOURCES):
         section.missing.append(f"For leaning by {listed(others)}, name the columns in `report.group_by`.")
@@ -52,41 +47,54 @@ def groups_section(report: ReportInputs) -> Section:
 
 
 def _add_popularity(section: Section, report: ReportInputs) -> None:
+    if report.findings.poles is None:
+        section.missing.append(f"Leaning against popularity needs {report.needs_poles}")
+        return
     if (popularity := report.findings.popularity) is None:
-        section.missing.append(f"Leaning against popularity needs {MIN_TO_CORRELATE} sources that differ in both.")
+        section.missing.append(
+            f"Leaning against popularity needs {MIN_TO_CORRELATE} sources that differ in both, and {MIN_GROUP} of one "
+            "camp that are about equally popular."
+        )
         return
     numbers, (r, low, high) = popularity.table, popularity.r
-    left_out = "Anchors and other blocs" if report.findings.fit["blocs"] else "Anchors"
     tendency = (
         "tend to lie further from" if low > 0 else "tend to lie nearer" if high < 0 else "are not clearly further from"
     )
     caption = (
-        f"More popular sources {tendency} zero than others. Pearson’s r "
-        f"between the logarithm of {report.link}s and the distance from zero is {signed(r)} (95% interval "
-        f"{signed(low)} to {signed(high)}). {left_out} are left out."
+        f"More popular sources {tendency} the middle than others. Pearson’s r between the logarithm of {report.link}s "
+        f"and the distance from the middle is {signed(r)} (95% interval {signed(low)} to {signed(high)}). Each point "
+        f"is the mean of at least {MIN_GROUP} sources of one camp, anchors aside, with its 95% interval."
     )
-    if len(numbers) > MAX_POINTS:
-        caption += " An even sample of the sources is drawn."
     section.charts.append(Chart("popularity", "Leaning against popularity", caption, numbers, _draw_popularity))
 
 
 def _chart(report: ReportInputs, grouping: Grouping, taken: set[str]) -> Chart:
     (title,), names = report.redactor.texts([grouping.column], Scope.SOURCES), grouping.table["group"].to_pylist()
-    if grouping.column == "side":
-        names = [report.sides._asdict().get(name, name) for name in names]
+    if grouping.column in ("side", "camp"):
+        names = [report.camps.names.get(name, name) for name in names]
     else:
         names = report.redactor.texts(names, Scope.SOURCES)
-    caption = (
-        f"Scores of {count(grouping.accounts, grouping.noun)}, by the column “{title}” of the labels file. "
-        "Each histogram has its own height, and a dot at its mean."
-    )
+    accounts, column = count(grouping.accounts, grouping.noun), f"by the column “{title}” of the labels file"
+    caption, draw = f"The camps of {accounts}, {column}. The CSV has the shares’ intervals.", _draw_shares
+    if report.findings.scale:
+        caption, draw = f"Scores of {accounts} in the camps, {column}. ", _draw_groups
+        caption += "Each histogram has its own height, and a dot at its mean. A bar has its commonest camp’s colour."
     if grouping.groups > MAX_GROUPS:
         caption += f" The {MAX_GROUPS} largest of {grouping.groups:,} groups are drawn."
     name = "by_" + re.sub(r"[^a-z0-9]+", "_", title.lower())[:40].strip("_")
     while name in taken:
         name += "_"
-    heading = f"By labelled {title}" if title in ("side", "score") else f"By {title.replace('_', ' ')}"
-    return Chart(name, heading, caption, grouping.table.set_column(0, "group", pa.array(names)), _draw_groups)
+    heading = f"By labelled {title}" if title in ("side", "score", "camp") else f"By {title.replace('_', ' ')}"
+    return Chart(name, heading, caption, grouping.table.set_column(0, "group", pa.array(names)), draw)
+
+
+def _draw_shares(canvas: Canvas, numbers: pa.Table) -> None:
+    numbers = numbers.take(np.sort(np.argsort(-values_of(numbers, "accounts"), kind="stable")[:MAX_GROUPS]))
+    names = [f"{fitted(row['group'], 0.7)} ({row['accounts']:,})" for row in numbers.to_pylist()]
+    axes = canvas.rows(names, top=canvas.legend_height(list(canvas.camps.names)))
+    canvas.legend(axes, list(canvas.camps.names))
+    canvas.stack_shares(axes, numbers, np.arange(len(numbers), dtype=float), across=True)
+    axes.set(xlabel="Share in each camp", xlim=(0, 1.02))
 
 
 def _draw_groups(canvas: Canvas, numbers: pa.Table) -> None:
@@ -102,31 +110,33 @@ def _draw_groups(canvas: Canvas, numbers: pa.Table) -> None:
     rows, bins = np.nonzero(counts)
     corners = [(low[bins], 0), (low[bins], 1), (high[bins], 1), (high[bins], 0)]
     bars = np.stack([np.column_stack([x, floors[rows] + up * tops[rows, bins]]) for x, up in corners], axis=1)
-    axes.add_collection(PolyCollection(list(bars), facecolors=np.where(low[bins] < 0, LEFT, RIGHT), linewidths=0))
-    limit = axis_limit(high)
-    axes.hlines(floors, -limit, limit, colors=FAINT, linewidth=0.6, zorder=0)
+    camps = numbers["camp"].take(drawn[rows] * len(low) + bins).to_pylist()
+    colours = [canvas.camps.colours[camp] for camp in camps]
+    axes.add_collection(PolyCollection(list(bars), facecolors=colours, linewidths=0))
+    limits = canvas.score_limits(high)
+    axes.hlines(floors, *limits, colors=FAINT, linewidth=0.6, zorder=0)
     axes.plot(values_of(each, "mean"), floors, "o", color="white", markeredgecolor=INK, markeredgewidth=0.8)
     for floor, name in zip(floors, names, strict=True):
         axes.text(-0.02, floor + 0.3, name, ha="right", va="center", transform=axes.get_yaxis_transform())
     axes.set(ylim=(floors[-1] - 0.1 / height, 0.9), yticks=[])
     axes.spines["left"].set_visible(False)
-    canvas.score_axis(axes, limit, title="")
+    canvas.score_axis(axes, limits, title="")
 
 
 def _draw_popularity(canvas: Canvas, numbers: pa.Table) -> None:
-    (axes,) = canvas.panels(1.9)
-    retweets, score = values_of(numbers, "retweets"), values_of(numbers, "score")
-    shown = np.arange(len(score)) % -(-len(score) // MAX_POINTS) == 0
-    entries = []
-    for side, colour, marker, name in zip((score < 0, score > 0), (LEFT, RIGHT), "o^", canvas.sides, strict=True):
-        points = retweets[side & shown], abs(score[side & shown])
-        (mark,) = axes.plot(*points, marker, color=colour, alpha=0.55, markersize=3, markeredgewidth=0)
-        entries.append((mark, name))
-    legend_above(axes, entries)
+    (axes,) = canvas.panels(1.9, top=canvas.legend_height(canvas.camps.own))
+    canvas.legend(axes, canvas.camps.own)
+    for camp, marker, shift in zip(canvas.camps.own, "o^", (1.35, 1.48), strict=True):
+        own, colour = numbers.filter(pc.field("camp") == camp), canvas.camps.colours[camp]
+        retweets = values_of(own, "retweets_from") * shift
+        axes.plot(retweets, values_of(own, "distance"), f"{marker}-", color=colour)
+        axes.vlines(retweets, values_of(own, "low"), values_of(own, "high"), color=colour, linewidth=0.8)
+    fewest, most = values_of(numbers, "retweets_from").min(), values_of(numbers, "retweets_below").max()
     axes.set_xscale("log")
-    axes.set(xlabel="Times retweeted", ylabel="Distance from zero", ylim=(0, axis_limit(score)))
-    axes.set_xlim(retweets.min() / 1.3, max(retweets.max() * 1.3, retweets.min() * 10))
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if retweets.max() < 500 * retweets.min() else (1,)))
+    axes.set(xlabel="Times retweeted", ylabel="Distance from the middle", ylim=(0, 1.06 * canvas.scale.unit))
+    axes.set_ylim(top=max(axes.get_ylim()[1], 1.06 * values_of(numbers, "distance").max()))
+    axes.set_xlim(fewest, max(most, fewest * 10))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if most < 500 * fewest else (1,)))
     axes.xaxis.set_major_formatter(COMPACT)
     axes.xaxis.set_minor_locator(NullLocator())
     axes.yaxis.set_major_formatter(PLAIN)

@@ -9,7 +9,8 @@ import pyarrow as pa
 from polilean_cli.analysis.findings import Findings
 from polilean_cli.pipeline.manifest import Manifest
 from polilean_cli.privacy import WITHHELD, Redactor, Scope
-from polilean_cli.report.canvas import Chart, Sides
+from polilean_cli.report.canvas import Chart
+from polilean_cli.report.palette import Camps
 from polilean_cli.study.settings import Study
 
 
@@ -62,10 +63,17 @@ class ReportInputs:
     files: list[dict[str, Any]]
 
     @cached_property
-    def sides(self) -> Sides:
-        camps = self.study.camps
-        left, right = self.redactor.texts([camps["left"].name or "Left", camps["right"].name or "Right"], Scope.NONE)
-        return Sides("Left" if left == WITHHELD else left, "Right" if right == WITHHELD else right)
+    def camps(self) -> Camps:
+        redacted = self.redactor.texts(list(self.study.camp_names.values()), Scope.NONE)
+        names = [f"Camp {number}" if WITHHELD in name else name for number, name in enumerate(redacted, 1)]
+        return Camps.of(self.study, names, self.findings.scale)
+
+    @property
+    def needs_poles(self) -> str:
+        """Why one of the paper's analyses is left out, where the scores do not run between two camps."""
+        if len(self.study.camps) > 2:
+            return f"a scale between two camps, and this study has {len(self.study.camps)}."
+        return "a scale between the two camps. Give each a `position`."
 
     @cached_property
     def event_names(self) -> list[str]:

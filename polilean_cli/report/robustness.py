@@ -14,11 +14,8 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from polilean_cli.analysis.robustness import Refits
 from polilean_cli.arrays import Floats
 from polilean_cli.report.canvas import (
-    BLOC,
     COMPACT,
-    INK,
     MARGIN,
-    MUTED,
     PERCENT,
     PLAIN,
     Canvas,
@@ -26,6 +23,7 @@ from polilean_cli.report.canvas import (
     legend_above,
     values_of,
 )
+from polilean_cli.report.palette import GREEN, INK, MUTED
 from polilean_cli.report.parts import ReportInputs, Section
 from polilean_cli.report.words import count, listed, number, percent
 
@@ -40,6 +38,8 @@ def robustness_section(report: ReportInputs) -> Section:
         section.missing.append(
             "Stability and sensitivity need scores fitted in this run, and `sources.fixed` takes them from another."
         )
+    elif report.findings.poles is None:
+        section.missing.append(f"Stability and sensitivity need {report.needs_poles}")
     elif len(report.event_names) < 2:
         section.missing.append("Stability as events are added needs at least two `events`.")
     return section
@@ -85,7 +85,7 @@ def _sensitivity(refits: Refits) -> Section:
         return section
     caption = (
         f"The {refits.noun}, refitted with one setting varied at a time. A dotted line marks the run’s own value. "
-        "Both sides’ alphas are multiplied alike, and the left one is shown."
+        "Changes are on a scale from −1 to 1. Both camps’ alphas are multiplied alike, and the first is shown."
     )
     section.charts.append(Chart("sensitivity", "Sensitivity", caption, numbers, _draw_sensitivity, wide=True))
     section.findings.append(_sensitivity_finding(rows, refits.noun))
@@ -161,7 +161,7 @@ def _setting_axis(axes: Axes, values: Floats, as_run: Floats) -> None:
 
 
 def _plot_agreement(axes: Axes, along: Floats, numbers: pa.Table) -> list[tuple[Artist, str]]:
-    lines = [("same_side", "Keep their side", "o-", INK), ("accuracy", "Match their label", "s--", BLOC)]
+    lines = [("same_side", "Keep their side", "o-", INK), ("accuracy", "Match their label", "s--", GREEN)]
     axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
     axes.yaxis.set_major_formatter(PERCENT)
     axes.grid(axis="y")

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from typing import Any
 
 import pyarrow as pa
 
@@ -10,7 +9,8 @@ from polilean_cli.report.parts import Listing, ReportInputs, Section
 from polilean_cli.report.words import count, signed
 from polilean_cli.text.lexicon import YEAR
 
-_SHOWN_A_SIDE = 5
+_SHOWN_A_CELL = 5
+_MAX_UNFOLDED = 15
 
 
 def terms_section(report: ReportInputs) -> Section:
@@ -18,14 +18,10 @@ def terms_section(report: ReportInputs) -> Section:
     least = report.study.report.hashtag_sources
     hashtags, withheld = _safe(report, report.findings.hashtags, "hashtag")
     if len(hashtags):
-        caption = (
-            f"A hashtag’s score is the mean score of the sources that used it, if at least {least:,} did.{withheld}"
-        )
-        rows = _rows(report, hashtags, "hashtag", "score", digits=2)
-        section.listings.append(_listing(report, "The most partisan hashtags", rows, caption, "hashtags", hashtags))
+        section.listings.append(_hashtags(report, hashtags, withheld))
     else:
         section.missing.append(
-            f"Hashtags need the text of tweets, and a hashtag that {count(least, 'source')} used"
+            f"Hashtags need the text of tweets, and a hashtag that {count(least, 'source')}, mostly of one camp, used"
             f"{' in one event' if report.event_names else ''}. The threshold is `report.hashtag_sources`."
         )
     words, withheld = _safe(report, report.findings.words, "word")
@@ -39,8 +35,10 @@ def terms_section(report: ReportInputs) -> Section:
         if is_political and (year := next((word for word in shown if re.match(YEAR, word)), None)):
             shown = [f"#Name{word}" if re.match(YEAR, word) else word for word in shown]
             caption += f" #Name{year} is the word {year} after a camp’s name: a slogan, which counts as support."
-        rows = _rows(report, words.set_column(1, "word", pa.array(shown)), "word", "contribution", digits=3)
-        section.listings.append(_listing(report, "The words that drove y", rows, caption, "words", words))
+        terms = [(word, signed(value, 3)) for word, value in zip(shown, words["contribution"].to_pylist(), strict=True)]
+        columns, rows = _arranged(report, words, terms, ["For", "Against"])
+        listing = Listing("The words that drove y", columns, rows, caption, "words", words, len(rows) > _MAX_UNFOLDED)
+        section.listings.append(listing)
     else:
         section.missing.append(
             "The words that drove y need events, and tweets in them that hold the camps’ `keywords`."
@@ -55,15 +53,32 @@ def _safe(report: ReportInputs, table: pa.Table, term: str) -> tuple[pa.Table, s
     return table.filter(pa.array(safe, pa.bool_())), sentence
 
 
-def _rows(report: ReportInputs, table: pa.Table, term: str, value: str, digits: int) -> list[list[Any]]:
-    cells: dict[int, tuple[list[tuple[str, str]], ...]] = defaultdict(lambda: ([], []))
-    for row in table.to_pylist():
-        cells[row["event"]][row[value] > 0].append((row[term], signed(row[value], digits)))
-    names = [f"{event}\u00a0{name}" for event, name in enumerate(report.event_names, 1)] or ["The whole period"]
-    return [[names[event - 1], *(side[:_SHOWN_A_SIDE] for side in sides)] for event, sides in cells.items()]
+def _hashtags(report: ReportInputs, table: pa.Table, withheld: str) -> Listing:
+    if report.findings.poles:
+        beside, terms = "their mean score", [(row["hashtag"], signed(row["score"])) for row in table.to_pylist()]
+    else:
+        beside = "how many of them are in that camp"
+        terms = [(row["hashtag"], f"{row['in_camp']:,} of {row['sources']:,}") for row in table.to_pylist()]
+    caption = (
+        f"A hashtag stands under the camp of most of the sources that used it, if at least "
+        f"{report.study.report.hashtag_sources:,} did. Beside it is {beside}.{withheld}"
+    )
+    columns, rows = _arranged(report, table, terms, ["Hashtags"])
+    return Listing("The most partisan hashtags", columns, rows, caption, "hashtags", table, len(rows) > _MAX_UNFOLDED)
 
 
-def _listing(
-    report: ReportInputs, title: str, rows: list[list[Any]], caption: str, name: str, table: pa.Table
-) -> Listing:
-    return Listing(title, ["Event", *(f"Towards {side}" for side in report.sides)], rows, caption, name, table)
+def _arranged(
+    report: ReportInputs, table: pa.Table, terms: list[tuple[str, str]], headings: list[str]
+) -> tuple[list[str], list[list[object]]]:
+    """Columns and rows. Two camps take a column each. More take a row each, under the `headings`."""
+    camps, names = report.camps.own, report.camps.names
+    events = [f"{event}\u00a0{name}" for event, name in enumerate(report.event_names, 1)] or ["The whole period"]
+    if len(camps) == 2:
+        headings = [f"Towards {names[camp]}" for camp in camps]
+    cells: dict[str, list[list[tuple[str, str]]]] = defaultdict(lambda: [[] for _ in headings])
+    for row, term in zip(table.to_pylist(), terms, strict=True):
+        if len(camps) == 2:
+            cells[events[row["event"] - 1]][camps.index(row["camp"])].append(term)
+        else:
+            cells[f"{events[row['event'] - 1]}: {names[row['camp']]}"][row.get("contribution", 0) < 0].append(term)
+    return ["Event", *headings], [[title, *(cell[:_SHOWN_A_CELL] for cell in row)] for title, row in cells.items()]

@@ -1,4 +1,4 @@
-"""The section on volume, and on each side's share and polarisation, over time: Figures 6 and 15 of the paper."""
+"""The section on volume, and on each camp's share and polarisation, over time: Figures 6 and 15 of the paper."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -11,17 +11,12 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from polilean_cli.analysis.timeline import DAY, DailyLevels
+from polilean_cli.analysis.timeline import DAY
 from polilean_cli.arrays import Floats
 from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.report.canvas import (
     COMPACT,
-    EVENT,
-    INK,
-    LEFT,
-    MUTED,
     PERCENT,
-    RIGHT,
     Canvas,
     Chart,
     legend_above,
@@ -30,8 +25,10 @@ from polilean_cli.report.canvas import (
     text_width,
     values_of,
 )
+from polilean_cli.report.palette import EVENT, INK, MUTED
 from polilean_cli.report.parts import ReportInputs, Section
-from polilean_cli.report.words import count, date_range, day_ranges, percent
+from polilean_cli.report.words import count, date_range, day_ranges
+from polilean_cli.study.settings import OTHER
 
 _STEP_NAMES = {5: "five minutes", 15: "quarter hour", 60: "hour", DAY: "day"}
 _MAX_EVENTS_IN_CAPTION = 15
@@ -46,7 +43,7 @@ def timeline_section(report: ReportInputs) -> Section:
     series = report.findings.series
     if series is None:
         section.missing.append(
-            "Volume and polarisation over time need tweets, or an edge list with a `time` column, that span more "
+            "Volume and the camps’ shares over time need tweets, or an edge list with a `time` column, that span more "
             "than a few minutes."
         )
         return section
@@ -61,19 +58,17 @@ def timeline_section(report: ReportInputs) -> Section:
         Chart("volume", "Volume", caption, table.select(["start", "status", "volume"]), timeline.volume, wide=True)
     )
     _add_days_left_out(section, table)
-    if table["left_share"].null_count == len(table):
-        section.missing.append(
-            f"Polarisation over time needs {MIN_GROUP} scored users in one {each}. Lower `users.min_retweets`."
-        )
+    if table[f"{OTHER}_share"].null_count == len(table):
+        section.missing.append(f"The camps’ shares over time need {MIN_GROUP} placed users in one {each}.")
         return section
     caption = (
-        f"Each side’s share, and Eq. 12, among the scored users who were active in each {each}. Scores are fixed over "
-        f"the whole period: what changes is who takes part. A point needs {MIN_GROUP} users."
+        f"Each camp’s share of the users who were active in each {each}, with its 95% band. Each account’s camp is "
+        f"fixed over the whole period: what changes is who takes part. A point needs {MIN_GROUP} users."
     )
-    numbers = table.drop_columns("volume")
-    section.charts.append(Chart("polarisation", "Sides and polarisation", caption, numbers, timeline.skew, wide=True))
-    if series.daily:
-        section.findings.append(_daily_finding(report, series.daily))
+    if means := series.during_and_outside_events:
+        caption += f" Polarisation averages {means[0]:.2f} on event days and {means[1]:.2f} on others."
+    title = "Camps and polarisation" if report.findings.poles else "The camps over time"
+    section.charts.append(Chart("polarisation", title, caption, table.drop_columns("volume"), timeline.skew, wide=True))
     return section
 
 
@@ -98,19 +93,8 @@ def _add_days_left_out(section: Section, table: pa.Table) -> None:
         )
     if partial := days["partial"]:
         section.paragraphs.append(
-            f"The data covers only part of {day_ranges(partial)}, so polarisation is not given there."
+            f"The data covers only part of {day_ranges(partial)}, so no shares are given there."
         )
-
-
-def _daily_finding(report: ReportInputs, daily: DailyLevels) -> str:
-    shares = " to ".join(dict.fromkeys(map(percent, daily.left_share)))
-    levels = " to ".join(dict.fromkeys(f"{level:.2f}" for level in daily.polarisation))
-    finding = (
-        f"From day to day, {shares} of active users are closer to {report.sides.left}, and polarisation is {levels}."
-    )
-    if means := daily.during_and_outside_events:
-        finding += f" It averages {means[0]:.2f} on event days and {means[1]:.2f} on others."
-    return finding
 
 
 @dataclass(frozen=True)
@@ -130,26 +114,37 @@ class Timeline:
         axes.yaxis.set_major_formatter(COMPACT)
         axes.margins(y=0.12)
         axes.set_ylabel(self.unit.capitalize())
-        self._mark([axes], numbers, [])
+        self._mark([axes], numbers)
+        entries: list[tuple[Artist, str]] = [(Patch(color=EVENT), "Event")] if self.events else []
+        if "failed" in numbers["status"].to_pylist():
+            entries.append((Patch(**_HATCHED), "Failed"))
+        if entries:
+            legend_above(axes, entries, lift=0.16)
 
     def skew(self, canvas: Canvas, numbers: pa.Table) -> None:
-        shares, polarisation = canvas.panels(1.0, 1.0, top=0.42)
-        edges = self._edges(numbers)
-        middles, dot = (edges[:-1] + edges[1:]) / 2, len(numbers) <= _MAX_MARKERS
-        (left,) = shares.plot(middles, values_of(numbers, "left_share"), "o-" if dot else "-", color=LEFT, ms=2.8)
-        (right,) = shares.plot(middles, values_of(numbers, "right_share"), "^--" if dot else "--", color=RIGHT, ms=2.8)
-        shares.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1], ylabel="Users")
+        levels, edges = values_of(numbers, "polarisation"), self._edges(numbers)
+        camps = [camp for camp in canvas.camps.names if np.nanmax(values_of(numbers, f"{camp}_share")) > 0]
+        heights = (1.0, 1.0) if np.isfinite(levels).any() else (2.0,)
+        shares, *below = canvas.panels(*heights, top=canvas.legend_height(camps) + 0.15)
+        middles, style = (edges[:-1] + edges[1:]) / 2, "o-" if len(numbers) <= _MAX_MARKERS else "-"
+        for camp in camps:
+            share, low, high = (values_of(numbers, f"{camp}_{end}") for end in ("share", "low", "high"))
+            shares.fill_between(middles, low, high, color=canvas.camps.colours[camp], alpha=0.2, linewidth=0)
+            shares.plot(middles, share, style, color=canvas.camps.colours[camp], ms=2.4)
+        shares.set(ylim=(0, None), ylabel="Users")
         shares.yaxis.set_major_formatter(PERCENT)
-        polarisation.plot(middles, values_of(numbers, "polarisation"), "o-" if dot else "-", color=INK, ms=2.8)
-        polarisation_axis(polarisation, values_of(numbers, "polarisation"))
-        self._mark([shares, polarisation], numbers, [(left, canvas.sides.left), (right, canvas.sides.right)])
+        canvas.legend(shares, camps)
+        for axes in below:
+            axes.plot(middles, levels, style, color=INK, ms=2.8)
+            polarisation_axis(axes, levels)
+        self._mark([shares, *below], numbers)
 
     def _edges(self, numbers: pa.Table) -> Floats:
         starts = numbers["start"].to_pylist()
         return _on_axis([*starts, starts[-1] + self.step])
 
-    def _mark(self, panels: list[Axes], numbers: pa.Table, entries: list[tuple[Artist, str]]) -> None:
-        """Shade the events, hatch the failed days, and add the dates and the legend."""
+    def _mark(self, panels: list[Axes], numbers: pa.Table) -> None:
+        """Shade the events, hatch the failed days, and add the dates."""
         edges = self._edges(numbers)
         windows = np.clip(_on_axis([time for window in self.events for time in window]), edges[0], edges[-1])
         windows = windows.reshape(-1, 2)
@@ -162,12 +157,6 @@ class Timeline:
             if failed.any():
                 days = list(zip(edges[:-1][failed], np.diff(edges)[failed], strict=True))
                 axes.broken_barh(days, (0, 1), transform=across, **_HATCHED)
-        if not entries and self.events:
-            entries = [(Patch(color=EVENT), "Event")]
-        if failed.any():
-            entries = [*entries, (Patch(**_HATCHED), "Failed")]
-        if entries:
-            legend_above(panels[0], entries, lift=0.16)
         _number_events(panels[0], windows)
         self._date_axis(panels[-1], edges)
 

@@ -17,12 +17,8 @@ from polilean_cli.analysis.timme import TimmeFindings
 from polilean_cli.privacy import WITHHELD, Scope
 from polilean_cli.report.canvas import (
     COMPACT,
-    INK,
-    LEFT,
     LINE,
-    MUTED,
     PERCENT,
-    RIGHT,
     Canvas,
     Chart,
     fitted,
@@ -31,6 +27,7 @@ from polilean_cli.report.canvas import (
     text_width,
     values_of,
 )
+from polilean_cli.report.palette import INK, LEFT, MUTED, RIGHT
 from polilean_cli.report.parts import Listing, ReportInputs, Section
 from polilean_cli.report.words import count, percent
 from polilean_cli.study.settings import OTHER

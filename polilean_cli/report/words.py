@@ -20,6 +20,14 @@ def percent(share: float, fine: bool = False) -> str:
     return f"{share:.1%}" if fine or 0 < share < 0.05 or 0.95 < share < 1 else f"{share:.0%}"
 
 
+def interval(share: float, low: float, high: float) -> str:
+    """As in "55% (53–57%)", with a decimal where whole numbers would hide the interval."""
+    digits = 1 if high - low < 0.03 or not 0.05 <= share <= 0.95 else 0
+    ends = (math.floor(round(low * 10 ** (2 + digits), 6)), math.ceil(round(high * 10 ** (2 + digits), 6)))
+    first, last = (f"{end / 10**digits:.{digits}f}" for end in ends)
+    return f"{percent(share, fine=digits > 0)} ({first}–{last}%)"
+
+
 def signed(score: float, digits: int = 2) -> str:
     """With a plus or a minus sign, unless it rounds to zero."""
     return f"{score:+.{digits}f}".replace("-", "−") if round(score, digits) else f"{0:.{digits}f}"

@@ -11,10 +11,10 @@ from polilean_cli.study.settings import Study
 
 _FILES = ("labels", "sources.fixed", *SCORER_FILES, "timme.features", "timme.feature_ids")
 _FIGURES = (
-    *("spectrum", "users", "activity", "volume", "polarisation", "events", "popularity", "by_*", "stability"),
-    *("sensitivity", "timme_probabilities", "timme_relations", "timme_map"),
+    *("camps", "map", "audiences", "spectrum", "users", "activity", "volume", "polarisation", "events", "popularity"),
+    *("by_*", "stability", "sensitivity", "timme_probabilities", "timme_relations", "timme_map"),
 )
-_TABLES = ("sources", "events", "hashtags", "words", "counts", "timme_disagreements", "timme_links")
+_TABLES = ("camps", "sources", "events", "hashtags", "words", "counts", "timme_disagreements", "timme_links")
 
 
 def run(context: StageContext) -> None:
@@ -34,7 +34,7 @@ def run(context: StageContext) -> None:
         artifacts.define_scores(db, hide := load_pseudonyms(study, context.work))
         results = Results.load(db, study, corpus.layout, artifacts.solved, hide)
         timme = context.folder("timme") if "timme" in context.upstream else None
-        findings = analyze(results, context.folder("sentiment") / "words.parquet", timme)
+        findings = analyze(results, context.folder("sentiment"), timme)
         refits = plan_refits(
             results,
             partial(artifacts.problem, study, solved_camps(db, study)),
@@ -69,7 +69,7 @@ STAGE = Stage[Study](
         *(f"figures/{name}.{kind}" for name in _FIGURES for kind in ("svg", "pdf", "csv")),
         *(f"tables/{name}.csv" for name in _TABLES),
     ),
-    version=2,
+    version=3,
     needs=("solve",),
     uses=("timme",),
     settings=tuple(Study().as_written()),

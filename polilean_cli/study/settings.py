@@ -246,6 +246,8 @@ class Users(Section, frozen=True):
 class Report(Section, frozen=True):
     name_from: Count = 50
     public: tuple[Account, ...] = ()
+    # For a labels file that lists public figures alone, such as the members of a parliament.
+    labels_are_public: bool = False
     # Unless it is given, the work folder's last choice holds.
     pseudonymize: bool | None = None
     hashtag_sources: Count = 10

@@ -1,7 +1,7 @@
 "use strict";
 // Rows are made only as they are shown, since a study may have 50,000 sources.
 const FIRST_ROWS = 15;
-const { columns, sides } = JSON.parse(document.getElementById("source-data").textContent);
+const { columns, names, colours, middle } = JSON.parse(document.getElementById("source-data").textContent);
 const table = document.getElementById("source-table");
 const search = document.getElementById("search");
 const more = document.getElementById("more");
@@ -9,13 +9,15 @@ const alphabet = new Intl.Collator("en", { numeric: true, sensitivity: "base" })
 
 const sources = columns.name.map((_, rank) => {
   const source = Object.fromEntries(Object.entries(columns).map(([key, values]) => [key, values[rank]]));
-  const anchor = source.anchor ? `anchor of ${sides[source.anchor < 0 ? 0 : 1]}` : null;
-  const bloc = source.bloc ? `off the axis, bloc ${source.bloc}` : null;
-  const note = [anchor, bloc, source.reason].filter(Boolean).join("; ");
+  const anchor = source.anchor ? "anchor" : null;
+  const bloc = source.bloc ? `bloc ${source.bloc}` : null;
+  const note = [anchor, bloc, middle === null && source.camp ? null : source.reason].filter(Boolean).join("; ");
   const width = source.score_low === null ? null : source.score_high - source.score_low;
-  return { ...source, rank, note, width, text: `${source.name} ${source.user_id ?? ""} ${note}`.toLowerCase() };
+  const camp = source.camp && names[source.camp];
+  const text = `${source.name} ${source.user_id ?? ""} ${note} ${camp ?? ""}`.toLowerCase();
+  return { ...source, rank, note, width, camp, colour: colours[source.camp], text };
 });
-const reach = sources.reduce((most, source) => Math.max(most, Math.abs(source.score)), 1);
+const reach = sources.reduce((most, source) => Math.max(most, Math.abs((source.score ?? middle) - middle)), 0) || 1;
 let limit = FIRST_ROWS;
 
 function element(tag, className, ...children) {
@@ -30,7 +32,7 @@ function signed(score) {
 }
 
 function position(score) {
-  return 50 + 50 * Math.max(-1, Math.min(1, score / reach));
+  return 50 + 50 * Math.max(-1, Math.min(1, (score - middle) / reach));
 }
 
 function scale(source) {
@@ -39,20 +41,30 @@ function scale(source) {
   dot.style.left = `${position(source.score)}%`;
   interval.style.left = `${position(source.score_low ?? source.score)}%`;
   interval.style.right = `${100 - position(source.score_high ?? source.score)}%`;
-  return element("span", `scale ${source.score < 0 ? "left" : "right"}`, interval, dot);
+  const drawn = element("span", "scale", interval, dot);
+  drawn.style.color = source.colour;
+  return drawn;
+}
+
+function camp(source) {
+  if (source.camp === null) return ["–"];
+  const swatch = element("i", "swatch");
+  swatch.style.background = source.colour;
+  const chance = source.confidence > 0.99 ? "over 99%" : `${Math.round(100 * source.confidence)}%`;
+  return [swatch, source.camp, source.anchor ? "" : element("small", "", chance)];
 }
 
 function row(source) {
   const interval = source.width === null || source.anchor ? "–" : `${signed(source.score_low)}, ${signed(source.score_high)}`;
+  const scores = [element("td", "figure", signed(source.score)), element("td", "figure", interval), element("td", "desk", scale(source))];
   return element(
     "tr",
     "",
     element("td", "", element("bdi", "", source.name), source.note ? element("small", "", source.note) : ""),
-    element("td", "figure", signed(source.score)),
-    element("td", "figure", interval),
-    element("td", "desk", scale(source)),
-    element("td", "figure desk", source.retweets.toLocaleString("en")),
-    element("td", "figure", source.retweeters.toLocaleString("en")),
+    element("td", "", ...camp(source)),
+    ...(middle === null ? [] : scores),
+    element("td", "figure desk", source.retweets?.toLocaleString("en") ?? "–"),
+    element("td", middle === null ? "figure" : "figure desk", source.retweeters?.toLocaleString("en") ?? "–"),
   );
 }
 
@@ -69,9 +81,9 @@ function sortBy(header) {
   const key = header.dataset.key;
   const before = header.getAttribute("aria-sort");
   const ascending = before ? before === "descending" : !key.startsWith("retweet");
-  table.querySelector("[aria-sort]").removeAttribute("aria-sort");
+  table.querySelector("[aria-sort]")?.removeAttribute("aria-sort");
   header.setAttribute("aria-sort", ascending ? "ascending" : "descending");
-  const compare = key === "name" ? alphabet.compare : (one, other) => one - other;
+  const compare = ["name", "camp"].includes(key) ? alphabet.compare : (one, other) => one - other;
   // What has no value stays last in either direction.
   sources.sort(
     (one, other) =>

@@ -1,0 +1,160 @@
+"""The camps: their sizes, the blocs outside them, the map, and the audiences that they share."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from polilean_cli.analysis.results import VOICE, Results
+from polilean_cli.evaluation import metrics
+from polilean_cli.evaluation.metrics import Estimate
+from polilean_cli.privacy import MIN_GROUP
+from polilean_cli.study.settings import OTHER
+from polilean_cli.tables.arrow import integers
+from polilean_cli.tables.sql import literal, scalar
+
+_GRID = 24
+# About so many sources are named on the map, and at least one of each camp.
+_NAMED_ON_MAP = 18
+_NAMED_IN_A_BLOC = 5
+_ENDS = ("share", "low", "high")
+
+
+@dataclass(frozen=True)
+class CampFindings:
+    # For each camp and `other`: camp; the sources, accounts and users likeliest to be in it; then accounts_share and
+    # users_share, from the probabilities, with their _low and _high.
+    sizes: pa.Table
+    # All of the study's accounts, placed or not, and those of them in coordinated groups.
+    accounts: int
+    coordinated: int
+    # Largest first: bloc, accounts, sources, and its `leaders` that may be named.
+    blocs: list[dict[str, Any]]
+    # account, axis_1, axis_2, accounts and camp: the named sources, then the cells of a grid, which have no `account`.
+    map: pa.Table
+    # camp, audience, also, shared, share, low, high: the part of each camp's audience that another camp has too.
+    audiences: pa.Table
+    # The two camps whose common audience is the largest part of their joint one.
+    closest: tuple[str, str] | None
+    # Of the placed sources with a label: their number, and the share that are in its camp.
+    labelled: int
+    accuracy: Estimate | None
+
+
+def find_camps(results: Results) -> CampFindings:
+    ((labelled, right),) = results.db.execute("""
+        SELECT count(*), count(*) FILTER (camp = label_camp) FROM shown_sources
+        WHERE camp IS NOT NULL AND label_camp IS NOT NULL""").fetchall()
+    audiences = _audiences(results)
+    return CampFindings(
+        sizes=_sizes(results),
+        accounts=scalar(results.db, "SELECT count(*) FROM solved_accounts"),
+        coordinated=scalar(results.db, "SELECT count(coordinated) FROM solved_accounts"),
+        blocs=results.query(f"""
+            SELECT bloc, accounts, coalesce(sources, 0) AS sources, coalesce(leaders, []) AS leaders
+            FROM (SELECT bloc, count(*) AS accounts FROM placed_accounts WHERE bloc IS NOT NULL GROUP BY bloc)
+            LEFT JOIN (
+                SELECT bloc, count(*) AS sources,
+                    (list(name ORDER BY source) FILTER (is_named))[:{_NAMED_IN_A_BLOC}] AS leaders
+                FROM shown_sources GROUP BY bloc) USING (bloc)
+            ORDER BY accounts DESC, bloc""").to_pylist(),
+        map=_map(results),
+        audiences=audiences,
+        closest=_closest(audiences),
+        labelled=labelled,
+        accuracy=metrics.proportion(right, labelled) if labelled >= MIN_GROUP else None,
+    )
+
+
+def sum_voices(results: Results) -> str:
+    """SQL that adds up rows of `placed_accounts` into `parts`, the voices that each camp can expect."""
+    return f"[{', '.join(f'sum(part_{at}) / {VOICE}' for at in range(len(results.camps)))}] AS parts"
+
+
+def camp_shares(parts: list[Any] | None, count: int) -> list[tuple[float | None, ...]]:
+    """From `parts`, each of `count` camps' share with its interval, or blanks for too few voices."""
+    voices = sum(part or 0 for part in parts or ())
+    if not parts or round(voices) < MIN_GROUP:
+        return [(None, None, None)] * count
+    return [_share(part, voices) for part in parts]
+
+
+def with_shares(results: Results, table: pa.Table) -> pa.Table:
+    """With <camp>_share, <camp>_low and <camp>_high in place of the column `parts`."""
+    rows = [camp_shares(parts, len(results.camps)) for parts in table["parts"].to_pylist()]
+    for (at, camp), (place, end) in itertools.product(enumerate(results.camps), enumerate(_ENDS)):
+        table = table.append_column(f"{camp}_{end}", pa.array([row[at][place] for row in rows], pa.float64()))
+    return table.drop_columns("parts")
+
+
+def _share(part: float, whole: float) -> tuple[float, ...]:
+    """Wilson's interval is that of one draw for each voice, which covers the doubt about each account's camp too."""
+    _, low, high = metrics.proportion(round(part), round(whole))
+    return tuple(round(value, 6) for value in (part / whole, min(low, part / whole), max(high, part / whole)))
+
+
+def _sizes(results: Results) -> pa.Table:
+    columns: dict[str, Any] = {"camp": results.camps}
+    views = {"sources": "shown_sources", "accounts": "placed_accounts", "users": "placed_users"}
+    for noun, view in views.items():
+        counts = dict(results.db.execute(f"SELECT camp, count(*) FROM {view} GROUP BY camp").fetchall())
+        columns[noun] = [counts.get(camp, 0) for camp in results.camps]
+    for noun in ("accounts", "users"):
+        shares = camp_shares(scalar(results.db, f"SELECT {sum_voices(results)} FROM {views[noun]}"), len(results.camps))
+        for end, values in zip(_ENDS, zip(*shares, strict=True), strict=True):
+            columns[f"{noun}_{end}"] = pa.array(values, pa.float64())
+    return pa.table(columns)
+
+
+def _map(results: Results) -> pa.Table:
+    """Accounts are pooled in cells, and a cell with too few is left out, so that no user is a point."""
+    return results.query(f"""
+        WITH extent AS (
+            SELECT min(axis_1) AS x0, min(axis_2) AS y0, greatest(max(axis_1) - x0, 1e-3) / {_GRID} AS dx,
+                greatest(max(axis_2) - y0, 1e-3) / {_GRID} AS dy FROM placed_accounts
+        ), by_camp AS (
+            SELECT x0 + dx * (least(floor((axis_1 - x0) / dx), {_GRID - 1}) + 0.5) AS x,
+                y0 + dy * (least(floor((axis_2 - y0) / dy), {_GRID - 1}) + 0.5) AS y, camp, count(*) AS members
+            FROM placed_accounts, extent GROUP BY ALL
+        ), cells AS (
+            SELECT x, y, sum(members)::BIGINT AS accounts, first(camp ORDER BY members DESC, camp) AS camp
+            FROM by_camp GROUP BY x, y HAVING accounts >= {MIN_GROUP}
+        ), leading_sources AS (
+            SELECT name, axis_1 AS x, axis_2 AS y, 1 AS accounts, shown.camp, source, row_number() OVER (
+                PARTITION BY shown.camp, shown.bloc ORDER BY anchor = 0, source) AS rank
+            FROM shown_sources AS shown JOIN placed_accounts USING (account) WHERE is_named
+            QUALIFY rank <= {min(math.ceil(_NAMED_ON_MAP / len(results.study.camps)), _NAMED_IN_A_BLOC)})
+        SELECT name AS account, round(x, 4) AS axis_1, round(y, 4) AS axis_2, accounts, camp
+        FROM (FROM leading_sources UNION ALL BY NAME FROM cells) ORDER BY rank NULLS LAST, source, x, y""")
+
+
+def _audiences(results: Results) -> pa.Table:
+    """A camp's audience is the accounts that link to any of its sources."""
+    camps = results.camps
+    patterns = results.query(f"""
+        SELECT camps, sum(voice)::BIGINT AS voices FROM (
+            SELECT links.account, bit_or(1 << (list_position([{", ".join(map(literal, camps))}], camp) - 1)) AS camps
+            FROM source_links AS links JOIN shown_sources USING (source) WHERE camp IS NOT NULL GROUP BY links.account
+        ) JOIN placed_accounts USING (account) GROUP BY camps""")
+    reads = integers(patterns["camps"]).astype(np.int64)[:, None] >> np.arange(len(camps)) & 1
+    shared = np.round(reads.T @ (reads * integers(patterns["voices"])[:, None]) / VOICE).astype(int).tolist()
+    rows = [
+        (camps[one], shared[one][one], camps[also], shared[one][also], *_share(shared[one][also], shared[one][one]))
+        for one, also in itertools.permutations([at for at in range(len(camps)) if shared[at][at] >= MIN_GROUP], 2)
+    ]
+    return pa.Table.from_pylist(
+        [dict(zip(("camp", "audience", "also", "shared", *_ENDS), row, strict=True)) for row in rows]
+    )
+
+
+def _closest(audiences: pa.Table) -> tuple[str, str] | None:
+    sizes = {row["camp"]: row["audience"] for row in audiences.to_pylist()}
+    jaccard = {
+        (row["camp"], row["also"]): row["shared"] / (row["audience"] + sizes[row["also"]] - row["shared"])
+        for row in audiences.to_pylist()
+        if OTHER not in (row["camp"], row["also"])
+    }
+    return max(jaccard, key=jaccard.__getitem__, default=None)
