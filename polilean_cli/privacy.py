@@ -135,7 +135,7 @@ def shared_names(db: Connection, study: Study, hide: Pseudonyms | None) -> pa.Ta
         is_named = f"""coalesce(anchor <> 0 OR account IN (FROM declared {labelled})
             OR source IN ({prominent_sources(study)}), false)"""
     sources = db.sql(f"""
-        SELECT source, account, user_id, handle, {is_named} AS is_named FROM solved_sources
+        SELECT source, account, user_id, handle, is_named FROM (SELECT *, {is_named} AS is_named FROM solved_sources)
         ORDER BY if(is_named, source, NULL), score, camp, confidence DESC, md5_number(account::VARCHAR)""")
     table = sources.to_arrow_table()
     if hide:
@@ -206,7 +206,9 @@ class Redactor:
         def anchor(match: re.Match[str]) -> str:
             return match[0] if self.listed.get(match[0]) == match[0] else WITHHELD
 
-        return self.texts([_FAULTY_ANCHOR.sub(anchor, _LISTS_OF_ACCOUNTS.sub("", note)) for note in notes], Scope.SOURCES)
+        return self.texts(
+            [_FAULTY_ANCHOR.sub(anchor, _LISTS_OF_ACCOUNTS.sub("", note)) for note in notes], Scope.SOURCES
+        )
 
     def texts(self, texts: Sequence[str], words: Scope) -> list[str]:
         runs = {run for text in texts for run in _RUN.findall(text)}

@@ -103,7 +103,8 @@ def _sizes(results: Results) -> pa.Table:
         counts = dict(results.db.execute(f"SELECT camp, count(*) FROM {view} GROUP BY camp").fetchall())
         columns[noun] = [counts.get(camp, 0) for camp in results.camps]
     for noun in ("accounts", "users"):
-        shares = camp_shares(scalar(results.db, f"SELECT {sum_voices(results)} FROM {views[noun]}"), len(results.camps))
+        ((parts,),) = results.db.execute(f"SELECT {sum_voices(results)} FROM {views[noun]}").fetchall()
+        shares = camp_shares(parts, len(results.camps))
         for end, values in zip(_ENDS, zip(*shares, strict=True), strict=True):
             columns[f"{noun}_{end}"] = pa.array(values, pa.float64())
     return pa.table(columns)

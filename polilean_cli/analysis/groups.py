@@ -57,7 +57,9 @@ def find_label_groups(results: Results) -> Groups:
     columns = _chosen_columns(results)
     if not results.study.labels:
         return Groups([], [], [])
-    populations = [(noun, _labelled(results, view)) for noun, view in (("source", _FREE_SOURCES), ("user", "placed_users"))]
+    populations = [
+        (noun, _labelled(results, view)) for noun, view in (("source", _FREE_SOURCES), ("user", "placed_users"))
+    ]
     grouped = {}
     for column in columns:
         values = _values(results, column)
@@ -97,7 +99,7 @@ def _has_values(results: Results, column: str) -> bool:
 
 def _labelled(results: Results, view: str) -> pa.Table:
     """In the order of the labels' rows. `order` is what groups are sorted by, and is null for one that is left out."""
-    parts = ", ".join(f"part_{at} / {VOICE}" for at in range(len(results.camps)))
+    parts = ", ".join(f"placed.part_{at} / {VOICE}" for at in range(len(results.camps)))
     order = f"list_position([{', '.join(map(literal, results.camps))}], placed.camp)"
     if results.scale:
         order = f"if(placed.camp = '{OTHER}', NULL, fit.score)"

@@ -49,7 +49,7 @@ class Scale:
     def bins(self, *scores: Floats, a_side: int = 20) -> Floats:
         """The edges of a histogram, one of which is the middle."""
         limit = self.unit * np.ceil(round(self.reach(*scores) / self.unit * 10, 9)) / 10
-        return np.round(self.middle + np.arange(-a_side, a_side + 1) * limit / a_side, 10)
+        return np.asarray(self.middle + np.arange(-a_side, a_side + 1) * limit / a_side).round(10)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from polilean_cli.tables.sql import literal
 _VIRAL_TWEETS = 2
 _VIRAL_DAYS = 7
 # So many followers on the platform, or follows within the data, stand for one lasting retweeter.
-_FOLLOWERS, _FOLLOWS = 2000, 10
+_FOLLOWERS, _FOLLOWS = 1000, 40
 # An account that passes this share of both thresholds is prominent too.
-_OF_BOTH = 0.1
+_OF_BOTH = 0.2
 
 
 def prominent_sources(study: Study) -> str:

@@ -12,12 +12,13 @@ from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.report.canvas import PERCENT, PLAIN, Canvas, Chart, label_points, size_of, text_width, values_of
 from polilean_cli.report.palette import INK
 from polilean_cli.report.parts import Listing, ReportInputs, Section
-from polilean_cli.report.words import count, interval, listed, percent
+from polilean_cli.report.words import count, interval, listed
 from polilean_cli.study.settings import OTHER
 
 # The first screen gives the shares of so many camps, and tells of each bloc with this share of the placed accounts.
 _CAMPS_IN_FINDINGS = 6
 _LARGE_BLOC = 0.01
+_LARGE_GAP = 0.05
 _MAX_CAMPS_IN_A_COLUMN = 6
 _SHADES = LinearSegmentedColormap.from_list("shades", ["white", INK])
 
@@ -57,7 +58,7 @@ def _placed(report: ReportInputs, sizes: dict[str, dict[str, Any]]) -> str:
         )
     if outside := sizes[OTHER]["accounts"]:
         names = [report.camps.names[camp] for camp in report.camps.own]
-        none = f"neither camp, {' or '.join(names)}" if len(names) == 2 else f"none of the {len(names)} camps"
+        none = f"neither camp ({' or '.join(names)})" if len(names) == 2 else f"none of the {len(names)} camps"
         sentence += f" Of those placed, {outside:,} most likely belong{'s' * (outside == 1)} to {none}."
     return sentence
 
@@ -67,15 +68,27 @@ def _shares_of_users(report: ReportInputs, sizes: dict[str, dict[str, Any]]) -> 
         return []
     largest = sorted(report.camps.own, key=lambda camp: -sizes[camp]["users_share"])
     shares = [f"{report.camps.names[camp]} {_share(sizes[camp], 'users')}" for camp in largest[:_CAMPS_IN_FINDINGS]]
-    if sizes[OTHER]["users_share"]:
+    if sizes[OTHER]["users"]:
         shares.append(f"{report.camps.names[OTHER].lower()} {_share(sizes[OTHER], 'users')}")
     least = report.study.users.min_retweets
     active = f" with at least {count(least, report.link)} of sources" if least else ""
     rest = " The smaller camps are in the table below." if len(largest) > _CAMPS_IN_FINDINGS else ""
+    rest += _doubt(report, sizes)
     return [
         f"Counted by their probabilities, the {count(report.findings.users.placed, 'placed user')}{active} divide as "
         f"follows, with 95% intervals in brackets: {listed(shares)}.{rest}"
     ]
+
+
+def _doubt(report: ReportInputs, sizes: dict[str, dict[str, Any]]) -> str:
+    """Where many users' camps are unsure, or many are coordinated, a share depends on how they are counted."""
+    likeliest = {camp: row["users"] / report.findings.users.placed for camp, row in sizes.items()}
+    differing = [
+        f"{name.lower() if camp == OTHER else name} {percent(likeliest[camp])}"
+        for camp, name in report.camps.names.items()
+        if abs(likeliest[camp] - sizes[camp]["users_share"]) > _LARGE_GAP
+    ]
+    return f" Counting each user whole, in their likeliest camp, would give {listed(differing)}." if differing else ""
 
 
 def _share(row: dict[str, Any], noun: str) -> str | None:
@@ -91,7 +104,12 @@ def _add_sizes(section: Section, report: ReportInputs, sizes: dict[str, dict[str
     )
     numbers = report.findings.camps.sizes
     rows: list[list[object]] = [
-        [name, sizes[camp]["sources"], sizes[camp]["accounts"], *(_share(sizes[camp], it) for it in ("accounts", "users"))]
+        [
+            name,
+            sizes[camp]["sources"],
+            sizes[camp]["accounts"],
+            *(_share(sizes[camp], it) for it in ("accounts", "users")),
+        ]
         for camp, name in report.camps.names.items()
     ]
     caption = (
@@ -162,7 +180,9 @@ def _add_audiences(section: Section, report: ReportInputs) -> None:
     one, other = (names[camp] for camp in found.closest)
     verb = "retweet" if report.link == "retweet" else "link to"
     if there["shared"]:
-        opening = f"{one} and {other} overlap most in their audiences. " if len(report.camps.own) > 2 else ""
+        opening = (
+            f"{one} and {other} share the largest part of their joint audience. " if len(report.camps.own) > 2 else ""
+        )
         shares = [interval(row["share"], row["low"], row["high"]) for row in (there, back)]
         section.findings.append(
             f"{opening}Of those who {verb} a source of {one}, {shares[0]} also {verb} one of {other}. "

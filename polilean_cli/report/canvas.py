@@ -158,7 +158,9 @@ class Canvas:
         starts, shapes, colours = np.zeros(len(numbers)), [], []
         for camp in self.camps.names:
             stops = starts + np.nan_to_num(values_of(numbers, f"{camp}_share"))
-            corners = np.array([[places - 0.4, places - 0.4, places + 0.4, places + 0.4], [starts, stops, stops, starts]])
+            corners = np.array(
+                [[places - 0.4, places - 0.4, places + 0.4, places + 0.4], [starts, stops, stops, starts]]
+            )
             shapes += list(corners[:: -1 if across else 1].T)
             colours += [self.camps.colours[camp]] * len(numbers)
             starts = stops

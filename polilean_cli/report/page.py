@@ -47,7 +47,9 @@ def write_graph(sources: pa.Table, camps: Camps, similarity: sparse.coo_array, f
     ends = np.sort([places[similarity.row], places[similarity.col]], axis=0)
     is_named = np.array(sources["is_named"].to_pylist())[ends].all(axis=0)
     # The digits of a similarity would give away the size of a hidden source's audience.
-    weights = [float(f"{weight:.{6 if exact else 1}g}") for weight, exact in zip(similarity.data, is_named, strict=True)]
+    weights = [
+        float(f"{weight:.{6 if exact else 1}g}") for weight, exact in zip(similarity.data, is_named, strict=True)
+    ]
     edges = sorted(zip(*ends.tolist(), weights, strict=True))
     _render("sources.gexf", file, sources=sources.to_pylist(), edges=edges, camps=camps, palette=palette)
 

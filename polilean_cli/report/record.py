@@ -45,7 +45,9 @@ def data_section(report: ReportInputs) -> Section:
     unscored = report.findings.unscored
     if len(unscored):
         rows: list[list[object]] = [list(row.values()) for row in unscored.to_pylist()]
-        section.listings.append(Listing("Left without a score" if report.findings.scale else "Not placed", ["Who", "Why", "Accounts"], rows))
+        section.listings.append(
+            Listing("Left without a score" if report.findings.scale else "Not placed", ["Who", "Why", "Accounts"], rows)
+        )
     notes = [note for stage, manifest in manifests.items() if stage != "timme" for note in manifest.notes]
     if notes:
         rows = [[note] for note in report.redactor.notes(notes)]
@@ -192,7 +194,9 @@ def _events(report: ReportInputs) -> list[str]:
     if not (used := report.findings.fit["events_used"]):
         return []
     weight = report.findings.fit["lambda"]
-    sentences = [f"Its event term covered {count(used, 'event')}{f', with λ = {number(float(weight))}' if weight else ''}."]
+    sentences = [
+        f"Its event term covered {count(used, 'event')}{f', with λ = {number(float(weight))}' if weight else ''}."
+    ]
     if given := report.findings.events.given:
         sentences.append(f"For {given:,} of them y was given in advance.")
     return sentences

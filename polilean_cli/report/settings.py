@@ -50,7 +50,9 @@ def shared_settings(report: ReportInputs) -> SharedSettings:
         return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else text
 
     given = {text for text in _texts(settings).values() if text not in usual}
-    shown = dict(zip(given, redactor.texts([without_home(shortened(text)) for text in given], Scope.ANYONE), strict=True))
+    shown = dict(
+        zip(given, redactor.texts([without_home(shortened(text)) for text in given], Scope.ANYONE), strict=True)
+    )
     withheld: dict[str, None] = {}
 
     def share(path: tuple[str, ...], text: str) -> str:

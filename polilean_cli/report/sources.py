@@ -84,7 +84,9 @@ def _landmarks(scored: pa.Table, scale: Scale) -> pa.Table:
     stretch = np.clip((along * _STRETCHES).astype(int), 0, _STRETCHES - 1)
     chosen = np.arange(len(named)) < _MAX_RETWEETED_NAMED
     for camp in scale.positions:
-        chosen[np.flatnonzero(is_anchor & (camps == camp))[: _NAMES_A_STRETCH if len(scale.positions) == 2 else 1]] = True
+        chosen[np.flatnonzero(is_anchor & (camps == camp))[: _NAMES_A_STRETCH if len(scale.positions) == 2 else 1]] = (
+            True
+        )
     for one in range(_STRETCHES):
         chosen[np.flatnonzero((stretch == one) & ~is_anchor)[:_NAMES_A_STRETCH]] = True
     columns = {"account": "name", "score": "score", "low": "score_low", "high": "score_high", "camp": "camp"}
@@ -120,7 +122,9 @@ def _draw_spectrum(canvas: Canvas, numbers: pa.Table) -> None:
     canvas.score_axis(below, limits)
 
 
-def _pack(named: pa.Table, names: list[str], limits: tuple[float, float], per_inch: float) -> tuple[list[float], list[int]]:
+def _pack(
+    named: pa.Table, names: list[str], limits: tuple[float, float], per_inch: float
+) -> tuple[list[float], list[int]]:
     """Put each name on the inner side of its interval, in the lowest row that has room for both."""
     score = values_of(named, "score")
     low, high = np.fmin(values_of(named, "low"), score), np.fmax(values_of(named, "high"), score)

@@ -92,9 +92,7 @@ def _add_days_left_out(section: Section, table: pa.Table) -> None:
             "`filter.exclude_dates`."
         )
     if partial := days["partial"]:
-        section.paragraphs.append(
-            f"The data covers only part of {day_ranges(partial)}, so no shares are given there."
-        )
+        section.paragraphs.append(f"The data covers only part of {day_ranges(partial)}, so no shares are given there.")
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def percent(share: float, fine: bool = False) -> str:
 
 
 def interval(share: float, low: float, high: float) -> str:
-    """As in "55% (53–57%)", with a decimal where whole numbers would hide the interval."""
+    """A share with its interval in brackets, and with a decimal where whole numbers would hide the interval."""
     digits = 1 if high - low < 0.03 or not 0.05 <= share <= 0.95 else 0
     ends = (math.floor(round(low * 10 ** (2 + digits), 6)), math.ceil(round(high * 10 ** (2 + digits), 6)))
     first, last = (f"{end / 10**digits:.{digits}f}" for end in ends)

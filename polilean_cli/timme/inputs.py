@@ -23,7 +23,7 @@ from polilean_cli.pipeline.workers import Resources
 from polilean_cli.study.labels import read_handles
 from polilean_cli.study.settings import OTHER, SIDE_TASK, Study
 from polilean_cli.tables.arrow import integers
-from polilean_cli.tables.sql import Connection, literal, parquet, scalar
+from polilean_cli.tables.sql import Connection, literal, scalar
 from polilean_cli.timme.config import ModelConfig, peak_bytes
 from polilean_cli.timme.graph import MIN_TO_HOLD_OUT, Floats32, Graph, Sides, from_keys
 from polilean_cli.timme.pairs import MAX_RELATIONS
