@@ -12,7 +12,7 @@ from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.report.canvas import PERCENT, PLAIN, Canvas, Chart, label_points, size_of, text_width, values_of
 from polilean_cli.report.palette import INK
 from polilean_cli.report.parts import Listing, ReportInputs, Section
-from polilean_cli.report.words import count, interval, listed
+from polilean_cli.report.words import count, interval, listed, percent
 from polilean_cli.study.settings import OTHER
 
 # The first screen gives the shares of so many camps, and tells of each bloc with this share of the placed accounts.

@@ -38,7 +38,13 @@ def save_retweets(retweets: Retweets, folder: Path) -> None:
     if retweets.audience is not retweets.counts:
         save_matrix(retweets.audience, folder / "audience.npz")
     relations = np.array(list(network.others), str)
-    np.savez(folder / "network.npz", accounts=network.accounts, groups=network.groups, given=network.is_given, relations=relations)
+    np.savez(
+        folder / "network.npz",
+        accounts=network.accounts,
+        groups=network.groups,
+        given=network.is_given,
+        relations=relations,
+    )
     for number, links in enumerate((network.retweets, *network.others.values())):
         save_matrix(links, folder / f"links_{number}.npz")
 

@@ -90,7 +90,7 @@ def town(tmp_path_factory):
         account: f"{'Qx' if account % 3 else 'qx_'}{letters[n]}zz" for n, account in enumerate([*sources, *users])
     }
     labelled = [*sources[:2], *sources[10:22]]
-    town = Town(folder / "study.yaml", accounts, {*sources[:6], *labelled})
+    town = Town(folder / "study.yaml", accounts, {*sources[:6], *sources[10:12]})
     small, other_small, user, excluded = (accounts[one] for one in (sources[28], sources[29], users[0], users[1]))
     accounts[sources[4]] = town.markup
 
@@ -134,8 +134,9 @@ def town(tmp_path_factory):
             {"name": f"{small} is silent", "start": "2021-04-01", "end": "2021-04-01"},
         ],
         filter={"exclude_accounts": [excluded, "qx_absent"]},
-        sentiment={"words": {user.lower(): 2}},
+        sentiment={"words": {accounts[users[2]].lower(): 2}},
         model={"refine": ["audience", "center"]},
+        report={"name_from": 40, "public": [accounts[sources[10]], str(sources[11])]},
         timme={"epochs": 2},
     )
     return town

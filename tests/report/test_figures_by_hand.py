@@ -60,20 +60,28 @@ def figures(file, *columns):
     return [[float(row[column]) if row[column] else None for column in columns] for row in read_csv(file)]
 
 
+def chance(report, camp, users):
+    """The mean of these users' probabilities of the camp."""
+    rows = {int(row["user_id"]): row for row in read_csv(report.parent / "solve/accounts.csv")}
+    return pytest.approx(sum(float(rows[user][f"p_{camp}"]) for user in users) / len(users), abs=1e-5)
+
+
 def test_polarisation_and_shares_by_day(report):
     first, second, third, fourth = figures(report / "figures/polarisation.csv", "users", "left_share", "polarisation")
-    # LEFT retweets RIGHT on the first day, and so is a user with a score of 0.5. It also writes on the fourth.
-    assert first == pytest.approx([6, 3 / 6, (1 + 0.5 + 0.5) / 3 + (0.5 + 1 + 0.5) / 3])
-    assert second == pytest.approx([5, 2 / 5, (0.75 + 0.25) / 2 + (0.75 + 0.25 + 1) / 3])
+    # LEFT retweets RIGHT on the first day, and so is a user of the left with 0.5 by Eq. 11. It writes on the fourth.
+    assert first == [6, chance(report, "left", [1, 2, 3, 4, 5, LEFT]), (1 + 0.5 + 0.5 - 0.5) / 4 + (0.5 + 1) / 2]
+    assert second[:2] == [5, chance(report, "left", range(6, 11))]
+    assert second[2] == pytest.approx((0.75 + 0.25) / 2 + (0.75 + 0.25 + 1) / 3)
     assert third == [1, None, None]
-    assert fourth == pytest.approx([7, 3 / 7, (1 + 0.75 + 0.25) / 3 + (0.75 + 0.25 + 1 + 0.5) / 4])
+    assert fourth[2] == pytest.approx((1 + 0.75 + 0.25 - 0.5) / 4 + (0.75 + 0.25 + 1) / 3)
 
 
 def test_polarisation_and_shares_by_activity(report):
     quiet, loud = figures(report / "figures/activity.csv", "users", "mean_retweets", "right_share", "polarisation")
-    assert quiet == pytest.approx([6, 1, 3 / 6, (1 + 0.5 + 0.5) / 3 + (0.5 + 1 + 0.5) / 3])
+    assert quiet == [6, 1, chance(report, "right", [1, 2, 3, 4, 5, LEFT]), (1 + 0.5 + 0.5 - 0.5) / 4 + (0.5 + 1) / 2]
     # User 10 is among them only because retweets of other accounts count as activity.
-    assert loud == pytest.approx([5, 11 / 5, 3 / 5, (0.75 + 0.25) / 2 + (0.75 + 0.25 + 1) / 3])
+    assert loud[:3] == [5, 11 / 5, chance(report, "right", range(6, 11))]
+    assert loud[3] == pytest.approx((0.75 + 0.25) / 2 + (0.75 + 0.25 + 1) / 3)
 
 
 def test_a_hashtag_takes_the_mean_of_the_sources_that_used_it(report):

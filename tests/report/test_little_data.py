@@ -19,7 +19,7 @@ def test_two_anchors_and_a_source_cut_off_from_them(tmp_path):
     report = report_of(tmp_path, edges={"retweet": "edges.csv"})
     assert [file.name for file in (report / "figures").glob("*.svg")] == ["spectrum.svg"]
     page = (report / "index.html").read_text(encoding="utf-8")
-    for remedy in ("time</code> column", "users.min_retweets", "set <code>labels", "other than the anchors"):
+    for remedy in ("time</code> column", "placed users", "set <code>labels", "other than the anchors"):
         assert remedy in page
 
 

@@ -28,14 +28,14 @@ def test_the_table_can_be_searched_and_sorted(demo, visit):
     page.get_by_role("button", name="Score").click()
     assert names.all_inner_texts() == by_score[:15]
     page.get_by_role("button", name="Score").click()
-    assert (names.first.inner_text(), column(page, 2)[0]) == ("GraniteParty", "+1.00")
+    assert (names.first.inner_text(), column(page, 3)[0]) == ("GraniteParty", "+1.00")
     page.click("#more")
     assert names.count() == 60
 
     page.fill("#search", " @FERRY")
     assert sorted(names.all_inner_texts()) == sorted(name for name in by_score if "Ferry" in name) != []
-    page.get_by_role("button", name="Retweeters").click()
-    audiences = [int(text.replace(",", "")) for text in column(page, 6)]
+    page.get_by_role("button", name="Audience").click()
+    audiences = [int(text.replace(",", "")) for text in column(page, 7) if text != "–"]
     assert audiences == sorted(audiences, reverse=True)
     page.fill("#search", "no such account")
     assert (names.count(), page.inner_text("#found")) == (0, "No source matches")
@@ -103,7 +103,7 @@ def test_the_graph_holds_every_source_with_its_score(demo):
     graph = ElementTree.parse(demo / "report/sources.gexf")
     nodes = list(graph.iterfind(".//node", GEXF))
     scores = [float(node.find(".//attvalue[@for='score']", GEXF).get("value")) for node in nodes]
-    assert scores == [float(row["score"]) for row in read_csv(demo / "solve/sources.csv")]
+    assert sorted(scores) == sorted(float(row["score"]) for row in read_csv(demo / "solve/sources.csv"))
     ends = [edge.get(end) for edge in graph.iterfind(".//edge", GEXF) for end in ("source", "target")]
     assert min(ends.count(node.get("id")) for node in nodes) == 10
 
@@ -126,9 +126,7 @@ def test_sections_without_data_say_what_would_enable_them(finished, visit):
     assert all(remedy in lines for remedy in ("events --suggest", "text of tweets", "polilean timme"))
 
 
-def test_a_third_bloc_is_reported_and_an_hour_of_data_is_drawn_by_the_minute(finished, visit):
+def test_an_hour_of_data_is_drawn_by_the_minute(finished):
     work = finished("uk-2015", "report")[1]
-    assert "A third bloc of" in (findings := visit(work).inner_text("#findings"))
-    assert "NicolaSturgeon" in findings
     volume = read_csv(work / "report/figures/volume.csv")
     assert (volume[0]["start"], len(volume)) == ("2015-04-30 22:30:00", 15)

@@ -58,6 +58,28 @@ def test_pseudonymize_hides_every_account(town, hidden):
     assert shown == {row["handle"] for row in read_csv(hidden / "solve/sources.csv")}
 
 
+@pytest.mark.parametrize("name", ["named", "hidden"])
+def test_a_hidden_source_shows_neither_its_counts_nor_its_rank(name, request):
+    report = request.getfixturevalue(name) / "report"
+    rows = read_csv(report / "tables/sources.csv")
+    unnamed = [row for row in rows if not row["user_id"]]
+    assert {(row["retweets"], row["retweeters"]) for row in unnamed} == {("", "")}
+    order = [row["name"] if name == "hidden" else float(row["score"]) for row in unnamed]
+    assert order == sorted(order)
+    graph, first_hidden = ElementTree.parse(report / "sources.gexf"), len(rows) - len(unnamed)
+    assert len(graph.findall(".//attvalue[@for='retweets']", GEXF)) == first_hidden
+    edges = [edge for edge in graph.iterfind(".//edge", GEXF) if int(edge.get("target")[1:]) >= first_hidden]
+    assert {len(edge.get("weight").strip("0.")) for edge in edges} == {1}
+    assert min(int(row["sources"]) for row in read_csv(report / "figures/popularity.csv")) >= 5
+
+
+def test_settings_that_lost_an_account_refuse_to_run(town, named):
+    copy = town.study.with_name("copy.yaml")
+    copy.write_bytes((named / "report/settings.yaml").read_bytes())
+    assert "camps.left.known" in yaml.safe_load(copy.read_bytes())["restore_before_rerunning"]
+    assert "restore_before_rerunning" in polilean("solve", "-c", copy, code=2).output
+
+
 def test_the_search_covers_every_kind_of_output(named):
     files = {file.name for file in (named / "report").rglob("*")}
     assert {"hashtags.csv", "words.csv", "by_type.csv", "timme_map.csv", "timme_links.csv", "sources.gexf"} <= files
