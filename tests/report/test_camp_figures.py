@@ -11,7 +11,7 @@ from support import SHARED, needs_shared, polilean, read_csv, write_study
 
 from polilean_cli.report.words import interval
 
-SOURCES_A_CROWD = 12
+SOURCES_A_CROWD = 30
 
 
 def crowds(folder, sizes, bridges=(), bots=0):
@@ -22,12 +22,12 @@ def crowds(folder, sizes, bridges=(), bots=0):
         taste[[other for pair in bridges if crowd in pair for other in pair]] = 0.06
         taste[crowd] = 1
         appeal = np.outer(taste, 1 / np.arange(2, SOURCES_A_CROWD + 2))
-        counts = random.multinomial(random.integers(4, 30, size), appeal.ravel() / appeal.sum())
+        counts = random.multinomial(random.integers(3, 14, size), appeal.ravel() / appeal.sum())
         lines += [
             f"user{crowd}x{user},s{source // SOURCES_A_CROWD}x{source % SOURCES_A_CROWD},{counts[user, source]}"
             for user, source in np.argwhere(counts)
         ]
-    lines += [f"bot{bot},s0x{source},1" for bot in range(bots) for source in range(7, 12)]
+    lines += [f"bot{bot},s0x{source},1" for bot in range(bots) for source in range(20, 26)]
     (folder / "edges.csv").write_text("\n".join(lines))
 
 
@@ -55,7 +55,12 @@ def three(tmp_path_factory):
         "handle,side\n"
         + "".join(f"s{crowd}x{n},{key}\n" for crowd, key in enumerate(["a", "b-2", "c"]) for n in range(12))
     )
-    return report_of(folder, {"a": {"color": "#123456"}, "b-2": {"name": "Bees"}, "c": {}}, labels="labels.csv")
+    return report_of(
+        folder,
+        {"a": {"color": "#123456"}, "b-2": {"name": "Bees"}, "c": {}},
+        labels="labels.csv",
+        report={"name_from": 30},
+    )
 
 
 def test_shares_are_the_crowds_with_a_coordinated_group_counted_once(three):
@@ -128,7 +133,7 @@ def test_two_camps_on_a_scale_of_their_own_give_the_figures_of_left_and_right(tm
 
 
 def test_twenty_camps_have_a_colour_each_and_fit_the_page(tmp_path, visit, layout_faults):
-    crowds(tmp_path, [50] * 20)
+    crowds(tmp_path, [60] * 20)
     camps = {f"c{crowd}": {"name": f"The party number {crowd}", "position": crowd} for crowd in range(20)}
     page = visit(report_of(tmp_path, camps, model={"intervals": False}))
     assert layout_faults(page) == []
