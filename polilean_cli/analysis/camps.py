@@ -133,12 +133,14 @@ def _map(results: Results) -> pa.Table:
 
 
 def _audiences(results: Results) -> pa.Table:
-    """A camp's audience is the accounts that link to any of its sources."""
+    """A camp's audience is the accounts that link to any of its sources. That of a lone hidden one would name it."""
     camps = results.camps
     patterns = results.query(f"""
         SELECT camps, sum(voice)::BIGINT AS voices FROM (
             SELECT links.account, bit_or(1 << (list_position([{", ".join(map(literal, camps))}], camp) - 1)) AS camps
-            FROM source_links AS links JOIN shown_sources USING (source) WHERE camp IS NOT NULL GROUP BY links.account
+            FROM source_links AS links JOIN (
+                FROM shown_sources WHERE camp IS NOT NULL QUALIFY is_named OR count(*) OVER (PARTITION BY camp) > 1
+            ) USING (source) GROUP BY links.account
         ) JOIN placed_accounts USING (account) GROUP BY camps""")
     reads = integers(patterns["camps"]).astype(np.int64)[:, None] >> np.arange(len(camps)) & 1
     shared = np.round(reads.T @ (reads * integers(patterns["voices"])[:, None]) / VOICE).astype(int).tolist()

@@ -12,7 +12,7 @@ from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.report.canvas import PERCENT, PLAIN, Canvas, Chart, label_points, size_of, text_width, values_of
 from polilean_cli.report.palette import INK
 from polilean_cli.report.parts import Listing, ReportInputs, Section
-from polilean_cli.report.words import count, interval, listed, percent
+from polilean_cli.report.words import count, interval, listed
 from polilean_cli.study.settings import OTHER
 
 # The first screen gives the shares of so many camps, and tells of each bloc with this share of the placed accounts.
@@ -84,11 +84,15 @@ def _doubt(report: ReportInputs, sizes: dict[str, dict[str, Any]]) -> str:
     """Where many users' camps are unsure, or many are coordinated, a share depends on how they are counted."""
     likeliest = {camp: row["users"] / report.findings.users.placed for camp, row in sizes.items()}
     differing = [
-        f"{name.lower() if camp == OTHER else name} {percent(likeliest[camp])}"
+        f"{name.lower() if camp == OTHER else name} {sizes[camp]['users']:,}"
         for camp, name in report.camps.names.items()
         if abs(likeliest[camp] - sizes[camp]["users_share"]) > _LARGE_GAP
     ]
-    return f" Counting each user whole, in their likeliest camp, would give {listed(differing)}." if differing else ""
+    return (
+        f" Counting each user in their likeliest camp differs markedly, and gives {listed(differing)}."
+        if differing
+        else ""
+    )
 
 
 def _share(row: dict[str, Any], noun: str) -> str | None:

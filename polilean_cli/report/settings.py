@@ -28,10 +28,12 @@ class SharedSettings:
     values: dict[str, Any]
     # The settings that lost something which a rerun needs, by their dotted keys.
     withheld: list[str]
+    # Those of them without which a rerun would give other numbers in silence. A path that leads nowhere is noticed.
+    unnoticed: list[str]
 
     def as_yaml(self) -> str:
-        """With anything withheld, an unknown key makes the file fail, where it would give other numbers in silence."""
-        values = ({"restore_before_rerunning": self.withheld} if self.withheld else {}) | self.values
+        """An unknown key stops a rerun that would be wrong."""
+        values = ({"restore_before_rerunning": self.unnoticed} if self.unnoticed else {}) | self.values
         return yaml.safe_dump(values, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110)
 
 
@@ -53,16 +55,17 @@ def shared_settings(report: ReportInputs) -> SharedSettings:
     shown = dict(
         zip(given, redactor.texts([without_home(shortened(text)) for text in given], Scope.ANYONE), strict=True)
     )
-    withheld: dict[str, None] = {}
+    withheld: dict[str, bool] = {}
 
     def share(path: tuple[str, ...], text: str) -> str:
         if path[-1].isdigit() and path[-2] in _ACCOUNTS:
             shared = redactor.listed[text]
         else:
             shared = text if is_word(path, text) else shown.get(text, text)
-        is_lost = WITHHELD in shared or shared.startswith("…/") or ("anchors" in path and shared != text)
-        if is_lost and path[-1] != "name":
-            withheld[".".join(path[:-1] if path[-1].isdigit() else path)] = None
+        is_hidden = WITHHELD in shared or ("anchors" in path and shared != text)
+        if (is_hidden or shared.startswith("…/")) and path[-1] != "name":
+            key = ".".join(path[:-1] if path[-1].isdigit() else path)
+            withheld[key] = is_hidden or withheld.get(key, False)
         return shared
 
     values: dict[str, Any] = _each_text(settings, share)
@@ -71,7 +74,7 @@ def shared_settings(report: ReportInputs) -> SharedSettings:
         camp["name"] = report.camps.names[key]
     for event, name in zip(values["events"], report.event_names, strict=True):
         event["name"] = name
-    return SharedSettings(values, list(withheld))
+    return SharedSettings(values, list(withheld), [key for key, is_hidden in withheld.items() if is_hidden])
 
 
 def without_home(path: str) -> str:
