@@ -3,6 +3,7 @@
 Margins are fixed, in inches: matplotlib's layout engines draw a figure twice more to find them.
 """
 
+import functools
 import io
 import itertools
 import math
@@ -243,6 +244,7 @@ def size_of(axes: Axes) -> tuple[float, float]:
     return axes.bbox.width / axes.figure.dpi, axes.bbox.height / axes.figure.dpi
 
 
+@functools.cache
 def text_width(text: str) -> float:
     """In inches."""
     return text_to_path.get_text_width_height_descent(text, FontProperties(size=FONT_SIZE), ismath=False)[0] / 72

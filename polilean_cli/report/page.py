@@ -51,7 +51,7 @@ def write_graph(sources: pa.Table, camps: Camps, similarity: sparse.coo_array, f
         float(f"{weight:.{6 if exact else 1}g}") for weight, exact in zip(similarity.data, is_named, strict=True)
     ]
     edges = sorted(zip(*ends.tolist(), weights, strict=True))
-    _render("sources.gexf", file, sources=sources.to_pylist(), edges=edges, camps=camps, palette=palette)
+    _render("sources.gexf", file, sources=sources.to_pylist(), edges=enumerate(edges), camps=camps, palette=palette)
 
 
 def _render(template: str, file: Path, **values: object) -> None:
@@ -65,7 +65,9 @@ def _render(template: str, file: Path, **values: object) -> None:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters |= {"number": number, "printable": printable, "with_code": _with_code}
     environment.tests["figures"] = _are_figures
-    environment.get_template(template).stream(values).dump(str(file), encoding="utf-8")
+    stream = environment.get_template(template).stream(values)
+    stream.enable_buffering(1000)
+    stream.dump(str(file), encoding="utf-8")
 
 
 def _with_code(text: str) -> Markup:
