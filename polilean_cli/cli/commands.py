@@ -88,12 +88,17 @@ def events(options: CommandOptions, suggest: bool) -> None:
 @click.option("--sample", type=click.IntRange(1, 10**6), metavar="N", help="Only write a sheet of N sources to label.")
 @study_options
 def evaluate(options: CommandOptions, rank_against: tuple[str, ...], timme: bool, sample: int | None) -> None:
-    """Compare our scores and the baselines' with labels."""
+    """Compare our camps and scores, and the baselines', with labels."""
     if sample and (rank_against or timme):
         raise click.UsageError("--sample only writes a sheet. Leave out --rank-against and --timme.")
     if sample:
-        options.say(options.project().coding_sheet(sample))
-        log.info("Fill in its side column with left, right or neutral, and name it under `labels` in the study file.")
+        project = options.project()
+        options.say(project.coding_sheet(sample))
+        log.info(
+            "Fill in its side column with %s, neutral, or other for none of these camps. "
+            "Then name it under `labels` in the study file.",
+            ", ".join(project.study.camps),
+        )
     else:
         _compare(options, rank_against, timme)
 
@@ -141,23 +146,34 @@ def status(options: CommandOptions, as_json: bool) -> None:
 
 @click.command()
 @click.argument("files", nargs=-1)
+@click.option("--camps", type=click.IntRange(2, MAX_CAMPS), metavar="N", help="By default, as many as the data shows.")
 @click.option("--left", type=clean_account, metavar="HANDLE", help="A much retweeted account that is on the left.")
 @study_options
-def init(options: CommandOptions, files: tuple[str, ...], left: str | None) -> None:
-    """Write a study file for these dumps, with suggested events and anchors.
+def init(options: CommandOptions, files: tuple[str, ...], camps: int | None, left: str | None) -> None:
+    """Write a study file for these dumps, with suggested camps, anchors and events.
 
     FILES are files, folders or globs. The study file (-c) must not exist yet, and what you --set goes into it.
     """
     file = options.file
-    draft = options.project(_new_study(file, files, options)).draft(left)
-    side = draft.audiences.left
-    if side is None and not options.quiet and sys.stdin.isatty() and sys.stderr.isatty():
+    draft = options.project(_new_study(file, files, options)).draft(camps, left)
+    side, found = draft.audiences.left, draft.audiences.camps
+    if len(found) == 2 and side is None and not options.quiet and sys.stdin.isatty() and sys.stderr.isatty():
         side = _ask(draft.audiences)
     file.parent.mkdir(parents=True, exist_ok=True)
     with file.open("x", encoding="utf-8") as stream:
         stream.write(draft.text(side))
-    if side is None:
-        leaders = one_line(", ".join(draft.audiences.opposed[0].leaders[:3]))
+    if len(found) > 2:
+        leaders = one_line(", ".join(audience.leaders[0] for audience in found))
+        log.info("The study has %d camps, led by %s. Give them names and positions in %s.", len(found), leaders, file)
+        if left:
+            log.warning(
+                "The data has %d blocs, so --left only gives the key left to one of them, and sets no scale. "
+                "For scores, give the camps positions in %s, or run init with --camps 2.",
+                len(found),
+                file,
+            )
+    elif side is None:
+        leaders = one_line(", ".join(found[0].leaders[:3]))
         log.warning("In %s, change the word %s to left or right: the side of %s.", file, UNDECIDED, leaders)
     options.say(file)
 
@@ -176,7 +192,7 @@ def _new_study(file: Path, files: tuple[str, ...], options: CommandOptions) -> S
 
 def _ask(audiences: Audiences) -> int | None:
     click.echo("\nTwo audiences retweet different accounts:", err=True)
-    for number, audience in enumerate(audiences.opposed, 1):
+    for number, audience in enumerate(audiences.camps, 1):
         click.echo(f"  {number}. {one_line(', '.join(audience.leaders))}", err=True)
     answer = click.prompt("Which is on the left?", type=click.Choice(["1", "2", "later"]), err=True)
     return None if answer == "later" else int(answer) - 1
