@@ -186,6 +186,7 @@ class Redactor:
         db.execute("""
             CREATE TEMP TABLE nameable AS
             SELECT account FROM shown_sources WHERE is_named UNION SELECT account FROM listed WHERE is_public;
+            CREATE TEMP TABLE users_and_labelled AS SELECT account FROM all_users UNION ALL SELECT account FROM labels;
             CREATE TEMP TABLE hidden_names AS
             WITH hidden AS (
                 FROM (SELECT account FROM shown_sources UNION SELECT account FROM listed)
@@ -211,6 +212,8 @@ class Redactor:
         )
 
     def texts(self, texts: Sequence[str], words: Scope) -> list[str]:
+        if not any(texts):
+            return list(texts)
         runs = {run for text in texts for run in _RUN.findall(text)}
         # An edge list may call an account anything at all, such as "Name, Other".
         odd = {text: text.strip("#@ ").lower() for text in texts if not _RUN.fullmatch(text.strip("#@ "))}
@@ -246,7 +249,7 @@ class Redactor:
             SELECT name, min(rank) FROM (
                 SELECT name, {_MENTIONED} AS rank FROM found
                 UNION SELECT name, {Scope.ANYONE} FROM found
-                    SEMI JOIN (SELECT account FROM all_users UNION ALL SELECT account FROM labels) USING (account)
+                    SEMI JOIN users_and_labelled USING (account)
                 UNION SELECT name, {Scope.SOURCES} FROM candidates SEMI JOIN hidden_names USING (name))
             GROUP BY name""")
         return dict(rows.fetchall())

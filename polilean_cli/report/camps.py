@@ -192,6 +192,13 @@ def _add_audiences(section: Section, report: ReportInputs) -> None:
             f"{opening}Of those who {verb} a source of {one}, {shares[0]} also {verb} one of {other}. "
             f"The other way round it is {shares[1]}."
         )
+    if len(pairs) == 2:
+        rows: list[list[object]] = [
+            [names[camp], row["audience"], names[also], row["shared"]] for (camp, also), row in pairs.items()
+        ]
+        columns, caption = ["Camp", "Audience", "Shared with", "Accounts"], f"Those who {verb} any of a camp’s sources."
+        section.listings.append(Listing("Shared audiences", columns, rows, caption, "audiences", found.audiences))
+        return
     caption = (
         f"Of the accounts that {verb} a source of the row’s camp, the percentage that also {verb} one of the "
         "column’s. Large camps draw more of everyone, and so do active accounts. The CSV has the intervals."

@@ -14,7 +14,17 @@ _FIGURES = (
     *("camps", "map", "audiences", "spectrum", "users", "activity", "volume", "polarisation", "events", "popularity"),
     *("by_*", "stability", "sensitivity", "timme_probabilities", "timme_relations", "timme_map"),
 )
-_TABLES = ("camps", "sources", "events", "hashtags", "words", "counts", "timme_disagreements", "timme_links")
+_TABLES = (
+    "camps",
+    "audiences",
+    "sources",
+    "events",
+    "hashtags",
+    "words",
+    "counts",
+    "timme_disagreements",
+    "timme_links",
+)
 
 
 def run(context: StageContext) -> None:
