@@ -231,7 +231,11 @@ def fit(
         raise StudyError(f"fit reads and writes no files, so it has no use for {unusable[0]}. Use open_study for that.")
     if not isinstance(camps, Mapping):
         raise StudyError('camps must map each camp to its anchors, as in {"left": ["one"], "right": ["other"]}.')
-    camps = {side: camp if isinstance(camp, Mapping) else {"anchors": camp} for side, camp in camps.items()}
+    if len({str(key).lower() for key in camps}) < len(camps):
+        raise StudyError("camps has two keys that differ only in case. Give each camp its own.")
+    camps = {
+        key: {"anchors": [], **camp} if isinstance(camp, Mapping) else {"anchors": camp} for key, camp in camps.items()
+    }
     study, diagnostics = load_study(None, settings={"camps": camps, **settings}), Diagnostics()
     table = links_of_table(as_edge_list(links, row_names, column_names), study.sources.relations[0])
     tables, details = score_links(table, study, _cores(jobs), diagnostics)

@@ -91,7 +91,7 @@ def are_fixed(sources: pa.Table) -> bool:
 def _fixed(sources: pa.Table) -> FixedSources:
     rows = sources["fixed"].to_pylist()
     scores = Scores(*(np.array([row[name] for row in rows], float) for name in ("score", "low", "high")))
-    return FixedSources(scores, np.array([row["probabilities"] for row in rows]))
+    return FixedSources(scores, *(np.array([row[name] for row in rows]) for name in ("probabilities", "bloc")))
 
 
 def source_names(sources: pa.Table) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from polilean_cli.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.matrices import binary
-from polilean_cli.model.communities import Split, find_blocs, find_fan_bases
+from polilean_cli.model.communities import Split, fan_base_probability, find_blocs
 from polilean_cli.model.embedding import embed
 from polilean_cli.model.membership import BlockModel, Seeds
 from polilean_cli.model.problem import Dataset, Options
@@ -72,53 +72,68 @@ def find_camps(
 ) -> Membership:
     """`weights` are W and its alpha, or None for fixed sources. No account joins a camp that is not `is_open`."""
     network, count, rows = data.network, len(is_open), data.source_rows
-    links, seeds = binary(data.problem.audience), _seeds(data, is_open)
-    # A source that only its own fans retweet makes a bloc with them, whatever the odd outsider suggests.
-    fan_bases = find_fan_bases(links)
-    fandom = _following(data, fan_bases[~network.is_given[rows[fan_bases]]]) * ~network.is_given
+    fandom, idols = _fandom(data)
     say = network.voices * (1 - fandom)
-    model = BlockModel(network, seeds, embed(network, say, 2 * count), say)
-    reaches_camps, plane = model.reached, model.coordinates[:, :2]
-    probabilities, fits = model.infer(_FIRST_ROUNDS, log_odds=_by_main_split(data, split) if weights else 0), []
+    model = BlockModel(network, _seeds(data, is_open), embed(network, say, 2 * count), say)
+    reaches_camps, plane, fits = model.reached, model.coordinates[:, :2], []
+    probabilities = model.infer(_FIRST_ROUNDS, log_odds=_by_main_split(data, split) if weights else 0)
     if weights:
         fits = _solve_each_camp(data, replace(options, solver="cg"), *weights, probabilities[rows])
         probabilities = model.infer(_LATER_ROUNDS, probabilities, _log_odds(fits, rows, probabilities.shape))
         camps = np.where(reaches_camps[rows], probabilities[rows].argmax(axis=1), -1)
-        if blocs := find_blocs(links, camps, data.given_camps >= 0, count):
-            seeds = seeds.with_blocs([rows[bloc[:_BLOC_LEADERS]] for bloc in blocs])
-            model = replace(model, seeds=seeds, coordinates=embed(network, say, 2 * len(seeds.is_open)))
+        if blocs := find_blocs(binary(data.problem.audience), camps, data.given_camps >= 0, count):
+            model = _with_blocs(model, [rows[bloc] for bloc in blocs])
             probabilities = model.infer(_FIRST_ROUNDS)
         fits = _solve_each_camp(data, options, *weights, probabilities[rows])
-    reached = model.reached
-    words = None
+    words, reached = None, model.reached
     if writers:
-        teaching = reached & (say > 0.5)
-        words = learn_words(writers, network.accounts, model.tempered(probabilities), teaching, diagnostics)
+        words = learn_words(
+            writers, network.accounts, model.tempered(probabilities), reached & (say > 0.5), diagnostics
+        )
     log_odds = _log_odds(fits, rows, probabilities.shape) + (words.log_odds if words else 0)
     probabilities = model.tempered(model.infer(_LATER_ROUNDS, probabilities, log_odds))
 
     result = np.column_stack([probabilities[:, :count], probabilities[:, count:].sum(axis=1)])
-    has_evidence, elsewhere = reached | (fandom > 0), fandom
+    has_evidence, elsewhere = reached | (fandom > 0.5), fandom
     if words:
         # Links outrank an unknown language or subject, since a camp's supporters may well write in one.
-        elsewhere = np.where(has_evidence, fandom, words.unfamiliar)
+        trusted = network.ties @ (reached * (1 - fandom) * (1 - words.unfamiliar))
+        elsewhere = np.maximum(fandom, words.unfamiliar * np.maximum(1 - trusted, 0) * ~network.is_given)
         has_evidence |= (words.words > 0) | (words.unfamiliar > 0)
     result *= (1 - elsewhere)[:, None]
     result[:, -1] += elsewhere
-    in_bloc = (reached | (fandom > 0)) & (result.argmax(axis=1) == count)
-    likeliest = np.column_stack([probabilities[in_bloc, count:], fandom[in_bloc]]).argmax(axis=1)
+    # A fan base is a bloc of its own if a source leads it.
+    is_fan = (fandom > 0.5) & np.isin(idols, rows)
+    in_bloc = is_fan | (reached & (probabilities[:, count:].sum(axis=1) > probabilities[:, :count].max(axis=1)))
+    classes = np.arange(probabilities.shape[1])
+    classes = np.where(is_fan, len(classes) + idols, np.argmax(probabilities * (classes >= count), axis=1))
     numbers = np.zeros(network.size, np.int32)
-    numbers[in_bloc] = np.unique(likeliest, return_inverse=True)[1] + 1
+    if data.fixed:
+        numbers[rows] = data.fixed.blocs
+    else:
+        numbers[in_bloc] = np.unique(classes[in_bloc], return_inverse=True)[1] + 1
     return Membership(result, has_evidence, reaches_camps, numbers, _map(plane, probabilities), words, fits)
+
+
+def _with_blocs(model: BlockModel, blocs: list[Integers]) -> BlockModel:
+    """`blocs` has the rows of each one's sources, the leaders first."""
+    network, seeds = model.network, model.seeds.with_blocs([bloc[:_BLOC_LEADERS] for bloc in blocs])
+    # On the far axes of the embedding, a camp's fringe can resemble a bloc with which it has no link.
+    near = [network.around(bloc) | (np.diff(network.ties.indptr) == 0) for bloc in blocs]
+    may_join = np.column_stack([np.ones((network.size, len(model.seeds.is_open)), bool), *near])
+    return replace(
+        model, seeds=seeds, coordinates=embed(network, model.weights, 2 * len(seeds.is_open)), may_join=may_join
+    )
 
 
 def _seeds(data: Dataset, is_open: Mask) -> Seeds:
     if data.fixed:
-        # The last column, which is for the earlier run's blocs, is a class of its own only if it has members.
-        given = data.fixed.probabilities
-        has_blocs = bool((given.argmax(axis=1) == len(is_open)).any())
-        given = given if has_blocs else given[:, :-1] / given[:, :-1].sum(axis=1, keepdims=True)
-        return Seeds(data.source_rows, given, np.ones(given.shape[1], bool))
+        # As in Eq. 11, a user has the mean of its sources, which keeps one scale from night to night.
+        users = np.flatnonzero(~np.isin(data.user_rows, data.source_rows))
+        means = data.counts[users] @ data.fixed.probabilities / data.counts[users].sum(axis=1)[:, None]
+        given = np.vstack([data.fixed.probabilities, means])
+        is_open = np.append(is_open, given[:, -1].any())
+        return Seeds(np.concatenate([data.source_rows, data.user_rows[users]]), given, is_open)
     named = np.flatnonzero(data.given_camps >= 0)
     return Seeds(data.source_rows[named], np.eye(len(is_open))[data.given_camps[named]], is_open)
 
@@ -154,11 +169,21 @@ def _by_main_split(data: Dataset, split: Split) -> Floats:
     return log_odds
 
 
-def _following(data: Dataset, sources: Integers) -> Floats:
-    """For each account, the share of its retweeted accounts that are these sources. Their own share is 1."""
-    is_one = np.isin(data.network.accounts, data.sources[sources])
-    links = binary(data.network.retweets)
-    return np.where(is_one, 1, ratio(links @ is_one, np.diff(links.indptr), otherwise=0))
+def _fandom(data: Dataset) -> tuple[Floats, Integers]:
+    """Each account's probability of belonging to a fan base, and the row of the account that would lead it.
+
+    A fan base is an account together with those that link to it and to nobody else, in whatever relation.
+    """
+    network = data.network
+    links = binary(sum(network.others.values(), network.retweets))
+    is_fan = np.diff(network.ties.indptr) == 1
+    fans, others = (is_fan @ links, ~is_fan @ links)
+    typical = float(np.median(ratio(others, fans + others, otherwise=1)[data.source_rows]))
+    leading = fan_base_probability(fans, others, typical) * ~network.is_given * (data.fixed is None)
+    idols = np.arange(network.size)
+    idols[is_fan] = network.ties.indices[network.ties.indptr[:-1][is_fan]]
+    followed = ratio(links @ leading, np.diff(links.indptr), otherwise=0) * ~network.is_given
+    return np.where(leading > 0, leading, followed), idols
 
 
 def _map(coordinates: Floats, probabilities: Floats) -> Floats:

@@ -19,8 +19,8 @@ _MIN_BLOC_AUDIENCE = 20
 _MIN_BLOC_SHARE = 0.05
 _MAX_BLOCS = 12
 _MAX_SPLITS = 30
-_MIN_FANS = 20
-_MAX_SHARED_BY_FANS = 0.06
+_HALF_FANS, _HALF_OTHERS = 20, 30
+_MAX_SHARED_BY_FANS = 0.3
 _FAINT_STRENGTH = 0.2
 _ISOLATED_STRENGTH = 0.8
 _MAX_CLUSTER_SHARE = 0.05
@@ -49,9 +49,12 @@ class Split:
 
     @property
     def is_faint(self) -> bool:
+        return self.is_weaker_than(_FAINT_STRENGTH)
+
+    def is_weaker_than(self, strength: float) -> bool:
         """A small side's audience mixes more with the large one's, so less is asked of an uneven bipartition."""
         one, other = np.sum(self.side < 0), np.sum(self.side > 0)
-        return bool(self.strength * (one + other) ** 2 < _FAINT_STRENGTH * 4 * one * other)
+        return bool(self.strength * (one + other) ** 2 < strength * 4 * one * other)
 
     @property
     def enough_audience(self) -> float:
@@ -169,8 +172,18 @@ def divide(links: Sparse, members: Integers, seeded: Mask, strength: float, rng:
     return parts + waiting
 
 
+def fan_base_probability(fans: Floats, others: Floats, typical: float) -> Floats:
+    """How likely accounts are to stand outside the debate, with their fans.
+
+    `fans` link to the account alone, and `others` to more accounts too. `typical` is their usual proportion.
+    It rises with the fans and with their excess over the usual, and falls as the others become evidence enough.
+    """
+    excess = 1 - ratio(others, _MAX_SHARED_BY_FANS * typical * (fans + others), otherwise=1)
+    return np.asarray(np.maximum(excess, 0) * fans / (fans + _HALF_FANS) * _HALF_OTHERS / (others + _HALF_OTHERS))
+
+
 def find_fan_bases(links: Sparse) -> Integers:
-    """The sources whose retweeters, unlike those of the typical source, hardly ever retweet another."""
+    """The sources that are more likely than not to have a fan base. `links` is users by sources, all ones."""
     audiences, shared = links.sum(axis=0), CoRetweetGraph(links).degrees
-    typical = np.median(ratio(shared, audiences)[audiences > 0])
-    return np.flatnonzero((audiences - shared >= _MIN_FANS) & (shared < _MAX_SHARED_BY_FANS * typical * audiences))
+    typical = float(np.median(ratio(shared, audiences)[audiences > 0]))
+    return np.flatnonzero(fan_base_probability(audiences - shared, shared, typical) > 0.5)

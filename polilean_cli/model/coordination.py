@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import bdtrc
 
-from polilean_cli.arrays import Floats, Integers
+from polilean_cli.arrays import Floats, Integers, Mask
 from polilean_cli.matrices import Sparse, binary
 
 # docs/camps.md says where these constants come from.
@@ -19,6 +19,7 @@ _NEARLY = 0.45
 # A larger share of the accounts is how the archive behaves, and leaves too little to compare it with.
 _MAX_SHARE = 0.25
 _EXCESS = 3
+_COMMON, _MOSTLY = 0.15, 0.75
 _BANDS, _HASHES_A_BAND = 12, 3
 _MIN_IN_A_BUCKET = 4
 _MAX_TESTED = 1000
@@ -50,8 +51,8 @@ def find_coordinated(retweets: Sparse) -> Integers:
             tested.add(targets.tobytes())
             is_large = len(members) > _MAX_SHARE * np.count_nonzero(degrees)
             if not is_large and _beyond_chance(members, similarities, shared, degrees, len(targets)):
-                groups.append(members)
-                free[members] = False
+                groups.append(np.union1d(members, _fringe(links, by_target, members, free)))
+                free[groups[-1]] = False
     numbers = np.zeros(len(free), np.int32)
     for number, members in enumerate(sorted(groups, key=lambda members: (-len(members), members[0])), 1):
         numbers[members] = number
@@ -81,6 +82,17 @@ def _common_targets(links: Sparse, members: Integers) -> Integers:
     some = members[:_MAX_READ]
     targets, uses = np.unique(links[some].indices, return_counts=True)
     return targets[2 * uses > len(some)]
+
+
+def _fringe(links: Sparse, by_target: Sparse, members: Integers, free: Mask) -> Integers:
+    """Members whom noise kept out: they retweet the target that is most the group's own, and little but its others."""
+    targets, uses = np.unique(links[members].indices, return_counts=True)
+    targets, uses = (values[uses >= _COMMON * len(members)] for values in (targets, uses))
+    own = targets[np.argmax(uses * uses / np.diff(by_target.indptr)[targets])]
+    audience = by_target[[own]].indices
+    audience = audience[free[audience]]
+    within = links[audience] @ np.isin(np.arange(links.shape[1]), targets)
+    return np.asarray(audience[within >= _MOSTLY * np.diff(links.indptr)[audience]])
 
 
 def _beyond_chance(members: Integers, similarities: Floats, shared: Integers, degrees: Integers, targets: int) -> bool:

@@ -56,16 +56,14 @@ class BlockModel:
     coordinates: Floats
     # Each account's weight in what is learned of the classes: less in a coordinated group, and none in a fan base.
     weights: Floats
+    # Accounts by classes: False where an account lies too far from a bloc to be in it.
+    may_join: Mask | bool = True
 
     @cached_property
     def reached(self) -> Mask:
         """The accounts that a chain of links joins to a seed."""
         components = self.network.components
         return np.isin(components, components[self.seeds.accounts])
-
-    @cached_property
-    def is_heard(self) -> Mask:
-        return self.reached & (self.weights > 0)
 
     def infer(self, rounds: int, start: Floats | None = None, log_odds: Floats | float = 0.0) -> Floats:
         """Accounts by classes, after some rounds from `start`. `log_odds` is evidence from outside the links."""
@@ -76,7 +74,7 @@ class BlockModel:
             shares = (self.weights @ probabilities + 1) / (self.weights.sum() + len(self.seeds.is_open))
             # An account that is no surer of its camp than the camps' sizes make it has nothing to pass on.
             sureness = (np.maximum(probabilities - shares, 0) / np.maximum(1 - shares, _LEAST_SHARE)).max(axis=1)
-            messages = probabilities * (sureness * self.is_heard)[:, None]
+            messages = probabilities * sureness[:, None] * reached
             by_links = sum(_log_likelihoods(neighbors, messages) for neighbors in self.network.neighbors)
             probabilities = self._held(np.log(shares) + reached * by_direction + by_links + log_odds)
         return probabilities
@@ -111,7 +109,7 @@ class BlockModel:
         return np.asarray(self.coordinates - dominance * np.median(centres, axis=0))
 
     def _held(self, log_odds: Floats) -> Floats:
-        probabilities: Floats = softmax(np.where(self.seeds.is_open, log_odds, -np.inf), axis=1)
+        probabilities: Floats = softmax(np.where(self.seeds.is_open & self.may_join, log_odds, -np.inf), axis=1)
         probabilities[self.seeds.accounts] = self.seeds.probabilities
         return probabilities
 

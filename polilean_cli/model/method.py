@@ -118,11 +118,13 @@ def find_scaling(data: Dataset, graph: Graph, alpha: Alpha | Literal["auto"], di
 def _name_blocs(data: Dataset, membership: Membership, diagnostics: Diagnostics) -> None:
     of_sources = membership.blocs[data.source_rows]
     for bloc, size in enumerate(np.bincount(membership.blocs)[1:], 1):
-        leaders = ", ".join(data.names[source] for source in np.flatnonzero(of_sources == bloc)[:_NAMED])
-        diagnostics.note(
-            f"Bloc {bloc} has {size:,} accounts that belong to none of the camps, so their camp is other. It is led "
-            f"by {leaders}. If it is a party, add it as a camp, with anchors from among those."
-        )
+        leaders = [data.names[source] for source in np.flatnonzero(of_sources == bloc)[:_NAMED]]
+        advice = " If it is a party, add it as a camp, with anchors from among those." * (len(leaders) > 1)
+        if leaders and not data.fixed:
+            diagnostics.note(
+                f"Bloc {bloc} has {size:,} accounts that belong to none of the camps, so their camp is other. It is "
+                f"led by {', '.join(leaders)}.{advice}"
+            )
 
 
 def describe_fit(estimates: Estimates, within_events: bool) -> dict[str, Any]:

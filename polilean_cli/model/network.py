@@ -13,6 +13,7 @@ from polilean_cli.matrices import Sparse, row_of_entries, with_entries
 
 # The kinds of evidence from links, as the column `basis` names them.
 Basis = Literal["retweets", "audience", "relations"]
+_STEPS_AROUND, _SHARE_AROUND = 3, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,18 +60,31 @@ class Network:
         return np.asarray(np.diff(self.retweets.indptr) + np.bincount(self.retweets.indices, minlength=self.size))
 
     @cached_property
+    def ties(self) -> Sparse:
+        """The weight of all links between two accounts, in either direction."""
+        links = sum(map(damped, self.others.values()), damped(self.retweets))
+        return sparse.csr_array(links + links.T)
+
+    @cached_property
     def components(self) -> Integers:
-        return np.asarray(connected_components(sum(self.others.values(), self.retweets), directed=False)[1])
+        # The ties are symmetric, so their strong components are their components, and finding them needs no transpose.
+        return np.asarray(connected_components(self.ties, connection="strong")[1])
+
+    def around(self, accounts: Integers) -> Mask:
+        """These accounts, then a few times over those that have a good share of their ties among the ones so far."""
+        inside, totals = np.isin(np.arange(self.size), accounts), self.ties.sum(axis=1)
+        for _ in range(_STEPS_AROUND):
+            inside |= self.ties @ inside > _SHARE_AROUND * totals
+        return inside
 
     @cached_property
     def neighbors(self) -> list[Neighbors]:
         """A neighbour counts by the share of its links that go elsewhere, since an account's echo is not evidence."""
         relations = [damped(links) for links in (self.retweets, *self.others.values())]
-        ties = sum(relations[1:], relations[0])
-        ties = sparse.csr_array(ties + ties.T)
+        ties = self.ties
         elsewhere = 1 - ties.data / (ties @ np.ones(self.size))[ties.indices]
         elsewhere[self.is_given[ties.indices]] = 1
-        ties.data = elsewhere * self.voices[ties.indices]
+        ties = with_entries(ties, elsewhere * self.voices[ties.indices])
 
         def weighted(links: sparse.sparray) -> Sparse:
             return sparse.csr_array(ties.multiply(links))

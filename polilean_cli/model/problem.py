@@ -85,6 +85,7 @@ class FixedSources:
     scores: Scores
     # Sources by camps, with a last column for none of them.
     probabilities: Floats
+    blocs: Integers
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,6 +65,12 @@ def score_axis(
         retweeters = audience_sizes(data.problem.audience) * (data.problem.anchors == 0)
         further = [kind.take(rows) for kind in evidence]
         sources = blend(sources, retweeters.astype(float), further, probabilities[rows], axis)
+        # Where Eq. 10 and the source's camp disagree, the interval holds both.
+        by_camp = probabilities[rows] @ typical
+        by_camp = np.where(
+            (by_camp - positions.mean()) * (sources.score - positions.mean()) < 0, by_camp, sources.score
+        )
+        sources = Scores(sources.score, np.minimum(sources.low, by_camp), np.maximum(sources.high, by_camp))
         # Eq. 11 draws users towards the popular middle, so their scale lies midway between its and the sources'.
         typical = (typical + evidence[0].camp_means(probabilities)) / 2 if neighbors else typical
     evidence = witnesses.evidence(_with_sources(first, rows, sources.score), axis)

@@ -28,6 +28,8 @@ _MIN_OTHER_SIDE = 0.3
 _DETACHED = 0.95
 # Among many camps, two must lie this far apart, and further if the one's anchors are retweeted more by the other.
 _DISTINCT, _DISTINCT_IF_CROSSED = 0.04, 0.15
+# The wings of one side are split too, but less strongly than this.
+_MIN_LEFT_FROM_RIGHT = 0.15
 _SUGGESTIONS = 4
 
 
@@ -41,12 +43,13 @@ def thin_camps(data: Dataset, split: Split) -> Mask:
 
 def validate_anchors(data: Dataset, graph: Graph, split: Split, strict: bool, diagnostics: Diagnostics) -> None:
     """Refuse data and anchors that would give scores with no meaning, or only warn of them if `strict` is off."""
-    if not split.two_sided and split.shared_audience.sum() >= _MIN_TO_VALIDATE:
+    is_one_side = list(data.camps) == ["left", "right"] and split.is_weaker_than(_MIN_LEFT_FROM_RIGHT)
+    if (is_one_side or not split.two_sided) and split.shared_audience.sum() >= _MIN_TO_VALIDATE:
         _refuse(
             strict,
             diagnostics,
             "The retweets have no two-sided structure",
-            "No split of the sources divides their audiences more than chance would. "
+            "No split of the sources divides their audiences much more than chance would. "
             "Add data, narrow the filter to a contested topic, or try other sources.relations.",
         )
     thin = np.flatnonzero(thin_camps(data, split)).tolist()
@@ -90,8 +93,10 @@ def validate_camps(
     apart = separations(binary(data.problem.audience), camps, len(data.camps))
     for one, other in itertools.combinations(np.flatnonzero(is_open).tolist(), 2):
         is_crossed = nearest[one] == other or nearest[other] == one
-        if apart[one, other] < (_DISTINCT_IF_CROSSED if is_crossed else _DISTINCT):
-            (diagnostics.warn if apart[one, other] < _DISTINCT else diagnostics.note)(
+        to_the_rest = np.nan_to_num(np.delete(apart[[one, other]], [one, other], axis=1), nan=1)
+        are_one = apart[one, other] < max(_DISTINCT, _WINGS * to_the_rest.min())
+        if are_one or (is_crossed and apart[one, other] < _DISTINCT_IF_CROSSED):
+            (diagnostics.warn if are_one else diagnostics.note)(
                 f"The anchors of {data.camps[one]} and {data.camps[other]} share one audience, so the line between "
                 "those two camps is unsure. Choose anchors that only one of them retweets, or make them one camp."
             )

@@ -30,8 +30,8 @@ _EMPHASIS = 1.0
 _HALF_WORDS = 20
 # The block model counts much the same neighbours once for each relation, and words must hold their own against that.
 _AGAINST_LINKS = 2.0
-# An account is unfamiliar as far as its proportion of known words falls below this much of the median proportion.
-_FAMILIAR = 0.8
+# Of the median proportion of known words: below the first an account is wholly unfamiliar, above the second not at all.
+_FAMILIAR = (0.4, 0.8)
 
 
 class Writers(Protocol):
@@ -97,8 +97,8 @@ def learn_words(
             advance(len(places))
     words = totals.sum(axis=1)
     known_share = ratio(words, written)
-    usual = _FAMILIAR * np.median(np.nan_to_num(known_share[rows[learners]]))
-    unfamiliar = np.nan_to_num(1 - ratio(known_share, usual)).clip(0, 1)
+    usual = np.median(np.nan_to_num(known_share[rows[learners]]))
+    unfamiliar = np.nan_to_num(np.interp(ratio(known_share, usual), _FAMILIAR, (1, 0)))
     shares, words = ratio(totals, words[:, None], otherwise=0), words * (1 - unfamiliar)
     diagnostics.counts |= {"text_learned_from_accounts": len(learners), "text_read_accounts": int(np.sum(written > 0))}
     taught = rows[learners]

@@ -156,8 +156,10 @@ def _check_camps(study: Study) -> None:
     if isinstance(study.model.alpha, tuple) and len(keys) > 2:
         raise StudyError("model.alpha takes a pair only for two camps. Give one number, or auto.")
     for axis, positions in study.axes.items():
-        if axis in ("low", "high"):
-            raise StudyError(f"camps: an axis cannot be called {axis}, since score_{axis} is a column already.")
+        if axis.rpartition("_")[2] in ("low", "high"):
+            raise StudyError(
+                f"camps: an axis cannot be called {axis}, since score_{axis} would pass for an interval's end."
+            )
         if len(set(positions) - {None}) < 2:
             where = f" on the axis {axis}" if axis else ""
             raise StudyError(f"camps: it takes two different positions{where} to set a scale. Give another camp one.")
