@@ -19,6 +19,7 @@ _NEARLY = 0.45
 # A larger share of the accounts is how the archive behaves, and leaves too little to compare it with.
 _MAX_SHARE = 0.25
 _EXCESS = 3
+_MAX_OF_THE_CHOICE, _IDENTICAL = 0.18, 0.85
 _COMMON, _MOSTLY = 0.15, 0.75
 _BANDS, _HASHES_A_BAND = 12, 3
 _MIN_IN_A_BUCKET = 4
@@ -32,6 +33,8 @@ def find_coordinated(retweets: Sparse) -> Integers:
     by_target, degrees = links.T.tocsr(), np.diff(links.indptr)
     free = degrees >= _MIN_TARGETS
     groups, tested = [], set()
+    # The effective number of retweeted accounts, by the inverse Simpson index.
+    choice = links.nnz**2 / np.sum(np.diff(by_target.indptr).astype(float) ** 2)
     for bucket in _buckets(links, np.flatnonzero(free)):
         bucket = bucket[free[bucket]]
         if len(bucket) < _MIN_IN_A_BUCKET:
@@ -50,7 +53,9 @@ def find_coordinated(retweets: Sparse) -> Integers:
         else:
             tested.add(targets.tobytes())
             is_large = len(members) > _MAX_SHARE * np.count_nonzero(degrees)
-            if not is_large and _beyond_chance(members, similarities, shared, degrees, len(targets)):
+            # Where there are few accounts to choose from, keen users retweet most of their camp's, and so each other's.
+            is_plain = len(targets) > _MAX_OF_THE_CHOICE * choice and similarities[members].mean() < _IDENTICAL
+            if not (is_large or is_plain) and _beyond_chance(members, similarities, shared, degrees, len(targets)):
                 groups.append(np.union1d(members, _fringe(links, by_target, members, free)))
                 free[groups[-1]] = False
     numbers = np.zeros(len(free), np.int32)
@@ -105,9 +110,14 @@ def _beyond_chance(members: Integers, similarities: Floats, shared: Integers, de
     if len(near) < _MIN_ACCOUNTS or 2 * np.count_nonzero(similarities[near] >= _NEARLY) > len(members):
         return False
     # Among few sources, many are alike by chance. Each further link goes to a target at the neighbourhood's rate.
-    rate = ((shared[near] - 1).sum() + 0.5) / ((degrees[near] - 1).sum() + 1)
+    # It is that of the accounts with two of the targets if higher, since those with one may be of another camp.
+    rate = max(_rate(shared[near] - least, degrees[near] - least) for least in (1, 2))
     tries, accounts = np.unique(degrees[shared > 0] - 1, return_counts=True)
     hits = np.ceil(_MIN_JACCARD * (tries + 1 + targets) / (1 + _MIN_JACCARD) - 1e-9) - 1
     possible = (hits <= tries) & (hits < targets)
     expected = accounts[possible] @ bdtrc(hits[possible] - 1, tries[possible], rate)
     return bool(len(members) >= _MIN_ACCOUNTS + _EXCESS * expected)
+
+
+def _rate(hits: Integers, tries: Integers) -> float:
+    return float((hits[hits >= 0].sum() + 0.1) / (tries[hits >= 0].sum() + 2))

@@ -20,6 +20,7 @@ _MAX_NEIGHBORS = 12.0
 _HALF_NEIGHBORS = 3.0
 # Until a camp's own accounts show otherwise, this share of their retweets is taken to stay within it.
 _ASSUMED_WITHIN = 0.7
+_SURE = 0.7
 _LEAST_SHARE = 1e-3
 # A class starts to dominate the embedding at the first share of the accounts, and does so fully at the second.
 _DOMINANT = (0.5, 0.7)
@@ -71,19 +72,32 @@ class BlockModel:
         probabilities = self._held(2 * reached * self._by_direction(None) + log_odds) if start is None else start
         for done in range(rounds):
             by_direction = self._by_direction(probabilities if done or start is not None else None)
-            shares = (self.weights @ probabilities + 1) / (self.weights.sum() + len(self.seeds.is_open))
+            shares = self._shares(probabilities)
             # An account that is no surer of its camp than the camps' sizes make it has nothing to pass on.
             sureness = (np.maximum(probabilities - shares, 0) / np.maximum(1 - shares, _LEAST_SHARE)).max(axis=1)
             messages = probabilities * sureness[:, None] * reached
             by_links = sum(_log_likelihoods(neighbors, messages) for neighbors in self.network.neighbors)
-            probabilities = self._held(np.log(shares) + reached * by_direction + by_links + log_odds)
+            evidence = reached * by_direction + by_links + log_odds
+            # The sizes come from the accounts that the evidence alone settles. The others would only hand them back.
+            alone = self._held(evidence)
+            probabilities = self._held(np.log(self._shares(alone * (alone >= _SURE))) + evidence)
         return probabilities
 
     def tempered(self, probabilities: Floats) -> Floats:
-        """As they are published: in the same order, with long odds shortened so that they are calibrated."""
+        """As they are published: with long odds shortened so that they are calibrated."""
         logs = np.log(probabilities + 1e-300)
         behind = logs.max(axis=1, keepdims=True) - logs
-        return self._held(-_LINEAR_LOG_ODDS * np.log1p(behind / _LINEAR_LOG_ODDS))
+        shortened = self._held(-_LINEAR_LOG_ODDS * np.log1p(behind / _LINEAR_LOG_ODDS))
+        # The doubt that this adds goes to the other classes by their sizes too, or it would swell the small ones.
+        added = np.maximum(shortened - probabilities, 0)
+        doubt = added.sum(axis=1, keepdims=True)
+        added *= self._shares(probabilities)
+        return np.minimum(shortened, probabilities) + doubt * ratio(added, added.sum(axis=1, keepdims=True), 0)
+
+    def _shares(self, probabilities: Floats) -> Floats:
+        """The classes' shares of the accounts."""
+        sizes = self.weights @ probabilities + 1
+        return np.asarray(sizes / sizes.sum())
 
     def _by_direction(self, probabilities: Floats | None) -> Floats:
         """Log-odds from the angle to each class, whose direction is its seeds' and, once known, its members'."""
