@@ -35,7 +35,8 @@ _TWEET = {
         body raw_text original_text tweet tweets message post html texto texte""",
     "followers": _join(f"{_USER} .", "followers_count public_metrics.followers_count follower_count followers"),
     "hashtags": f"{_join(_ENTITIES, 'hashtags.text hashtags.tag hashtags')} tags.name",
-    "mention_handles": f"""mention_handles {_join(_MENTIONS, "screen_name acct username .")} mentioned_names""",
+    "mention_handles": f"""mention_handles {_join(_MENTIONS, "screen_name acct username .")} mentioned_names
+        mention_screen_names""",
     "mention_ids": f"mention_ids {_join(_MENTIONS, 'id_str id user_id')} mentioned_ids",
     "urls": f"""{_join(_ENTITIES, "urls.unwound_url urls.expanded_url urls.0.expanded_url")} urls_expanded
         expanded_urls expanded_url links.url outlinks links urls entities.urls""",

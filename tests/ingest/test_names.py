@@ -271,3 +271,34 @@ def test_a_repr_is_never_run(tmp_path):
     cell = f"{{'username': 'heron', 'id': __import__('os').mkdir({json.dumps(str(tmp_path / 'made'))})}}"
     assert read(tmp_path, as_csv([{"text": "Vote early", "user": cell}])).table()[0]["handle"] == "heron"
     assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize("word", ["deleted", "ERROR"])
+def test_a_row_that_stands_in_for_a_missing_tweet_is_no_tweet(saved, word):
+    real = [{"id": IDS[n], "date": f"2020-10-13T12:0{n}Z", "user": "heron", "text": f"Point {n}"} for n in range(9)]
+    missing = [{"id": id, "date": word, "user": word, "text": word} for id in IDS[9:]]
+    done = saved([*real, real[0] | {"id": IDS[-1], "text": "heron"}, *missing])
+    assert [row["handle"] for row in done.table()] == ["heron"] * 10
+    assert done.files["dump"]["non_tweets"] == {"placeholder": len(missing)}
+
+
+def test_a_link_with_a_rounded_id_still_names_the_author(saved):
+    ids = [IDS[0], "1,31599E+18", "1.31599e+18"]
+    done = saved([{"date": ISO, "text": f"Point {id}", "link": f"https://x.com/heron/status/{id}"} for id in ids])
+    assert sorted((row["id"][:4], row["handle"]) for row in done.table()) == [
+        (start, "heron") for start in (IDS[0][:4], "row-", "row-")
+    ]
+    assert done.counts["rounded_ids"] == 2
+
+
+def test_kinds_of_reference_may_end_in_ing(saved):
+    row = {"user": "heron", "text": "So true", "referenced_tweet_id": IDS[0]}
+    kinds = ["retweeting", "quoting", "replying"]
+    rows = saved([row | {"id": id, "type": kind} for id, kind in zip(IDS[1:], kinds, strict=False)]).rows
+    assert rows[IDS[1]]["retweeted_id"] == rows[IDS[2]]["quoted_id"] == rows[IDS[3]]["reply_to_id"] == IDS[0]
+
+
+def test_mentions_may_be_listed_in_a_tuple(saved):
+    mentions = {"mention_screen_names": "newt, vole", "mention_ids": "(u'71, 72',)"}
+    (row,) = saved([{"id": IDS[0], "user": "heron", "text": "Ask @newt and @vole"} | mentions]).table()
+    assert facts(row, "mention_handles", "mention_ids") == (["newt", "vole"], ["71", "72"])

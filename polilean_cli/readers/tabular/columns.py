@@ -16,7 +16,7 @@ from polilean_cli.tables.layout import column_key
 
 YES = r"(?i)^(true|t|yes|y|1|1\.0|retweet|retweeted|repost|rt)$"
 NO = r"(?i)^(false|f|no|n|0|0\.0|tweet|original|reply|replied_to|quote|quoted)$"
-STATUS_LINK = r"/(?P<handle>\w+)/(?:web/)?status(?:es)?/(?P<id>\d+)(?:[/?#]|$)"
+STATUS_LINK = r"/(?P<handle>\w+)/(?:web/)?status(?:es)?/(?P<id>\d+|\d[.,]\d+[eE]\+?\d+)(?:[/?#]|$)"
 _NUMBER = r"""(x|'|=")?-?\d[\d.,]*([eE]\+?\d+)?"?"""
 # What the values of each field look like. Those of another tweet's field, such as `quoted_handle`, look the same.
 _LOOKS = {

@@ -33,7 +33,7 @@ from polilean_cli.tables.rows import Faults
 _NO_REFERENCE = pa.array(["0", "-1", "0.0", "-1.0", "False", "FALSE", "false"])
 _PARTS = ("id", "user_id", "handle")
 _RETWEET_FIELDS = tuple(f"retweeted_{part}" for part in _PARTS)
-_KINDS = {"retweeted": r"(?i)^(re(tweet|post)(ed)?|rt)$", "quoted": r"(?i)^quote", "reply_to": r"(?i)^repl"}
+_KINDS = {"retweeted": r"(?i)^(re-?(tweet|post)(ed|ing)?|rt)$", "quoted": r"(?i)^quot", "reply_to": r"(?i)^repl"}
 _PREFIX = r"(?s)^RT @(?P<handle>\w+):?\s?(?P<rest>.*)"
 _CUT = r"(?s)^RT @(.{100,150}…|.{132} \.\.\.)$"
 _ZONED = r"^\d+(\.\d+)?$|(Z|UTC|:\d\d(\.\d+)? ?[+-]\d\d:?\d\d)( |$)"
@@ -70,9 +70,8 @@ class Converter:
         self.choice.require_tweets()
         faults = Faults(lines, self._sink.reject)
         if self._export.lists_referenced:
-            faults.sound = ~matches(cells["kind"], "^(retweeted|quoted|replied_to)$").to_numpy(False)
-            if referenced := int((~faults.sound).sum()):
-                self._sink.skip("referenced", referenced)
+            self._skip("referenced", matches(cells["kind"], "^(retweeted|quoted|replied_to)$"), faults)
+        self._skip("placeholder", _is_placeholder(cells), faults)
         self._batch = cells
         tweets = self._tweets(self._tidied(cells), lines, faults).filter(faults.sound)
         self._sink.batch("tweets", tweets)
@@ -83,6 +82,11 @@ class Converter:
         if (description := self.choice.description()) and description not in tally.columns:
             tally.columns.append(description)
         tally.mismatch = tally.mismatch or mismatch.strip()
+
+    def _skip(self, kind: str, rows: pa.Array, faults: Faults) -> None:
+        if skipped := int((faults.sound & rows.to_numpy(False)).sum()):
+            self._sink.skip(kind, skipped)
+            faults.sound &= ~rows.to_numpy(False)
 
     def _tidied(self, cells: Cells) -> Cells:
         cells.update(self._export.adjust(cells))
@@ -141,9 +145,10 @@ class Converter:
             # A link to another account's tweet is not this tweet's own.
             is_own = pc.equal(pc.utf8_lower(linked_handle), pc.utf8_lower(handles)).fill_null(True)
             linked_id = only(linked_id, is_own)
-        ids = pc.coalesce(ids, linked_id)
-        self._sink.tally.rounded_ids += pc.and_(ids.is_null(), matches(cells["id"], _NUMERIC)).true_count
-        handles = pc.coalesce(handles, only(linked_handle, pc.equal(linked_id, ids)))
+        ids = pc.coalesce(ids, _ids(linked_id))
+        is_number = matches(pc.coalesce(cells["id"], linked_id), _NUMERIC)
+        self._sink.tally.rounded_ids += pc.and_(ids.is_null(), is_number).true_count
+        handles = pc.coalesce(handles, only(linked_handle, pc.or_kleene(ids.is_null(), pc.equal(linked_id, ids))))
         is_hash = pc.and_(pc.equal(handles, cells["user_id"]), pc.greater(pc.utf8_length(handles), _MAX_HANDLE))
         handles = only(handles, pc.invert(is_hash.fill_null(False)))
         user_ids = pc.coalesce(cells["user_id"], pc.extract_regex(ids, "^at://(?P<did>did:[^/]+)/").flatten()[0])
@@ -228,6 +233,12 @@ class Converter:
         is_common = 100 * typed.true_count >= _TYPED_PERCENT * max(len(typed), 100)
         could_mark = self.choice.fields & {"is_retweet", *_RETWEET_FIELDS} and not is_common
         return marked if self._marks_retweets or could_mark else typed
+
+
+def _is_placeholder(cells: Cells) -> pa.Array:
+    """Where a tweet could not be fetched, a script may write one word, such as `deleted`, in every cell but the id."""
+    text, author = cells["text"], pc.coalesce(cells["handle"], cells["user_id"], cells["display_name"])
+    return pc.and_(pc.equal(text, author), pc.equal(text, cells["created_at"]).fill_null(True)).fill_null(False)
 
 
 def _gap(times: pa.Array, others: pa.Array) -> pa.Array:

@@ -13,7 +13,7 @@ from polilean_cli.readers.tabular.paths import Cells
 from polilean_cli.tables.cells import matches, only, read_ids
 
 # Whatever a list is written with: spaces, commas, bars, JSON, or the brackets of Python and R.
-_BETWEEN_ITEMS = r"""^(c|list)\(|^character\(0\)$|(^\[|, )u'|(^|[\s,;|\[\](){}"'#＃])[\s,;|\[\](){}"'#@＃＠]*"""
+_BETWEEN_ITEMS = r"""^(c|list)\(|^character\(0\)$|(^[\[(]|, )u'|(^|[\s,;|\[\](){}"'#＃])[\s,;|\[\](){}"'#@＃＠]*"""
 _BETWEEN_LINKS = re.compile(r"[,;|]+(?=https?://)")
 
 
