@@ -41,6 +41,8 @@ class Segment(Struct, omit_defaults=True):
     high: str = ""
     # Whether it holds different copies, or versions, of one tweet.
     has_duplicates: bool = field(default=False, name="has_rivals")
+    # Whether its long ids could all have been through a float, although they are written in full.
+    has_float_ids: bool = False
     # The work-folder format that it was written in.
     format: int = 1
 

@@ -19,39 +19,67 @@ FULLNESS = f"retweeted_id IS NOT NULL, text IS NOT NULL, NOT is_truncated, {_FAC
 LINK = "relation, coalesce(from_id, lower(from_handle)), coalesce(to_id, lower(to_handle)), created_at"
 _HAS_NO_ID = f"starts_with(id, '{MADE_UP_ID}')"
 # Who wrote what. Handles come first, because a spreadsheet rounds ids.
-_LIKENESS = """md5_number(row(
-    coalesce(lower(handle), user_id), coalesce(lower(retweeted_handle), retweeted_user_id),
+_AUTHOR = "coalesce(lower(handle), user_id)"
+_LIKENESS = f"""md5_number(row(
+    {_AUTHOR}, coalesce(lower(retweeted_handle), retweeted_user_id),
     coalesce(trim(regexp_replace(text, '\\s+', ' ', 'g')), retweeted_id))::TEXT)"""
 _PLACE = "file_index AS segment, file_row_number AS row"
+_TWEETS_THAT_SHOW_A_ZONE = 3
 
 
 def copies_without_ids(rows: str) -> str:
     """SQL for the segment and row of each tweet with a made-up id that is also held as well or better.
 
-    Author, text and time must agree: to the second, or to the minute for a segment whose times have no seconds.
+    Author, text and time must agree: to the second, minute or day, whichever is the unit of the segment's times.
+    Those may be local, where the time of a tweet with a real id is in UTC.
     """
+    day = "epoch_ms(created_at) // 86400000"
     return f"""
         WITH dated AS MATERIALIZED (
             SELECT {_PLACE}, id, {_HAS_NO_ID} AS is_made_up, {_LIKENESS} AS likeness,
                 epoch_ms(created_at) // 1000 AS second, row({FULLNESS}) AS fullness
-            FROM {rows} WHERE epoch_ms(created_at) // 60000 IN (
-                SELECT epoch_ms(created_at) // 60000 FROM {rows} WHERE {_HAS_NO_ID})),
-        -- A real id is better than a time with seconds, and that is better than one without.
-        graded AS NOT MATERIALIZED (
-            SELECT *, CASE WHEN NOT is_made_up THEN 2 ELSE has_seconds::INT END AS grade
-            FROM dated JOIN (SELECT segment, bool_or(second % 60 > 0) AS has_seconds FROM dated GROUP BY segment)
-            USING (segment))
-        SELECT segment, row FROM (FROM graded WHERE grade = 1)
-            SEMI JOIN (FROM graded WHERE grade = 2) USING (likeness, second)
-        UNION SELECT segment, row FROM (FROM graded WHERE grade = 0)
-            SEMI JOIN (SELECT likeness, second - second % 60 AS second FROM graded WHERE grade > 0)
-            USING (likeness, second)
+            FROM {rows}
+            WHERE {day} IN (SELECT unnest([{day} - 1, {day}, {day} + 1]) FROM {rows} WHERE {_HAS_NO_ID})
+                AND {_AUTHOR} IN (SELECT {_AUTHOR} FROM {rows} WHERE {_HAS_NO_ID})),
+        units AS (
+            SELECT segment,
+                CASE WHEN bool_or(second % 60 > 0) THEN 1 WHEN bool_or(second % 86400 > 0) THEN 60 ELSE 86400 END AS unit
+            FROM dated WHERE is_made_up GROUP BY segment),
+        made_up AS NOT MATERIALIZED (FROM dated JOIN units USING (segment) WHERE is_made_up),
+        -- A real id is better than any made-up one, and a finer time is better than a coarser one.
+        better AS (
+            SELECT likeness, coarser AS unit, second - second % coarser AS second
+            FROM dated LEFT JOIN units USING (segment), (SELECT DISTINCT unit AS coarser FROM units)
+            WHERE NOT is_made_up OR unit < coarser),
+        -- Zones are whole quarters of an hour apart. Only texts that their author posted once can show one.
+        zones AS (
+            SELECT segment, 0 AS shift FROM units UNION
+            SELECT segment, utc - utc % unit - local AS shift
+            FROM (SELECT segment, unit, likeness, min(second) AS local FROM made_up GROUP BY ALL HAVING count(*) = 1)
+            JOIN (SELECT likeness, min(second) AS utc FROM dated WHERE NOT is_made_up
+                  GROUP BY likeness HAVING min(second) = max(second)) USING (likeness)
+            WHERE shift % 900 = 0 AND abs(shift) <= 14 * 3600
+            GROUP BY segment, shift HAVING count(*) >= {_TWEETS_THAT_SHOW_A_ZONE})
+        SELECT segment, row
+        FROM (SELECT segment, row, likeness, unit, second + shift AS second FROM made_up JOIN zones USING (segment))
+        SEMI JOIN better USING (likeness, unit, second)
         UNION SELECT segment, row FROM (
             -- Like rows of one segment are different tweets, so each is paired with its counterpart in the others.
-            SELECT *, dense_rank() OVER (PARTITION BY segment, likeness, second ORDER BY id) AS turn
-            FROM graded WHERE is_made_up)
-        QUALIFY id <> first_value(id) OVER (
-            PARTITION BY likeness, second, turn ORDER BY grade DESC, fullness DESC, id)"""
+            SELECT *, dense_rank() OVER (PARTITION BY segment, likeness, second ORDER BY id) AS turn FROM made_up)
+        QUALIFY id <> first_value(id) OVER (PARTITION BY likeness, second, turn ORDER BY unit, fullness DESC, id)"""
+
+
+def copies_with_float_ids(rows: str, suspects: Sequence[int]) -> str:
+    """SQL for the segment and row of each tweet in the `suspects` whose id is a rounding of that of a like tweet."""
+    rounded = "try_cast(id AS DOUBLE)"
+    return f"""
+        SELECT segment, row FROM (
+            SELECT {_PLACE}, id, {rounded} AS rounded, {_LIKENESS} AS likeness,
+                list_contains({list(suspects)}, file_index) AS is_suspect
+            FROM {rows} WHERE {rounded} IN (SELECT {rounded} FROM {rows} GROUP BY ALL HAVING min(id) <> max(id)))
+        -- Many real ids are the exact value of a float, but few are what JavaScript prints for one.
+        QUALIFY is_suspect AND id <> first_value(id) OVER (
+            PARTITION BY rounded, likeness ORDER BY is_suspect, id <> printf('%.0f', rounded), id)"""
 
 
 def remainder(

@@ -22,13 +22,13 @@ from polilean_cli.readers.schema import TABLES, TWEETS
 from polilean_cli.store.catalogue import Segment, Store
 from polilean_cli.store.deletions import find_deleted
 from polilean_cli.store.erasure import Erased
-from polilean_cli.store.overlap import FULLNESS, copies_without_ids
+from polilean_cli.store.overlap import FULLNESS, copies_with_float_ids, copies_without_ids
 from polilean_cli.store.segments import parquet_bytes
 from polilean_cli.tables.arrow import read_parquet
 
 PUBLISHED = ("tweets", "links", "handles")
 _OURS = re.compile(r"([0-9a-f]+|empty)\.parquet")
-_RULE_VERSION = 2
+_RULE_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -158,6 +158,9 @@ def _compare(resources: Resources, store: Store, table: str, segments: list[Segm
         db.execute("CREATE TEMP TABLE superseded (id TEXT); CREATE TEMP TABLE copies (segment BIGINT, row BIGINT)")
         if any(segment.has_made_up_ids for segment in segments if segment.name in files):
             db.execute(f"INSERT INTO copies {copies_without_ids(rows)}")
+        if any(segment.has_float_ids for segment in segments if segment.name in files):
+            suspects = [number for number, segment in enumerate(segments) if segment.has_float_ids]
+            db.execute(f"INSERT INTO copies {copies_with_float_ids(rows, suspects)}")
         if edited:
             db.execute(f"INSERT INTO superseded {_superseded(parquet(edited))}")
         db.execute(f"""

@@ -2,6 +2,7 @@
 
 import hashlib
 import uuid
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from polilean_cli.store.erasure import Erased
 from polilean_cli.tables.arrow import read_parquet
 
 _ID_DIGITS = 20
+_IDS_SAMPLED = 100
 
 
 def parquet_bytes(table: pa.Table) -> pa.Buffer:
@@ -64,10 +66,18 @@ def _describe_ids(segment: Segment, table: pa.Table) -> None:
     ids = table["id"].chunks
     if segment.table == "tweets":
         segment.retweets = pc.sum(table["is_retweet"]).as_py()
+        segment.has_float_ids = _may_be_floats(table["id"])
         if table["edit_of"].null_count < len(table):
             ids, segment.has_duplicates = ids + table["edit_of"].drop_null().chunks, True
     extremes = pc.min_max(id_order(pa.chunked_array(ids)))
     segment.low, segment.high = extremes["min"].as_py(), extremes["max"].as_py()
+
+
+def _may_be_floats(ids: pa.ChunkedArray) -> bool:
+    """R and pandas write a float's exact value, and JavaScript its shortest digits followed by zeros."""
+    long = ids.filter(pc.and_(pc.greater(pc.binary_length(ids), 16), pc.ascii_is_decimal(ids)))
+    sample = long[:_IDS_SAMPLED].to_pylist()
+    return bool(sample) and all(Decimal(id) in (Decimal(float(id)), Decimal(repr(float(id)))) for id in sample)
 
 
 def id_order(ids: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -44,6 +44,8 @@ def open_text(file: Path, errors: str = "replace") -> Iterator[TextIO]:
     """The file as text, with every kind of line end read as a line feed."""
     if file.suffix.lower() in _WORKBOOKS:
         raise PolileanError(f"{file} is a workbook. Save the sheet as CSV UTF-8.")
+    if file.suffix.lower() == ".zip":
+        raise PolileanError(f"{file} is a zip archive. Unpack it, or compress the table with gzip.")
     try:
         with xopen(file, "rb", threads=0) as stream:
             encoding = json.detect_encoding(stream.read(4))

@@ -5,10 +5,13 @@ import itertools
 import json
 import random
 import shutil
+import zipfile
 from collections import Counter
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 
 import pytest
-from ingest_support import deletion, everything_in, ingest, lines, numbered
+from ingest_support import deletion, everything_in, ingest, lines, numbered, read
 from support import polilean, tweet, write_jsonl, write_study
 
 
@@ -149,6 +152,60 @@ def test_an_export_saved_again_without_seconds_or_ids_does_not_double(tmp_path, 
     write_study(tmp_path, inputs=["*.csv"], ingest={"columns": columns})
     done = ingest(tmp_path)
     assert (len(before), done.rows, done.counts["tweets"]) == (5, before, 5)
+
+
+def timeline(file, spell_id=str, hours=0, clock="%Y-%m-%d %H:%M:%S", numbers=range(12), text="Point {}"):
+    """One account's tweets, five hours apart, with ids as Twitter gives them and times in a zone that is not named."""
+    rows = ["id,user,date,text"]
+    for number in numbers:
+        time = datetime(2020, 10, 13, 1, 7, 31, tzinfo=UTC) + timedelta(hours=5 * number)
+        id = ((int(time.timestamp()) * 1000 - 1288834974657) << 22) + 4096 * 371 + number % 3
+        rows.append(f"{spell_id(id)},ann,{time + timedelta(hours=hours):{clock}},{text.format(number)}")
+    file.write_text("\n".join(rows))
+
+
+SAVED_AGAIN = {
+    "R": {"spell_id": lambda id: int(float(id))},
+    "JavaScript": {"spell_id": lambda id: int(Decimal(repr(float(id))))},
+    "Excel in New York": {"spell_id": "{:.5E}".format, "hours": -4, "clock": "%m/%d/%Y %H:%M"},
+    "no ids in Delhi": {"spell_id": lambda _: "", "hours": 5.5},
+    "dates alone": {"spell_id": lambda _: "", "clock": "%Y-%m-%d"},
+}
+
+
+@pytest.mark.parametrize("way", SAVED_AGAIN)
+@pytest.mark.parametrize(("is_exact_first", "second"), [(True, "a.csv"), (True, "b.csv"), (False, "a.csv")])
+def test_a_copy_with_poorer_ids_and_times_adds_only_its_new_tweets(tmp_path, way, is_exact_first, second):
+    write_study(tmp_path, inputs=["*.csv"])
+    versions = [{}, SAVED_AGAIN[way] | {"numbers": range(14)}]
+    for name, version in zip(["a.csv", second], versions if is_exact_first else versions[::-1], strict=True):
+        timeline(tmp_path / name, **version)
+        done = ingest(tmp_path)
+    timeline(tmp_path / "exact")
+    exact = read(tmp_path, (tmp_path / "exact").read_bytes()).rows
+    assert exact.items() <= done.rows.items()
+    assert sorted(row["text"] for row in done.table()) == sorted(f"Point {number}" for number in range(14))
+
+
+def test_a_text_that_is_posted_again_on_the_hour_shows_no_zone(tmp_path):
+    write_study(tmp_path, inputs=["*.csv"])
+    timeline(tmp_path / "a.csv", numbers=range(0, 12, 2), text="Vote today")
+    timeline(tmp_path / "b.csv", lambda _: "", numbers=range(1, 12, 2), text="Vote today")
+    assert ingest(tmp_path).counts["tweets"] == 12
+
+
+def test_ids_that_round_alike_are_two_tweets_if_their_texts_differ(tmp_path):
+    write_study(tmp_path, inputs=["*.csv"])
+    timeline(tmp_path / "a.csv")
+    timeline(tmp_path / "b.csv", **SAVED_AGAIN["JavaScript"], text="Other {}")
+    assert ingest(tmp_path).counts["tweets"] == 24
+
+
+def test_a_zipped_edge_list_is_refused_as_such(tmp_path):
+    write_study(tmp_path, edges={"retweet": "links.zip"})
+    with zipfile.ZipFile(tmp_path / "links.zip", "w") as archive:
+        archive.writestr("links.csv", "from,to\nann,bob\n")
+    assert "is a zip archive. Unpack it" in ingest(tmp_path, code=1).output
 
 
 def test_retweets_with_neither_ids_nor_texts_are_told_apart_by_their_originals(tmp_path):
