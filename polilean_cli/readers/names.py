@@ -38,7 +38,7 @@ _TWEET = {
     "mention_handles": f"""mention_handles {_join(_MENTIONS, "screen_name acct username .")} mentioned_names
         mention_screen_names""",
     "mention_ids": f"mention_ids {_join(_MENTIONS, 'id_str id user_id')} mentioned_ids",
-    "urls": f"""{_join(_ENTITIES, "urls.unwound_url urls.expanded_url urls.0.expanded_url")} urls_expanded
+    "urls": f"""{_join(_ENTITIES, "urls.expanded_url urls.unwound_url urls.0.expanded_url")} urls_expanded
         expanded_urls expanded_url links.url outlinks links urls entities.urls""",
 }
 # What comes before those names when they are said of another tweet, and the fields that are taken from it.

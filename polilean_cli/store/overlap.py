@@ -31,7 +31,7 @@ def copies_without_ids(rows: str) -> str:
     """SQL for the segment and row of each tweet with a made-up id that is also held as well or better.
 
     Author, text and time must agree: to the second, minute or day, whichever is the unit of the segment's times.
-    Those may be local, where the time of a tweet with a real id is in UTC.
+    Those may be local, where the time of a tweet with a real id is in UTC. Rows with no time are paired by the rest.
     """
     day = "epoch_ms(created_at) // 86400000"
     return f"""
@@ -40,7 +40,8 @@ def copies_without_ids(rows: str) -> str:
                 epoch_ms(created_at) // 1000 AS second, row({FULLNESS}) AS fullness
             FROM {rows}
             WHERE {day} IN (SELECT unnest([{day} - 1, {day}, {day} + 1]) FROM {rows} WHERE {_HAS_NO_ID})
-                AND {_AUTHOR} IN (SELECT {_AUTHOR} FROM {rows} WHERE {_HAS_NO_ID})),
+                AND {_AUTHOR} IN (SELECT {_AUTHOR} FROM {rows} WHERE {_HAS_NO_ID})
+                OR {_HAS_NO_ID} AND created_at IS NULL AND text IS NOT NULL),
         units AS (
             SELECT segment,
                 CASE WHEN bool_or(second % 60 > 0) THEN 1 WHEN bool_or(second % 86400 > 0) THEN 60 ELSE 86400 END AS unit

@@ -215,11 +215,12 @@ def test_retweets_with_neither_ids_nor_texts_are_told_apart_by_their_originals(t
     assert len(ingest(tmp_path).rows) == 3
 
 
-def test_rows_without_ids_or_times_do_not_double_when_a_row_is_put_above_them(tmp_path):
-    write_study(tmp_path, inputs=["a.csv"], ingest={"columns": {"handle": "who", "text": "what"}})
+@pytest.mark.parametrize("second", ["a.csv", "b.csv"])
+def test_rows_without_ids_or_times_do_not_double_when_a_row_is_put_above_them(tmp_path, second):
+    write_study(tmp_path, inputs=["*.csv"], ingest={"columns": {"handle": "who", "text": "what"}})
     (tmp_path / "a.csv").write_text("who,what\nann,one\nann,one\ncy,two\n")
     ingest(tmp_path)
-    (tmp_path / "a.csv").write_text("who,what\nbob,new\nbob,newer\nbob,newest\nann,one\nann,one\ncy,two\n")
+    (tmp_path / second).write_text("who,what\nbob,new\nbob,newer\nbob,newest\nann,one\nann,one\ncy,two\n")
     assert len(ingest(tmp_path).rows) == 6
 
 

@@ -302,3 +302,9 @@ def test_mentions_may_be_listed_in_a_tuple(saved):
     mentions = {"mention_screen_names": "newt, vole", "mention_ids": "(u'71, 72',)"}
     (row,) = saved([{"id": IDS[0], "user": "heron", "text": "Ask @newt and @vole"} | mentions]).table()
     assert facts(row, "mention_handles", "mention_ids") == (["newt", "vole"], ["71", "72"])
+
+
+def test_a_link_that_was_followed_to_its_end_does_not_hide_the_others(saved):
+    urls = [{"expanded_url": "https://a.test/1", "unwound_url": "https://b.test"}, {"expanded_url": "https://c.test"}]
+    (row,) = saved([{"id": IDS[0], "user": "heron", "text": "Read both", "entities": {"urls": urls}}]).table()
+    assert row["urls"] == ["https://b.test", "https://c.test"]

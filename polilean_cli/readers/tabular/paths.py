@@ -52,7 +52,9 @@ class Flattener:
             elif item.get("type") in ("retweeted", "quoted", "replied_to"):
                 self._take(item, f"{path}.{item['type']}.", flat)
             else:
-                for key, value in item.items():
+                # API v2 follows only some of a tweet's links to their end.
+                unwound = {"expanded_url": item["unwound_url"]} if item.get("unwound_url") else {}
+                for key, value in (item | unwound).items():
                     if any(field.endswith(LISTS) for field in self._names.fields(f"{path}.{key}")):
                         gathered[f"{path}.{key}"].append(value)
         for name, values in gathered.items():
