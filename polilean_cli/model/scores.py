@@ -1,6 +1,6 @@
 """The scores on one named axis: first the sources', then everyone else's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from polilean_cli.model.users import score_users, user_scores
 
 # With more than two camps, scores may lie this share of the positions' range beyond the outermost camps.
 _BEYOND = 0.15
+_DECIMALS = 6
 # Aimed at another camp, these show that an account is combative, not that it is moderate. They only help find its camp.
 _OFTEN_HOSTILE = ("quote", "reply")
 
@@ -52,6 +53,8 @@ def score_axis(
         sources = paper.between(*positions)
         if not {"relations", "text"} & set(options.refine):
             return AxisScores(positions, _by_eq_11(data, options, sources, positions), sources)
+        # Rounded, so that the solvers' errors, which differ from one processor to another, go no further.
+        sources = replace(sources, score=sources.score.round(_DECIMALS))
         typical = positions.mean() + CAMP_MEAN * (positions - positions.mean())
         axis = Axis(typical, variances, sources.extent(positions.min(), positions.max()))
 
@@ -62,6 +65,12 @@ def score_axis(
         retweeters = audience_sizes(data.problem.audience) * (data.problem.anchors == 0)
         further = [kind.take(rows) for kind in evidence]
         sources = blend(sources, retweeters.astype(float), further, probabilities[rows], axis)
+        # Where Eq. 10 and the source's camp disagree, the interval holds both.
+        by_camp = probabilities[rows] @ typical
+        by_camp = np.where(
+            (by_camp - positions.mean()) * (sources.score - positions.mean()) < 0, by_camp, sources.score
+        )
+        sources = Scores(sources.score, np.minimum(sources.low, by_camp), np.maximum(sources.high, by_camp))
         # Eq. 11 draws users towards the popular middle, so their scale lies midway between its and the sources'.
         typical = (typical + evidence[0].camp_means(probabilities)) / 2 if neighbors else typical
     evidence = witnesses.evidence(_with_sources(first, rows, sources.score), axis)
