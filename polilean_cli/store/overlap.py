@@ -43,8 +43,8 @@ def copies_without_ids(rows: str) -> str:
                 AND {_AUTHOR} IN (SELECT {_AUTHOR} FROM {rows} WHERE {_HAS_NO_ID})
                 OR {_HAS_NO_ID} AND created_at IS NULL AND text IS NOT NULL),
         units AS (
-            SELECT segment,
-                CASE WHEN bool_or(second % 60 > 0) THEN 1 WHEN bool_or(second % 86400 > 0) THEN 60 ELSE 86400 END AS unit
+            SELECT segment, CASE
+                WHEN bool_or(second % 60 > 0) THEN 1 WHEN bool_or(second % 86400 > 0) THEN 60 ELSE 86400 END AS unit
             FROM dated WHERE is_made_up GROUP BY segment),
         made_up AS NOT MATERIALIZED (FROM dated JOIN units USING (segment) WHERE is_made_up),
         -- A real id is better than any made-up one, and a finer time is better than a coarser one.
