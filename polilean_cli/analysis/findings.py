@@ -64,6 +64,6 @@ def analyze(results: Results, sentiment: Path, timme_folder: Path | None) -> Fin
         events=find_event_fit(results, sentiment / "y.parquet"),
         hashtags=partisan_hashtags(results),
         words=words_behind_y(results, sentiment / "words.parquet"),
-        timme=find_timme(results, timme_folder / "model") if timme_folder else None,
+        timme=find_timme(results, timme_folder) if timme_folder else None,
         unscored=unscored,
     )

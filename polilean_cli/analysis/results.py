@@ -72,6 +72,7 @@ class Results:
     fit: dict[str, Any]
     # None where no source has a score.
     scale: Scale | None
+    hide: Pseudonyms | None
 
     @classmethod
     def load(cls, db: Connection, study: Study, layout: CorpusLayout, solved: Path, hide: Pseudonyms | None) -> Self:
@@ -108,7 +109,7 @@ class Results:
         if sources["score"].null_count < len(sources):
             axis = next(iter(study.axes))
             scale = Scale(axis, dict(sorted(fit["positions"][axis].items(), key=lambda camp: camp[::-1])))
-        return cls(db, study, layout, sources, events.to_pylist(), labels, fit, scale)
+        return cls(db, study, layout, sources, events.to_pylist(), labels, fit, scale, hide)
 
     @property
     def camps(self) -> list[str]:

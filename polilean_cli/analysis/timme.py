@@ -8,14 +8,17 @@ from pathlib import Path
 import pyarrow as pa
 
 from polilean_cli.analysis.results import Results
-from polilean_cli.privacy import MIN_GROUP
-from polilean_cli.tables.sql import literal, parquet
+from polilean_cli.privacy import MIN_GROUP, read_scores
+from polilean_cli.tables.sql import parquet
 
 _GRID = 24
 # About so many sources are named on the map, and at least one of each camp.
 _NAMED = 6
 # The lower ends of the bands of confidence in which accounts are counted.
 _BANDS = (0, 0.6, 0.9)
+_SOLVED = """
+    SELECT 'source' AS noun, account, anchor <> 0 AS is_anchor, camp, confidence FROM shown_sources
+    UNION ALL SELECT 'user', account, false, camp, confidence FROM all_users WHERE basis = 'retweets'"""
 
 
 @dataclass(frozen=True)
@@ -33,14 +36,14 @@ class TimmeFindings:
 
 
 def find_timme(results: Results, folder: Path) -> TimmeFindings:
-    """`folder` holds TIMME's tables with their account keys."""
+    """`folder` is that of the stage `timme`."""
     results.db.execute(f"""
-        CREATE VIEW timme AS FROM {parquet([folder / "accounts.parquet"])} WHERE camp IS NOT NULL;
-        CREATE VIEW timme_links AS FROM {parquet([folder / "links.parquet"])};
-        CREATE VIEW timme_relations AS FROM {parquet([folder / "relations.parquet"])};
+        CREATE VIEW timme AS FROM {read_scores(results.db, folder / "accounts", results.hide)} WHERE camp IS NOT NULL;
+        CREATE VIEW timme_links AS FROM {parquet([folder / "model" / "links.parquet"])};
+        CREATE VIEW timme_relations AS FROM {parquet([folder / "model" / "relations.parquet"])};
         CREATE VIEW both_methods AS
         SELECT solved.*, timme.camp AS timme_camp, timme.confidence AS timme_confidence, trained_on
-        FROM ({_solved_camps(results)}) AS solved JOIN timme USING (account)
+        FROM ({_SOLVED}) AS solved JOIN timme USING (account)
         -- TIMME cannot give a camp that it had no label for.
         WHERE solved.camp IN (SELECT label FROM timme)""")
     return TimmeFindings(
@@ -56,16 +59,6 @@ def find_timme(results: Results, folder: Path) -> TimmeFindings:
             ORDER BY both_methods.confidence * timme_confidence DESC, source"""),
         missing_links=_missing_links(results),
     )
-
-
-def _solved_camps(results: Results) -> str:
-    """SQL for noun, account, is_anchor, camp and confidence by the convex method. The last serves only to rank."""
-    first, second = map(literal, results.study.camps)
-    return f"""
-        SELECT noun, account, is_anchor, if(score > 0, {second}, {first}) AS camp, abs(score) AS confidence
-        FROM (SELECT 'source' AS noun, account, anchor <> 0 AS is_anchor, score FROM shown_sources
-            UNION ALL SELECT 'user', account, false, score FROM scored_users)
-        WHERE score IS NOT NULL"""
 
 
 def _probabilities(results: Results) -> pa.Table:
@@ -114,5 +107,5 @@ def _missing_links(results: Results) -> pa.Table:
     return results.query("""
         SELECT relation, one.name AS "from", other.name AS "to", round(timme_links.score, 4)::DOUBLE AS score,
             row_number() OVER (PARTITION BY relation ORDER BY timme_links.score DESC, one.source, other.source) AS rank
-        FROM timme_links JOIN shown_sources AS one USING (account) JOIN shown_sources AS other ON other.account = target
+        FROM timme_links JOIN shown_sources AS one USING (source) JOIN shown_sources AS other ON other.source = target
         ORDER BY relation, rank""")

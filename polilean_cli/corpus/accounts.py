@@ -10,6 +10,8 @@ from polilean_cli.store.accounts import last_holders
 from polilean_cli.tables.sql import Connection, literal, register
 from polilean_cli.tables.values import is_id
 
+# An account's name in the tables: its id, or its handle where it has none. A handle of digits must not pass for an id.
+PUBLIC_KEY = "coalesce(user_id, if(regexp_full_match(handle, '[0-9]+'), '@' || handle, handle))"
 _HAS_ID = "(account >= 0 OR text_id IS NOT NULL)"
 _NEAREST_CONSIDERED = 50
 

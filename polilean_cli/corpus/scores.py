@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from polilean_cli.arrays import Floats, Integers
+from polilean_cli.corpus.accounts import PUBLIC_KEY
 from polilean_cli.corpus.problem import model_options
 from polilean_cli.corpus.sources import warn_of_idle_known
 from polilean_cli.corpus.views import CorpusLayout, in_relations
@@ -22,8 +23,6 @@ from polilean_cli.study.settings import OTHER, Study
 from polilean_cli.tables.arrow import ROWS_AT_ONCE
 from polilean_cli.tables.sql import Connection, register
 
-# An account's name in the tables: its id, or its handle where it has none. A handle of digits must not pass for an id.
-PUBLIC_KEY = "coalesce(user_id, if(regexp_full_match(handle, '[0-9]+'), '@' || handle, handle))"
 _INTERVAL_STEPS = 10_000
 _MAP_DECIMALS = 4
 _REASONS = (

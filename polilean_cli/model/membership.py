@@ -92,7 +92,8 @@ class BlockModel:
         added = np.maximum(shortened - probabilities, 0)
         doubt = added.sum(axis=1, keepdims=True)
         added *= self._shares(probabilities)
-        return np.minimum(shortened, probabilities) + doubt * ratio(added, added.sum(axis=1, keepdims=True), 0)
+        shared_out = doubt * ratio(added, added.sum(axis=1, keepdims=True), otherwise=0)
+        return np.asarray(np.minimum(shortened, probabilities) + shared_out)
 
     def _shares(self, probabilities: Floats) -> Floats:
         """The classes' shares of the accounts."""

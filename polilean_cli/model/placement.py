@@ -25,6 +25,8 @@ _FURTHEST = 2.5
 _AMPLE_RETWEETERS = 50
 # The share of the variance within a camp that no amount of evidence removes from an interval.
 _LASTING_ERROR = 0.6
+# The power that flattens the probabilities, without which a small camp's members fall outside their intervals.
+_DOUBT = 0.85
 # The kinds of link lead largely to the same neighbours and so repeat each other, while words do not.
 _WORDS_WEIGHT = 3.0
 # The least standard deviation within a camp, as a share of that among the camps.
@@ -127,7 +129,8 @@ def shrink(evidence: list[Evidence], probabilities: Floats, typical: Floats, axi
     within = float(np.average(floors, weights=weights)) if kinds else 0.0
     score = expected + np.sqrt(within) * total / (1 + precision)
     # The camp rests on the same evidence, so the interval starts from the spread of all accounts, not of one camp.
-    between = np.maximum(probabilities @ typical**2 - expected**2, 0)
+    doubt = probabilities**_DOUBT
+    between = (doubt * (typical - expected[:, None]) ** 2).sum(axis=1) / doubt.sum(axis=1)
     sampling = 1 / (1 / (within + typical.var()) + on_the_axis)
     variance = sampling + _LASTING_ERROR * within + between + probabilities @ axis.variances
     return Scores(score, score - _Z95 * np.sqrt(variance), score + _Z95 * np.sqrt(variance))

@@ -72,7 +72,8 @@ def score_axis(
         )
         sources = Scores(sources.score, np.minimum(sources.low, by_camp), np.maximum(sources.high, by_camp))
         # Eq. 11 draws users towards the popular middle, so their scale lies midway between its and the sources'.
-        typical = (typical + evidence[0].camp_means(probabilities)) / 2 if neighbors else typical
+        by_eq_11 = np.ptp(evidence[0].camp_means(probabilities)) / np.ptp(typical) if neighbors else 1
+        typical = positions.mean() + (typical - positions.mean()) * (1 + by_eq_11) / 2
     evidence = witnesses.evidence(_with_sources(first, rows, sources.score), axis)
     scores = shrink(evidence, probabilities, typical, axis)
     scores = scores.replaced(rows, _held(data, scores.replaced(rows, sources).take(rows), positions))

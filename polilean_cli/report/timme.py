@@ -1,20 +1,16 @@
 """The section on what TIMME found, if that stage is up to date."""
 
 import math
-from dataclasses import dataclass
 from functools import partial
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from matplotlib import colormaps
-from matplotlib.colors import to_hex
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from polilean_cli.analysis.timme import TimmeFindings
-from polilean_cli.privacy import WITHHELD, Scope
+from polilean_cli.privacy import Scope
 from polilean_cli.report.canvas import (
     COMPACT,
     LINE,
@@ -27,41 +23,15 @@ from polilean_cli.report.canvas import (
     text_width,
     values_of,
 )
-from polilean_cli.report.palette import INK, LEFT, MUTED, RIGHT
+from polilean_cli.report.palette import INK, MUTED, Camps
 from polilean_cli.report.parts import Listing, ReportInputs, Section
 from polilean_cli.report.words import count, percent
-from polilean_cli.study.settings import OTHER
 
 _LINKS_SHOWN = 3
 _DISAGREEMENTS_SHOWN = 20
 # By band of confidence, the surest first.
 _OPACITIES = (1, 0.55, 0.2)
 _LEGEND_COLUMNS = 3
-
-
-@dataclass(frozen=True)
-class _Camps:
-    # By key, with `other`: names that may be passed on.
-    names: dict[str, str]
-    # By those names.
-    colours: dict[str, str]
-
-    @classmethod
-    def of(cls, report: ReportInputs) -> Self:
-        camps = report.study.camps
-        redacted = report.redactor.texts(list(report.study.camp_names.values()), Scope.NONE)
-        names = [f"Camp {number}" if WITHHELD in name else name for number, name in enumerate(redacted, 1)]
-        # Matplotlib pairs each dark colour with a pale one.
-        usual = [LEFT, RIGHT] if len(camps) == 2 else map(to_hex, colormaps["tab20"](np.r_[0:20:2, 1:20:2]))
-        colours = {name: camp.color or one for name, camp, one in zip(names, camps.values(), usual, strict=False)}
-        return cls(dict(zip(camps, names, strict=True)) | {OTHER: OTHER}, {OTHER: MUTED} | colours)
-
-    def named(self, table: pa.Table, *columns: str) -> pa.Table:
-        """With names in place of these columns' keys."""
-        for column in columns:
-            names = pa.array([self.names[key] for key in table[column].to_pylist()], pa.string())
-            table = table.set_column(table.column_names.index(column), column, names)
-        return table
 
 
 def timme_section(report: ReportInputs) -> Section:
@@ -71,7 +41,7 @@ def timme_section(report: ReportInputs) -> Section:
             "For a second opinion from the graph network TIMME, run `polilean timme`, then `polilean report`."
         )
         return section
-    manifest, camps = report.manifests["timme"], _Camps.of(report)
+    manifest, camps = report.manifests["timme"], report.camps
     about = (
         "TIMME (Xiao et al., 2020) is a graph network that learns camps from all relations at once, given some "
         "labelled accounts. Its confidence is the probability that it gives an account’s likeliest camp."
@@ -88,11 +58,15 @@ def timme_section(report: ReportInputs) -> Section:
     return section
 
 
-def _add_probabilities(section: Section, timme: TimmeFindings, camps: _Camps) -> None:
+def _colours(camps: Camps) -> dict[str, str]:
+    return {name: camps.colours[key] for key, name in camps.names.items()}
+
+
+def _add_probabilities(section: Section, timme: TimmeFindings, camps: Camps) -> None:
     if not len(numbers := camps.named(timme.probabilities, "camp")):
         return
     caption = f"The likeliest camp of {count(sum(numbers['accounts'].to_pylist()), 'account')}, by TIMME’s confidence."
-    draw = partial(_draw_probabilities, camps.colours)
+    draw = partial(_draw_probabilities, _colours(camps))
     section.charts.append(Chart("timme_probabilities", "TIMME’s camps", caption, numbers, draw))
 
 
@@ -108,18 +82,18 @@ def _add_relations(section: Section, timme: TimmeFindings) -> None:
     section.charts.append(Chart("timme_relations", "Importance of each relation", caption, numbers, _draw_relations))
 
 
-def _add_embedding(section: Section, timme: TimmeFindings, camps: _Camps) -> None:
+def _add_embedding(section: Section, timme: TimmeFindings, camps: Camps) -> None:
     if not len(numbers := camps.named(timme.embedding, "camp")):
         return
     caption = (
         "The accounts’ embeddings, pooled in a grid. Across is the direction that parts the camps most. A circle’s "
         "size shows how many accounts it holds, and its colour their commonest camp."
     )
-    draw = partial(_draw_embedding, camps.colours)
+    draw = partial(_draw_embedding, _colours(camps))
     section.charts.append(Chart("timme_map", "Map of the embedding", caption, numbers, draw))
 
 
-def _add_disagreements(section: Section, timme: TimmeFindings, camps: _Camps, independent: bool) -> None:
+def _add_disagreements(section: Section, timme: TimmeFindings, camps: Camps, independent: bool) -> None:
     if not timme.agreement and not len(timme.disagreements):
         return
     shares = [f"{percent(share)} of {count(scored, noun)}" for noun, (scored, share) in timme.agreement.items()]

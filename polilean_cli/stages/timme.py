@@ -42,7 +42,7 @@ STAGE = Stage[Study](
         *("accounts.csv", "accounts.parquet", "embeddings.csv", "embeddings.parquet"),
         *("missing_links.csv", "relations.csv", "training.csv", "model/*.parquet"),
     ),
-    version=3,
+    version=4,
     needs=lambda study: ("events",) if study.labels else ("solve",),
     settings=TIMME_SETTINGS,
     files=TIMME_FILES,

@@ -1,4 +1,4 @@
-"""The tables of the `timme` stage, and its counts and notes. Those under model/ hold account keys, for the report."""
+"""The tables of the `timme` stage, and its counts and notes. Those under model/ are for the report."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from polilean_cli.corpus.accounts import PUBLIC_KEY
 from polilean_cli.corpus.views import Corpus
 from polilean_cli.diagnostics import Counts, Diagnostics
 from polilean_cli.pipeline.workers import Resources
@@ -89,7 +90,6 @@ def _write_accounts(
     folder: Path, hide: Pseudonyms | None, db: Connection, study: Study, table: pa.Table, links: Links
 ) -> None:
     """One row for every account of the study."""
-    pq.write_table(table, folder / "model" / "accounts.parquet")
     register(db, "modelled", table)
     register(db, "left_out", pa.table({"account": links.left_out}))
     leading = ["user_id", "handle", "p_right"] if study.is_left_right else ["user_id", "handle"]
@@ -98,7 +98,7 @@ def _write_accounts(
         SELECT {", ".join(leading)}, coalesce(trained_on, false) AS trained_on, label, label_use,
             CASE WHEN modelled.account IS NOT NULL THEN reason
                 WHEN accounts.account IN (FROM left_out) THEN '{LEFT_OUT}' ELSE '{NO_LINKS}' END AS reason,
-            camp, confidence, {", ".join(probabilities)}
+            camp, confidence, {", ".join(probabilities)}, {PUBLIC_KEY} AS account, map_x, map_y
         FROM accounts LEFT JOIN modelled USING (account) ORDER BY camp IS NULL, accounts.account""")
     write_scores(rows.to_arrow_reader(), folder / "accounts", hide)
 
@@ -122,8 +122,10 @@ def _write_missing_links(
     register(db, "among_all", among_all)
     register(db, "among_sources", among_sources)
     both = db.sql("""
-        SELECT relation, account, target, max(score) AS score FROM (FROM among_all UNION ALL FROM among_sources)
-        GROUP BY ALL ORDER BY relation, score DESC, account, target""").to_arrow_table()
+        SELECT relation, one.source, other.source AS target, max(score) AS score
+        FROM (FROM among_all UNION ALL FROM among_sources) AS found
+        JOIN sources AS one USING (account) JOIN sources AS other ON other.account = found.target
+        GROUP BY ALL ORDER BY relation, score DESC, one.source, other.source""").to_arrow_table()
     pq.write_table(both, folder / "model" / "links.parquet")
     named = db.sql("""
         SELECT relation, one.user_id AS from_user_id, one.handle AS from_handle,

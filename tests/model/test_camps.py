@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from types import SimpleNamespace
 
 import camps as experiments
 import numpy as np
@@ -12,10 +13,11 @@ import robustness
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from ingest_support import entities
 from scipy import sparse
 from support import SHARED, manifest, needs_shared, polilean, tweet, write_jsonl, write_study
 
-from polilean_cli import fit
+from polilean_cli import PolileanError, fit
 
 TO_REACH = {
     "fr-elysee-2017": 0.90,
@@ -160,16 +162,17 @@ def test_two_camps_with_positions_of_their_own_are_left_and_right_on_another_sca
     np.testing.assert_allclose(own["score_low"], 5 - 3 * plain["score_high"], atol=1e-3)
 
 
-def test_an_accounts_own_echo_is_not_evidence(network):
+@pytest.mark.parametrize(("fans", "real", "camp"), [(200, 2, "other"), (200, 12, "other"), (25, 2, "right")])
+def test_an_accounts_own_echo_is_not_evidence(network, fans, real, camp):
     made = network()
-    on_the_right = np.flatnonzero(made.user_crowd == 1)[:2]
-    echo = [(f"fan{n}", "idol", 3) for n in range(200)] + [(f"u{user}", "idol", 1) for user in on_the_right]
+    on_the_right = np.flatnonzero(made.user_crowd == 1)[:real]
+    echo = [(f"fan{n}", "idol", 3) for n in range(fans)] + [(f"u{user}", "idol", 1) for user in on_the_right]
     (before, _), (after, result) = fitted(made.links()), fitted(made.links() + echo)
     added = after.drop(before.index)
     assert has_no_confident_side(added)
-    assert set(added["camp"]) == {"other"}
+    assert set(added["camp"]) == {camp}
     assert after["camp"][before.index].equals(before["camp"])
-    assert any("led by idol" in note for note in result.notes)
+    assert any("led by idol" in note for note in result.notes) == (camp == "other")
 
 
 def planted(left, right, sources, rng):
@@ -193,15 +196,56 @@ def test_coordinated_accounts_count_as_one_and_are_listed(study, network):
     assert {(row["group"], row["size"]) for row in listed.values()} == {("1", "60")}
 
 
-@needs_shared
-def test_coordinated_accounts_hardly_move_a_real_source():
+@pytest.fixture(scope="module")
+def midterms():
+    """Its links, a function that scores them with more, and each camp's sources by rank."""
     links = pd.read_csv(SHARED / "conover-2010/retweets.tsv", sep="\t", dtype=str).iloc[:, :2]
     links, camps = [(*link, 1) for link in links.to_numpy()], {"left": ["13300"], "right": ["3076"]}
-    before = fitted(links, camps, intervals=False)[1].sources.to_pandas()
-    left, right = (list(before["account"][before["camp"] == camp]) for camp in camps)
-    after = fitted(links + planted(left[100], right[:5], left + right, random.Random(0)), camps, intervals=False)[0]
-    assert abs(after["score"][left[100]] - before.set_index("account")["score"][left[100]]) < 0.15
+    before, result = fitted(links, camps)
+    sources = result.sources.to_pandas()
+    left, right = (list(sources["account"][sources["camp"] == camp]) for camp in camps)
+    return SimpleNamespace(
+        links=links, before=before, left=left, right=right, after=lambda more: fitted(links + more, camps)[0]
+    )
+
+
+@needs_shared
+@pytest.mark.parametrize("choice", [5, 8])
+def test_coordinated_accounts_hardly_move_a_real_source(midterms, choice):
+    target, rng = midterms.left[100], random.Random(0)
+    chosen = ([target, *rng.sample(midterms.right[:choice], 5)] for _ in range(60))
+    after = midterms.after([(f"bot{n}", source, 1) for n, own in enumerate(chosen) for source in own])
+    assert abs(after["score"][target] - midterms.before["score"][target]) < 0.15
     assert after["coordinated"].count() == 60
+
+
+@needs_shared
+def test_a_small_detached_bloc_takes_nobody_from_the_camps(midterms):
+    after = midterms.after([(f"fan{n}", star, 1) for n in range(200) for star in ("star0", "star1")])
+    assert set(after.index[after["camp"] == "other"]) == set(after.index) - set(midterms.before.index)
+
+
+@needs_shared
+def test_the_wings_of_one_side_do_not_pass_for_left_and_right(midterms):
+    on_the_right = set(midterms.before.index[midterms.before["camp"] == "right"])
+    links = [link for link in midterms.links if link[0] in on_the_right and link[1] in on_the_right]
+    with pytest.raises(PolileanError, match="no two-sided structure"):
+        fitted(links, {"left": ["18099"], "right": ["1247"]}, top=25)
+    notes = fitted(midterms.links, {"left": ["13300"], "right": ["3076"], "tea": ["18099"]})[1].notes
+    assert any("right and tea share one audience" in note for note in notes)
+
+
+def test_keen_users_of_a_few_sources_are_no_coordinated_group(network):
+    made = network([0.25] * 4, sources=48, users=400, crossing=0.02)
+    made.counts = made.counts + network([0.25] * 4, sources=48, users=400, crossing=0.02, seed=1).counts
+    assert not fitted(made.links(), {f"c{n}": [f"s{n}"] for n in range(4)})[0]["coordinated"].count()
+
+
+def test_a_small_camp_does_not_swell_on_the_audience_of_a_large_one(finished):
+    study, work = finished("parties/uk-2015")
+    rows = with_labels(study.with_name("labels.csv"), work)
+    for camp in ("plaid", "snp"):
+        assert rows[f"p_{camp}"].sum() == pytest.approx(np.sum(rows["side"] == camp), abs=12)
 
 
 def test_accounts_that_write_of_something_else_get_no_confident_side(tmp_path):
@@ -213,10 +257,16 @@ def test_accounts_that_write_of_something_else_get_no_confident_side(tmp_path):
     )
     texts = [(user, " ".join(rng.sample(subjects[user % 2].split(), 8))) for user in range(400) for _ in range(8)]
     records = [tweet(n + 1, 7000 + user, text, "2021-09-05 12:00") for n, (user, text) in enumerate(texts)]
+    # Half of them mention one account, which three of them tie to the debate.
+    anchor = int(table(tmp_path / "truth.csv")["user_id"][1])
+    for record in records[: 200 * 8]:
+        named = [(6999, "CatsDaily"), *[(anchor, "GraniteParty")] * (record["id"] in (1, 9, 17))]
+        record["entities"] = entities(mentions=named)
     write_jsonl(tmp_path / "dumps/cats.jsonl", records)
     polilean("solve", "-c", tmp_path / "study.yaml", "-w", tmp_path / "w", "--set", "inputs=[dumps]")
-    rows = table(tmp_path / "w/solve/accounts.csv").set_index("account").loc[[str(7000 + n) for n in range(400)]]
+    rows = table(tmp_path / "w/solve/accounts.csv").set_index("account").loc[[str(7000 + n) for n in range(3, 400)]]
     assert has_no_confident_side(rows)
+    assert np.mean(rows["camp"] == "other") > 0.9
 
 
 def test_the_users_of_a_second_language_are_marked(study, network):
@@ -252,6 +302,11 @@ def test_fixed_sources_of_many_camps_place_a_later_night(study, network):
     night = study([("owl", "s2", 5)], sources=fixed, camps={key: {"position": 2 * int(key[1])} for key in camps})
     night.run("solve")
     assert (night.table("accounts")["owl"]["camp"], float(night.table("accounts")["owl"]["score"])) == ("c2", 4)
+    moved = {key: {"position": 1 + int(key[1])} for key in camps}
+    assert (
+        "Give the earlier study's positions"
+        in study([("owl", "s2", 5)], "moved", sources=fixed, camps=moved).run("solve", code=2).stderr
+    )
     assert (
         "List the earlier study's camps"
         in study([("owl", "s2", 5)], "wrong", sources=fixed).run("solve", code=2).stderr

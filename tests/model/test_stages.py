@@ -143,7 +143,7 @@ def test_fixed_scores_pass_their_intervals_on_and_need_no_anchors(study, tmp_pat
     night.run("solve")
     owl = night.table("accounts")["owl"]
     assert [float(owl[name]) for name in ("score_low", "score", "score_high")] == pytest.approx([-0.3, -0.1, 0.1])
-    assert float(owl["confidence"]) < 0.9
+    assert owl["confidence"] == night.table("sources")["vague"]["confidence"]
 
 
 def test_fixed_scores_keep_their_third_bloc(study, tmp_path):

@@ -59,8 +59,9 @@ def test_training_stops_early_at_the_lowest_validation_loss(trained):
 
 def test_embeddings_and_their_map_separate_the_sides(trained):
     assert len(trained.table("embeddings")[0]) == 2 + 32
-    rows = pq.read_table(trained.work / "timme" / "model" / "accounts.parquet").to_pylist()
-    agree = [(row["map_x"] > 0) == (trained.side_of(row["account"]) == "right") for row in rows if not row["reason"]]
+    rows = pq.read_table(trained.work / "timme" / "accounts.parquet").to_pylist()
+    rows = [row for row in rows if not row["reason"]]
+    agree = [(row["map_x"] > 0) == (trained.side_of(int(row["account"])) == "right") for row in rows]
     assert np.mean(agree) > 0.9
 
 
