@@ -15,7 +15,7 @@ from polilean_cli.tables.sql import Connection, register
 from polilean_cli.tables.values import clean_account
 
 _NUMBERS = dict.fromkeys(("score", "low", "high"), pa.float64())
-_FIXED = pa.struct(_NUMBERS | {"probabilities": pa.list_(pa.float64()), "bloc": pa.int32()})
+_FIXED = pa.struct(_NUMBERS | {"probabilities": pa.list_(pa.float64()), "bloc": pa.int32(), "anchor_of": pa.string()})
 _Z95 = 1.96
 
 
@@ -63,15 +63,10 @@ def _fixed(row: dict[str, Any], study: Study, file: Path) -> dict[str, Any]:
     else:
         problem = f"has the camp {camp}, which the study lacks.{suggest(camp, keys)}" if camp else "gives no camps."
         raise StudyError(f"sources.fixed: {file} {problem} List the earlier study's camps; they need no anchors.")
-    if camp in study.camps and score is not None and row.get("anchor") not in (None, "", "0"):
-        position = next(iter(study.axes.values()), [None] * len(keys))[keys.index(camp)]
-        if position is not None and not math.isclose(position, score, abs_tol=1e-6):
-            raise StudyError(
-                f"sources.fixed: {file} has {camp} at {score:g}, and the study at {position:g}. "
-                "Give the earlier study's positions, with the same axis first."
-            )
     bloc = round(_number(row.get("bloc") or "0", file))
-    return {"score": score, "low": low, "high": high, "probabilities": probabilities, "bloc": bloc}
+    anchor_of = camp if row.get("anchor") not in (None, "", "0") else None
+    numbers = {"score": score, "low": low, "high": high}
+    return numbers | {"probabilities": probabilities, "bloc": bloc, "anchor_of": anchor_of}
 
 
 def _user_id(text: str | None, file: Path) -> str | None:

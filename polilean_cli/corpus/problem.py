@@ -10,7 +10,7 @@ from scipy import sparse
 from polilean_cli.arrays import Floats, Integers, positions, ratio
 from polilean_cli.corpus.views import TWEET_RELATIONS, CorpusLayout, in_relations
 from polilean_cli.diagnostics import Diagnostics
-from polilean_cli.errors import PolileanError
+from polilean_cli.errors import PolileanError, StudyError
 from polilean_cli.matrices import Sparse, rows_of
 from polilean_cli.model.coordination import find_coordinated
 from polilean_cli.model.moments import Scores
@@ -79,7 +79,7 @@ def make_dataset(study: Study, sources: pa.Table, retweets: Retweets, y: Floats)
         users=retweets.users,
         counts=retweets.counts,
         network=retweets.network,
-        fixed=_fixed(sources) if are_fixed(sources) else None,
+        fixed=_fixed(study, sources) if are_fixed(sources) else None,
     )
 
 
@@ -88,8 +88,16 @@ def are_fixed(sources: pa.Table) -> bool:
     return not sources["fixed"].null_count
 
 
-def _fixed(sources: pa.Table) -> FixedSources:
+def _fixed(study: Study, sources: pa.Table) -> FixedSources:
     rows = sources["fixed"].to_pylist()
+    given = dict(zip(study.camps, next(iter(study.axes.values()), []), strict=False))
+    for row in rows:
+        position = given.get(row["anchor_of"])
+        if position is not None and row["score"] is not None and abs(position - row["score"]) > 1e-6:
+            raise StudyError(
+                f"sources.fixed has {row['anchor_of']} at {row['score']:g}, and the study at {position:g}. "
+                "Give the earlier study's positions, with the same axis first."
+            )
     scores = Scores(*(np.array([row[name] for row in rows], float) for name in ("score", "low", "high")))
     return FixedSources(scores, *(np.array([row[name] for row in rows]) for name in ("probabilities", "bloc")))
 

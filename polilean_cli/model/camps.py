@@ -130,7 +130,12 @@ def _seeds(data: Dataset, is_open: Mask) -> Seeds:
     if data.fixed:
         # As in Eq. 11, a user has the mean of its sources, which keeps one scale from night to night.
         users = np.flatnonzero(~np.isin(data.user_rows, data.source_rows))
-        means = data.counts[users] @ data.fixed.probabilities / data.counts[users].sum(axis=1)[:, None]
+        weights = np.ones(len(data.sources))
+        if len(data.camps) == 2 and data.axes:
+            # So that the likelier of two camps is the side on which Eq. 11 puts the user.
+            weights = np.nan_to_num(np.abs(data.fixed.scores.score - np.mean(next(iter(data.axes.values()))))) + 1e-9
+        means = data.counts[users] @ (weights[:, None] * data.fixed.probabilities)
+        means /= means.sum(axis=1, keepdims=True)
         given = np.vstack([data.fixed.probabilities, means])
         is_open = np.append(is_open, given[:, -1].any())
         return Seeds(np.concatenate([data.source_rows, data.user_rows[users]]), given, is_open)

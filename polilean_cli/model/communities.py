@@ -21,6 +21,7 @@ _MAX_BLOCS = 12
 _MAX_SPLITS = 30
 _HALF_FANS, _HALF_OTHERS = 20, 30
 _MAX_SHARED_BY_FANS = 0.3
+_MAY_HAVE_FANS = 0.2
 _FAINT_STRENGTH = 0.2
 _ISOLATED_STRENGTH = 0.8
 _MAX_CLUSTER_SHARE = 0.05
@@ -183,7 +184,7 @@ def fan_base_probability(fans: Floats, others: Floats, typical: float) -> Floats
 
 
 def find_fan_bases(links: Sparse) -> Integers:
-    """The sources that are more likely than not to have a fan base. `links` is users by sources, all ones."""
+    """The sources that may well have a fan base. `links` is users by sources, all ones."""
     audiences, shared = links.sum(axis=0), CoRetweetGraph(links).degrees
     typical = float(np.median(ratio(shared, audiences)[audiences > 0]))
-    return np.flatnonzero(fan_base_probability(audiences - shared, shared, typical) > 0.5)
+    return np.flatnonzero(fan_base_probability(audiences - shared, shared, typical) > _MAY_HAVE_FANS)

@@ -8,7 +8,8 @@ from support import SHARED, manifest, needs_shared, polilean, read_csv
 
 def test_sides_are_recovered(trained):
     rows = trained.table("accounts")
-    assert ",".join(rows[0]) == "user_id,handle,p_right,trained_on,label,label_use,reason,camp,confidence,p_left"
+    columns = "user_id,handle,p_right,trained_on,label,label_use,reason,camp,confidence,p_left,account,map_x,map_y"
+    assert ",".join(rows[0]) == columns
     assert all((float(row["p_right"]) > 0.5) == (row["camp"] == "right") for row in rows if row["camp"])
     assert trained.accuracy() >= 0.98
 
