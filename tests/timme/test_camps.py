@@ -23,7 +23,8 @@ def test_every_camp_is_recovered_and_has_a_probability(parties, camps):
     toy = parties(camps)
     toy.run()
     rows, columns = toy.table("accounts"), [f"p_{key}" for key in camps]
-    assert ",".join(rows[0]) == f"user_id,handle,trained_on,label,label_use,reason,camp,confidence,{','.join(columns)}"
+    leading = "user_id,handle,trained_on,label,label_use,reason,camp,confidence"
+    assert ",".join(rows[0]) == f"{leading},{','.join(columns)},account,map_x,map_y"
     probabilities = np.array([[float(row[name]) for name in columns] for row in rows])
     assert probabilities.sum(1) == pytest.approx(1, abs=1e-4)
     assert [(row["camp"], float(row["confidence"])) for row in rows] == [
