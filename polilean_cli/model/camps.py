@@ -8,9 +8,10 @@ import numpy as np
 from polilean_cli.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.matrices import binary
-from polilean_cli.model.communities import Split, fan_base_probability, find_blocs
+from polilean_cli.model.communities import Split, find_blocs
 from polilean_cli.model.embedding import embed
 from polilean_cli.model.membership import BlockModel, Seeds
+from polilean_cli.model.outsiders import find_fans, number_blocs, outside_the_debate
 from polilean_cli.model.problem import Dataset, Options
 from polilean_cli.model.scaling import Alpha, Weights
 from polilean_cli.model.sources import Fit, fit_on_weights
@@ -19,6 +20,7 @@ from polilean_cli.model.words import WordEvidence, Writers, learn_words
 # docs/camps.md says where these constants come from.
 # The log-odds that a difference of 1 in a source's refined solution of Eq. 10 is worth.
 _PER_SCORE = 2.0
+# And the log-odds that a source's side of the main split is worth in the first guess.
 _PER_SIDE = 5.0
 _DECIMALS = 4
 _FIRST_ROUNDS, _LATER_ROUNDS = 3, 2
@@ -72,9 +74,9 @@ def find_camps(
 ) -> Membership:
     """`weights` are W and its alpha, or None for fixed sources. No account joins a camp that is not `is_open`."""
     network, count, rows = data.network, len(is_open), data.source_rows
-    fandom, idols = _fandom(data)
-    say = network.voices * (1 - fandom)
-    model = BlockModel(network, _seeds(data, is_open), embed(network, say, 2 * count), say)
+    fans = find_fans(data)
+    voices = network.voices * (1 - fans.probabilities)
+    model = BlockModel(network, _seeds(data, is_open), embed(network, voices, 2 * count), voices)
     reaches_camps, plane, fits = model.reached, model.coordinates[:, :2], []
     probabilities = model.infer(_FIRST_ROUNDS, log_odds=_by_main_split(data, split) if weights else 0)
     if weights:
@@ -87,32 +89,17 @@ def find_camps(
         fits = _solve_each_camp(data, options, *weights, probabilities[rows])
     words, reached = None, model.reached
     if writers:
-        words = learn_words(
-            writers, network.accounts, model.tempered(probabilities), reached & (say > 0.5), diagnostics
-        )
+        teaching = reached & (voices > 0.5)
+        words = learn_words(writers, network.accounts, model.tempered(probabilities), teaching, diagnostics)
     log_odds = _log_odds(fits, rows, probabilities.shape) + (words.log_odds if words else 0)
     probabilities = model.tempered(model.infer(_LATER_ROUNDS, probabilities, log_odds))
 
-    result = np.column_stack([probabilities[:, :count], probabilities[:, count:].sum(axis=1)])
-    has_evidence, elsewhere = reached | (fandom > 0.5), fandom
-    if words:
-        # Links outrank an unknown language or subject, since a camp's supporters may well write in one.
-        trusted = network.ties @ (reached * (1 - fandom) * (1 - words.unfamiliar))
-        elsewhere = np.maximum(fandom, words.unfamiliar * np.maximum(1 - trusted, 0) * ~network.is_given)
-        has_evidence |= (words.words > 0) | (words.unfamiliar > 0)
-    result *= (1 - elsewhere)[:, None]
-    result[:, -1] += elsewhere
-    # A fan base is a bloc of its own if a source leads it.
-    is_fan = (fandom > 0.5) & np.isin(idols, rows)
-    in_bloc = is_fan | (reached & (probabilities[:, count:].sum(axis=1) > probabilities[:, :count].max(axis=1)))
-    classes = np.arange(probabilities.shape[1])
-    classes = np.where(is_fan, len(classes) + idols, np.argmax(probabilities * (classes >= count), axis=1))
-    numbers = np.zeros(network.size, np.int32)
-    if data.fixed:
-        numbers[rows] = data.fixed.blocs
-    else:
-        numbers[in_bloc] = np.unique(classes[in_bloc], return_inverse=True)[1] + 1
-    return Membership(result, has_evidence, reaches_camps, numbers, _map(plane, probabilities), words, fits)
+    outside = outside_the_debate(network, fans, reached, words)
+    by_camp = np.column_stack([probabilities[:, :count], probabilities[:, count:].sum(axis=1)]) * (1 - outside)[:, None]
+    by_camp[:, -1] += outside
+    has_evidence = reached | (fans.probabilities > 0.5) | (words.has_some if words else False)
+    numbers = number_blocs(data, probabilities, fans, reached)
+    return Membership(by_camp, has_evidence, reaches_camps, numbers, _map(plane, probabilities), words, fits)
 
 
 def _with_blocs(model: BlockModel, blocs: list[Integers]) -> BlockModel:
@@ -121,9 +108,8 @@ def _with_blocs(model: BlockModel, blocs: list[Integers]) -> BlockModel:
     # On the far axes of the embedding, a camp's fringe can resemble a bloc with which it has no link.
     near = [network.around(bloc) | (np.diff(network.ties.indptr) == 0) for bloc in blocs]
     may_join = np.column_stack([np.ones((network.size, len(model.seeds.is_open)), bool), *near])
-    return replace(
-        model, seeds=seeds, coordinates=embed(network, model.weights, 2 * len(seeds.is_open)), may_join=may_join
-    )
+    coordinates = embed(network, model.weights, 2 * len(seeds.is_open))
+    return replace(model, seeds=seeds, coordinates=coordinates, may_join=may_join)
 
 
 def _seeds(data: Dataset, is_open: Mask) -> Seeds:
@@ -172,23 +158,6 @@ def _by_main_split(data: Dataset, split: Split) -> Floats:
     if first and others == [-first]:
         log_odds[data.source_rows] = _PER_SIDE * np.outer(split.side, [first, -first])
     return log_odds
-
-
-def _fandom(data: Dataset) -> tuple[Floats, Integers]:
-    """Each account's probability of belonging to a fan base, and the row of the account that would lead it.
-
-    A fan base is an account together with those that link to it and to nobody else, in whatever relation.
-    """
-    network = data.network
-    links = binary(sum(network.others.values(), network.retweets))
-    is_fan = np.diff(network.ties.indptr) == 1
-    fans, others = (is_fan @ links, ~is_fan @ links)
-    typical = float(np.median(ratio(others, fans + others, otherwise=1)[data.source_rows]))
-    leading = fan_base_probability(fans, others, typical) * ~network.is_given * (data.fixed is None)
-    idols = np.arange(network.size)
-    idols[is_fan] = network.ties.indices[network.ties.indptr[:-1][is_fan]]
-    followed = ratio(links @ leading, np.diff(links.indptr), otherwise=0) * ~network.is_given
-    return np.where(leading > 0, leading, followed), idols
 
 
 def _map(coordinates: Floats, probabilities: Floats) -> Floats:

@@ -65,12 +65,7 @@ def score_axis(
         retweeters = audience_sizes(data.problem.audience) * (data.problem.anchors == 0)
         further = [kind.take(rows) for kind in evidence]
         sources = blend(sources, retweeters.astype(float), further, probabilities[rows], axis)
-        # Where Eq. 10 and the source's camp disagree, the interval holds both.
-        by_camp = probabilities[rows] @ typical
-        by_camp = np.where(
-            (by_camp - positions.mean()) * (sources.score - positions.mean()) < 0, by_camp, sources.score
-        )
-        sources = Scores(sources.score, np.minimum(sources.low, by_camp), np.maximum(sources.high, by_camp))
+        sources = _holding_both(sources, probabilities[rows] @ typical, positions.mean())
         # Eq. 11 draws users towards the popular middle, so their scale lies midway between its and the sources'.
         by_eq_11 = np.ptp(evidence[0].camp_means(probabilities)) / np.ptp(typical) if neighbors else 1
         typical = positions.mean() + (typical - positions.mean()) * (1 + by_eq_11) / 2
@@ -90,7 +85,7 @@ def evidence_used(data: Dataset, membership: Membership) -> dict[str, Mask]:
     for neighbors in data.network.neighbors:
         used[neighbors.basis] |= (np.diff(neighbors.weights.indptr) > 0) & membership.has_evidence
     if words := membership.words:
-        used["text"] = (words.words > 0) | (words.unfamiliar > 0)
+        used["text"] = words.has_some
     return used
 
 
@@ -106,6 +101,12 @@ def _by_eq_11(data: Dataset, options: Options, sources: Scores, positions: Float
     users = score_users(data.counts, sources, options.intervals)
     users = users.within(*sources.extent(positions.min(), positions.max()))
     return Scores.missing(data.network.size).replaced(data.user_rows, users).replaced(data.source_rows, sources)
+
+
+def _holding_both(sources: Scores, by_camp: Floats, middle: float) -> Scores:
+    """Where Eq. 10 and a source's camp put it on different sides, its interval holds both places."""
+    other = np.where((by_camp - middle) * (sources.score - middle) < 0, by_camp, sources.score)
+    return Scores(sources.score, np.minimum(sources.low, other), np.maximum(sources.high, other))
 
 
 def _with_sources(values: Floats, rows: Integers, scores: Floats) -> Floats:

@@ -65,6 +65,10 @@ class WordEvidence:
     unfamiliar: Floats
     log_odds: Floats
 
+    @property
+    def has_some(self) -> Mask:
+        return (self.words > 0) | (self.unfamiliar > 0)
+
 
 def learn_words(
     writers: Writers, accounts: Integers, probabilities: Floats, teaching: Mask, diagnostics: Diagnostics
