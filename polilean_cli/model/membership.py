@@ -78,9 +78,10 @@ class BlockModel:
             messages = probabilities * sureness[:, None] * reached
             by_links = sum(_log_likelihoods(neighbors, messages) for neighbors in self.network.neighbors)
             evidence = reached * by_direction + by_links + log_odds
-            # The sizes come from the accounts that the evidence alone settles. The others would only hand them back.
+            # Unsure accounts hand back whatever sizes they were given, and sure ones alone let one of two like camps
+            # take all. So the prior is the geometric mean of both counts.
             alone = self._held(evidence)
-            probabilities = self._held(np.log(self._shares(alone * (alone >= _SURE))) + evidence)
+            probabilities = self._held(np.log(shares * self._shares(alone * (alone >= _SURE))) / 2 + evidence)
         return probabilities
 
     def tempered(self, probabilities: Floats) -> Floats:

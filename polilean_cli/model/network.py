@@ -13,7 +13,7 @@ from polilean_cli.matrices import Sparse, row_of_entries, with_entries
 
 # The kinds of evidence from links, as the column `basis` names them.
 Basis = Literal["retweets", "audience", "relations"]
-_STEPS_AROUND, _SHARE_AROUND = 3, 0.2
+_STEPS_AROUND, _SHARE_AROUND = 2, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +71,9 @@ class Network:
         return np.asarray(connected_components(self.ties, connection="strong")[1])
 
     def around(self, accounts: Integers) -> Mask:
-        """These accounts, then a few times over those that have a good share of their ties among the ones so far."""
+        """These accounts and their neighbours, then a few times over those with a good share of their ties among them."""
         inside, totals = np.isin(np.arange(self.size), accounts), self.ties.sum(axis=1)
+        inside |= self.ties @ inside > 0
         for _ in range(_STEPS_AROUND):
             inside |= self.ties @ inside > _SHARE_AROUND * totals
         return inside
