@@ -25,6 +25,7 @@ _PER_SIDE = 5.0
 _DECIMALS = 4
 _FIRST_ROUNDS, _LATER_ROUNDS = 3, 2
 _BLOC_LEADERS = 5
+_FEW_LINKS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +90,9 @@ def find_camps(
         fits = _solve_each_camp(data, options, *weights, probabilities[rows])
     words, reached = None, model.reached
     if writers:
-        teaching = reached & (voices > 0.5)
-        words = learn_words(writers, network.accounts, model.tempered(probabilities), teaching, diagnostics)
+        teaching, needy = reached & (voices > 0.5), network.degrees < _FEW_LINKS
+        needy[rows] = True
+        words = learn_words(writers, network.accounts, model.tempered(probabilities), teaching, needy, diagnostics)
     log_odds = _log_odds(fits, rows, probabilities.shape) + (words.log_odds if words else 0)
     probabilities = model.tempered(model.infer(_LATER_ROUNDS, probabilities, log_odds))
 

@@ -71,7 +71,7 @@ class Network:
         return np.asarray(connected_components(self.ties, connection="strong")[1])
 
     def around(self, accounts: Integers) -> Mask:
-        """These accounts and their neighbours, then a few times over those with a good share of their ties among them."""
+        """These accounts and their neighbours, then, step by step, those with a good share of their ties among them."""
         inside, totals = np.isin(np.arange(self.size), accounts), self.ties.sum(axis=1)
         inside |= self.ties @ inside > 0
         for _ in range(_STEPS_AROUND):

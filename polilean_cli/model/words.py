@@ -19,6 +19,7 @@ from polilean_cli.model.moments import camp_means, variance_by_evidence
 
 # docs/camps.md says where these constants come from.
 _TRAINING_TWEETS = 150_000
+_READ_ALL_UP_TO = 1_500_000
 _FOLDS = 5
 _SURE = 0.7
 _MIN_TO_LEARN = 40
@@ -71,11 +72,11 @@ class WordEvidence:
 
 
 def learn_words(
-    writers: Writers, accounts: Integers, probabilities: Floats, teaching: Mask, diagnostics: Diagnostics
+    writers: Writers, accounts: Integers, probabilities: Floats, teaching: Mask, needy: Mask, diagnostics: Diagnostics
 ) -> WordEvidence | None:
     """Learn from the sure writers among the `teaching` accounts, and read every writer. None if they are too few.
 
-    `probabilities` is `accounts` by classes, from the links alone.
+    `probabilities` is `accounts` by classes, from the links alone. Of a large archive, only the `needy` are read.
     """
     rows = positions(accounts, writers.accounts)
     training = _training_sample(writers, (teaching & (probabilities.max(axis=1) >= _SURE))[rows])
@@ -91,8 +92,9 @@ def learn_words(
     tables = _word_shares(sets[:, slots], probabilities[rows[learners]], folds[learners])
 
     totals, written = np.zeros((len(accounts), probabilities.shape[1])), np.zeros(len(accounts))
-    with progress("reading how accounts write", len(rows), "account") as advance:
-        for places, sets in chain(batches, writers.read(~training)):
+    wanted = training | needy[rows] | (writers.allowed.sum() <= _READ_ALL_UP_TO)
+    with progress("reading how accounts write", int(wanted.sum()), "account") as advance:
+        for places, sets in chain(batches, writers.read(wanted & ~training)):
             known = sets[:, slots]
             for fold, table in enumerate(tables):
                 in_fold = folds[places] == fold

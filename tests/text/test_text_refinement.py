@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from scipy.stats import kendalltau
-from support import SHARED, polilean, read_csv, tweet, write_jsonl, write_study
+from support import SHARED, manifest, polilean, read_csv, tweet, write_jsonl, write_study
 
 from polilean_cli.corpus import writers
 from polilean_cli.diagnostics import Diagnostics
@@ -36,7 +36,7 @@ class Cliques:
 @pytest.mark.parametrize("account", [0, 31])
 def test_an_accounts_own_camp_never_trains_its_words(account):
     def shares():
-        return learn_words(Cliques(), Cliques.accounts, camps, np.ones(60, bool), Diagnostics()).shares[:, 0]
+        return learn_words(Cliques(), Cliques.accounts, camps, *np.ones((2, 60), bool), Diagnostics()).shares[:, 0]
 
     camps = np.tile(np.eye(2), (30, 1))
     before = shares()
@@ -75,6 +75,11 @@ def test_accounts_that_retweet_no_source_are_scored_by_their_words(tmp_path, mon
     assert users[100]["basis"] == "retweets"
     monkeypatch.setattr(writers, "_BATCH", 100)
     assert two_sides(tmp_path, words_follow_sides=True) == users
+    monkeypatch.setattr("polilean_cli.model.words._READ_ALL_UP_TO", 0)
+    monkeypatch.setattr("polilean_cli.model.words._TRAINING_TWEETS", 400)
+    sparing = two_sides(tmp_path, words_follow_sides=True)
+    assert all(sparing[user]["camp"] == users[user]["camp"] for user in range(300, 309))
+    assert manifest(tmp_path / "work", "solve")["counts"]["text_read_accounts"] < 100
 
 
 def test_words_that_do_not_tell_the_sides_give_no_confident_one(tmp_path):
