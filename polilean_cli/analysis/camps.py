@@ -110,26 +110,33 @@ def _sizes(results: Results) -> pa.Table:
     return pa.table(columns)
 
 
+def grid_cells(accounts: str, x: str, y: str, least_span: float) -> str:
+    """SQL that defines a grid's `extent`, and its `cells` in grid units, each with its count and its largest camp."""
+    return f"""
+        extent AS (
+            SELECT min({x}) AS x0, min({y}) AS y0, greatest(max({x}) - x0, {least_span:e}) / {_GRID} AS dx,
+                greatest(max({y}) - y0, {least_span:e}) / {_GRID} AS dy FROM {accounts}
+        ), by_camp AS (
+            SELECT least(floor(({x} - x0) / dx), {_GRID - 1}) + 0.5 AS x,
+                least(floor(({y} - y0) / dy), {_GRID - 1}) + 0.5 AS y, camp, count(*) AS members
+            FROM {accounts}, extent GROUP BY ALL
+        ), cells AS (
+            SELECT x, y, sum(members)::BIGINT AS accounts, first(camp ORDER BY members DESC, camp) AS camp
+            FROM by_camp GROUP BY x, y)"""
+
+
 def _map(results: Results) -> pa.Table:
     """Accounts are pooled in cells, and a cell with too few is left out, so that no user is a point."""
     return results.query(f"""
-        WITH extent AS (
-            SELECT min(axis_1) AS x0, min(axis_2) AS y0, greatest(max(axis_1) - x0, 1e-3) / {_GRID} AS dx,
-                greatest(max(axis_2) - y0, 1e-3) / {_GRID} AS dy FROM placed_accounts
-        ), by_camp AS (
-            SELECT x0 + dx * (least(floor((axis_1 - x0) / dx), {_GRID - 1}) + 0.5) AS x,
-                y0 + dy * (least(floor((axis_2 - y0) / dy), {_GRID - 1}) + 0.5) AS y, camp, count(*) AS members
-            FROM placed_accounts, extent GROUP BY ALL
-        ), cells AS (
-            SELECT x, y, sum(members)::BIGINT AS accounts, first(camp ORDER BY members DESC, camp) AS camp
-            FROM by_camp GROUP BY x, y HAVING accounts >= {MIN_GROUP}
+        WITH {grid_cells("placed_accounts", "axis_1", "axis_2", least_span=1e-3)}, shown_cells AS (
+            SELECT x0 + dx * x AS x, y0 + dy * y AS y, accounts, camp FROM cells, extent WHERE accounts >= {MIN_GROUP}
         ), leading_sources AS (
             SELECT name, axis_1 AS x, axis_2 AS y, 1 AS accounts, shown.camp, source, row_number() OVER (
                 PARTITION BY shown.camp, shown.bloc ORDER BY anchor = 0, source) AS rank
             FROM shown_sources AS shown JOIN placed_accounts USING (account) WHERE is_named
             QUALIFY rank <= {min(math.ceil(_NAMED_ON_MAP / len(results.study.camps)), _NAMED_IN_A_BLOC)})
         SELECT name AS account, round(x, 4) AS axis_1, round(y, 4) AS axis_2, accounts, camp
-        FROM (FROM leading_sources UNION ALL BY NAME FROM cells) ORDER BY rank NULLS LAST, source, x, y""")
+        FROM (FROM leading_sources UNION ALL BY NAME FROM shown_cells) ORDER BY rank NULLS LAST, source, x, y""")
 
 
 def _audiences(results: Results) -> pa.Table:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from polilean_cli.analysis.camps import grid_cells
 from polilean_cli.analysis.results import Results
 from polilean_cli.privacy import MIN_GROUP, read_scores
 from polilean_cli.tables.sql import parquet
 
-_GRID = 24
 # About so many sources are named on the map, and at least one of each camp.
 _NAMED = 6
 # The lower ends of the bands of confidence in which accounts are counted.
@@ -81,18 +81,8 @@ def _agreement(results: Results) -> dict[str, tuple[int, float]]:
 def _embedding(results: Results) -> pa.Table:
     """Accounts are pooled in the cells of a grid, so that no user is a point."""
     return results.query(f"""
-        WITH extent AS (
-            SELECT min(map_x) AS x0, min(map_y) AS y0, greatest(max(map_x) - x0, 1e-9) / {_GRID} AS dx,
-                greatest(max(map_y) - y0, 1e-9) / {_GRID} AS dy FROM timme
-        ), placed AS (
+        WITH {grid_cells("timme", "map_x", "map_y", least_span=1e-9)}, placed AS (
             SELECT account, camp, (map_x - x0) / dx AS x, (map_y - y0) / dy AS y FROM timme, extent
-        ), by_camp AS (
-            SELECT least(floor(x), {_GRID - 1}) + 0.5 AS x, least(floor(y), {_GRID - 1}) + 0.5 AS y, camp,
-                count(*) AS members
-            FROM placed GROUP BY 1, 2, 3
-        ), cells AS (
-            SELECT x, y, sum(members)::BIGINT AS accounts, first(camp ORDER BY members DESC, camp) AS camp
-            FROM by_camp GROUP BY x, y
         ), named AS (
             SELECT name, x, y, placed.camp, row_number() OVER (
                 PARTITION BY placed.camp ORDER BY anchor = 0, retweeters DESC, source) AS rank
