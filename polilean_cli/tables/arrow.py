@@ -31,18 +31,6 @@ def read_parquet(file: Path, columns: list[str] | None = None) -> pa.Table:
         return parquet.read(columns, use_threads=False)
 
 
-def read_batches(file: Path) -> pa.RecordBatchReader:
-    """A Parquet file, some rows at a time."""
-    parquet = pq.ParquetFile(file)
-    return pa.RecordBatchReader.from_batches(parquet.schema_arrow, parquet.iter_batches(ROWS_AT_ONCE))
-
-
-def write_batches(batches: pa.RecordBatchReader, file: Path) -> None:
-    with pq.ParquetWriter(file, batches.schema) as writer:
-        for batch in batches:
-            writer.write(batch)
-
-
 def write_csv(table: pa.Table, file: Path) -> None:
     with csv_writer(table.schema, file) as write:
         write(table)
