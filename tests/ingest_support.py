@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import tracemalloc
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -75,6 +76,15 @@ def read(folder, content, name="dump.json", code=0, jobs=1):
     own = Path(tempfile.mkdtemp(dir=folder))
     (own / name).write_bytes(content if isinstance(content, bytes) else lines(content))
     return ingest(own, own / name, code=code, jobs=jobs)
+
+
+def read_with_peak(folder, content, code=0):
+    """`read`, and the most bytes that Python held meanwhile."""
+    tracemalloc.start()
+    try:
+        return read(folder, content, code=code), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def everything_in(folder):

@@ -6,14 +6,13 @@ import io
 import json
 import lzma
 import tarfile
-import tracemalloc
 import zipfile
 import zlib
 
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
-from ingest_support import commit, deletion, entities, ingest, lines, numbered, post, read, uri
+from ingest_support import commit, deletion, entities, ingest, lines, numbered, post, read, read_with_peak, uri
 from support import tweet
 from xopen import xopen
 
@@ -140,12 +139,7 @@ def test_records_past_the_limits_cost_only_themselves(tmp_path):
 @pytest.mark.parametrize("start", [b'{"text": "', b'[{"text": "', b"no json"])
 def test_a_small_file_that_unpacks_to_one_huge_line_is_refused_in_bounded_memory(start, tmp_path):
     bomb = zstd(start) + zstd(b"x" * 2**24) * 256
-    tracemalloc.start()
-    try:
-        done = read(tmp_path, bomb, code=1)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    done, peak = read_with_peak(tmp_path, bomb, code=1)
     assert "over 32 MB" in done.output or "no known format" in done.output
     assert peak < 6 * framing.MAX_RECORD_BYTES
 
@@ -153,12 +147,7 @@ def test_a_small_file_that_unpacks_to_one_huge_line_is_refused_in_bounded_memory
 def test_a_huge_array_is_streamed(tmp_path):
     element = json.dumps(tweet(1, 5, padding="x" * 2**17)).encode()
     array = zstd(b"[") + zstd((element + b",") * 100) * 12 + zstd(element + b"]")
-    tracemalloc.start()
-    try:
-        done = read(tmp_path, array)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    done, peak = read_with_peak(tmp_path, array)
     assert done.counts["records_read"] == 1201
     assert peak < 1201 * len(element) / 5
 

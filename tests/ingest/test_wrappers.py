@@ -1,10 +1,9 @@
 """The same records, wrapped in every way."""
 
 import json
-import tracemalloc
 
 import pytest
-from ingest_support import lines, numbered, post, read
+from ingest_support import lines, numbered, post, read, read_with_peak
 from support import tweet
 
 from polilean_cli.readers import framing
@@ -79,12 +78,7 @@ def test_a_wrapper_beyond_the_limit_of_a_record_is_streamed(tmp_path, monkeypatc
     includes = {"tweets": [post(999, 5)]}
     content = dumped(dict(enumerate(records)) if keyed else {"note": "{[", "tweets": records, "includes": includes})
     read(tmp_path, API)
-    tracemalloc.start()
-    try:
-        done = read(tmp_path, content)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    done, peak = read_with_peak(tmp_path, content)
     assert (done.ids, done.counts["unreadable"]) == (list(range(1, 601)), 0)
     assert peak < len(content) / 2
 
