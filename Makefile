@@ -12,7 +12,7 @@ ARGS ?=
 DEMO := data/demo
 
 BIN := $(VENV)/bin
-COMMANDS := run ingest events sentiment build scale solve report evaluate status
+COMMANDS := run ingest events sentiment build scale solve analyze report evaluate status
 .PHONY: demo install $(COMMANDS) timme rerun test lint browser bench
 
 demo: $(VENV)/.base

@@ -6,7 +6,7 @@ from pathlib import Path
 from archives import ARCHIVES, archive, fresh_work
 from timing import POLILEAN, Measurement, compare, print_table
 
-STAGES = ("ingest", "events", "sentiment", "build", "scale", "solve", "report")
+STAGES = ("ingest", "events", "sentiment", "build", "scale", "solve", "analyze", "report")
 
 
 def measure_commands(data: Path, name: str, repeats: int) -> dict[str, Measurement]:

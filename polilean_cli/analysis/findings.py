@@ -1,19 +1,26 @@
-"""Every finding of a study, in one record for the report to draw from."""
+"""Every finding of a study, in one record that `analyze` saves and the report draws from."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
+import numpy as np
 import pyarrow as pa
 
 from polilean_cli.analysis.camps import CampFindings, find_camps
 from polilean_cli.analysis.groups import Groups, find_label_groups
+from polilean_cli.analysis.held_out import define_held_out_camps
 from polilean_cli.analysis.results import Results, Scale
-from polilean_cli.analysis.sources import Popularity, find_popularity, find_spectrum
+from polilean_cli.analysis.robustness import Refits, Robustness
+from polilean_cli.analysis.sources import Popularity, find_popularity, find_spectrum, similar_sources
 from polilean_cli.analysis.terms import partisan_hashtags, words_behind_y
 from polilean_cli.analysis.timeline import EventFindings, Series, find_event_fit, find_series
 from polilean_cli.analysis.timme import TimmeFindings, find_timme
 from polilean_cli.analysis.users import UserFindings, find_users
+from polilean_cli.diagnostics import Diagnostics
+from polilean_cli.matrices import Sparse
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,8 @@ class Findings:
 
     # One row a source, in the order to show them, and with the counts only of those that are named.
     sources: pa.Table
+    # one, other and weight: pairs of those rows, for Gephi.
+    similar: pa.Table
     # As in `Results`.
     fit: dict[str, Any]
     scale: Scale | None
@@ -35,35 +44,72 @@ class Findings:
     events: EventFindings
     hashtags: pa.Table
     words: pa.Table
+    robustness: Robustness | None
     timme: TimmeFindings | None
     # who, reason, and the number of accounts left without a camp or a score for it.
     unscored: pa.Table
 
 
-def analyze(results: Results, sentiment: Path, timme_folder: Path | None) -> Findings:
-    """`sentiment` is that stage's folder, and `timme_folder` is TIMME's if it is up to date."""
+def analyze(
+    results: Results,
+    refits: Refits | None,
+    S: Sparse,
+    sentiment: Path,
+    timme_folder: Path | None,
+    jobs: int,
+    diagnostics: Diagnostics,
+) -> Findings:
+    """Save the stage's tables too. `sentiment` is that stage's folder, and `timme_folder` TIMME's if it is fresh."""
     lacking = "score IS NULL" if results.scale else "camp IS NULL"
     unscored = results.query(f"""
         SELECT * FROM (
             SELECT 'Sources' AS who, reason, count(*) FROM shown_sources WHERE {lacking} GROUP BY reason
             UNION ALL SELECT 'Users', reason, count(*) FROM all_users WHERE {lacking} GROUP BY reason)
         ORDER BY ALL""")
-    return Findings(
-        sources=results.query("""
-            SELECT * REPLACE (if(is_named, retweets, NULL) AS retweets, if(is_named, retweeters, NULL) AS retweeters)
-            FROM shown_sources ORDER BY place"""),
-        fit=results.fit,
-        scale=results.scale,
-        poles=results.poles,
-        camps=find_camps(results),
-        spectrum=find_spectrum(results),
-        popularity=find_popularity(results),
-        groups=find_label_groups(results),
-        users=find_users(results),
-        series=find_series(results),
-        events=find_event_fit(results, sentiment / "y.parquet"),
-        hashtags=partisan_hashtags(results),
-        words=words_behind_y(results, sentiment / "words.parquet"),
-        timme=find_timme(results, timme_folder) if timme_folder else None,
-        unscored=unscored,
-    )
+    # The refits need no database, so they run beside its queries.
+    with ThreadPoolExecutor(1) as thread:
+        refitted = thread.submit(refits.run) if refits else None
+        define_held_out_camps(results, jobs)
+        return Findings(
+            sources=results.query("""
+                SELECT * EXCLUDE (source, account)
+                    REPLACE (if(is_named, retweets, NULL) AS retweets, if(is_named, retweeters, NULL) AS retweeters)
+                FROM shown_sources ORDER BY place"""),
+            similar=similar_sources(results, S),
+            fit=results.fit,
+            scale=results.scale,
+            poles=results.poles,
+            camps=find_camps(results),
+            spectrum=find_spectrum(results),
+            popularity=find_popularity(results),
+            groups=find_label_groups(results),
+            users=find_users(results),
+            series=find_series(results),
+            events=find_event_fit(results, sentiment / "y.parquet"),
+            hashtags=results.without_names(partisan_hashtags(results), "hashtag"),
+            words=results.without_names(words_behind_y(results, sentiment / "words.parquet"), "word"),
+            timme=find_timme(results, timme_folder) if timme_folder else None,
+            unscored=unscored,
+            robustness=refitted.result().save(results) if refitted else None,
+        )
+
+
+def save_findings(findings: Findings, file: Path) -> None:
+    """As MessagePack, with each table in Arrow's stream format."""
+
+    def plain(value: pa.Table | np.generic) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        stream = pa.BufferOutputStream()
+        with pa.ipc.new_stream(stream, value.schema) as writer:
+            writer.write_table(value.combine_chunks())
+        return stream.getvalue().to_pybytes()
+
+    file.write_bytes(msgspec.msgpack.encode(findings, enc_hook=plain))
+
+
+def load_findings(file: Path) -> Findings:
+    def table(_: type, content: bytes) -> pa.Table:
+        return pa.ipc.open_stream(content).read_all()
+
+    return msgspec.msgpack.decode(file.read_bytes(), type=Findings, dec_hook=table)

@@ -1,6 +1,7 @@
 """What every analysis starts from: the scores, joined to the corpus and the labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,12 +12,14 @@ from polilean_cli.arrays import Floats
 from polilean_cli.corpus.labels import match_labels
 from polilean_cli.corpus.views import CorpusLayout
 from polilean_cli.pipeline.files import read_json
-from polilean_cli.privacy import Pseudonyms, shared_names
+from polilean_cli.privacy import Pseudonyms, Redactor, Scope, shared_names, write_scores
 from polilean_cli.study.settings import OTHER, Study
 from polilean_cli.tables.sql import Connection, parquet, register
 
 # Weights and probabilities are added up as whole numbers of this size, so that their order changes no sum.
 VOICE = 10**9
+# The accounts fall at random into blocks for the jackknife, and into folds for cross-fitting.
+BLOCKS, FOLDS = 500, 10
 
 
 @dataclass(frozen=True)
@@ -52,13 +55,33 @@ class Scale:
         return np.asarray(self.middle + np.arange(-a_side, a_side + 1) * limit / a_side).round(10)
 
 
+def define_shown(db: Connection, study: Study, hide: Pseudonyms | None) -> pa.Table:
+    """Define `labels`, `shown_sources` and `all_users`, which a `Redactor` reads. Returns the labels."""
+    labels = match_labels(db, study).table
+    register(db, "labels", labels.select(["account", "side", "score", "camp"]))
+    register(db, "names", shared_names(db, study, hide))
+    db.execute("""
+        CREATE TEMP TABLE shown_sources AS
+        SELECT names.*, solved.* EXCLUDE (source, account, user_id, handle),
+            -- An anchor's camp was given, so it tests nothing.
+            if(anchor = 0 AND known = 0, labels.camp, NULL) AS label_camp,
+            if(anchor = 0 AND known = 0, nullif(labels.side, 0), NULL) AS label_side,
+            if(anchor = 0 AND known = 0, labels.score, NULL) AS label_score
+        FROM names JOIN solved_sources AS solved USING (source)
+        LEFT JOIN labels ON labels.account = names.account;
+        CREATE VIEW all_users AS FROM solved_users""")
+    return labels
+
+
 @dataclass(frozen=True)
 class Results:
-    """`db` holds the corpus's views, `labels`, `shown_sources`, `all_users`, `scored_users` and these two:
+    """`db` holds the corpus's views, those of `define_shown`, and these:
 
-    placed_accounts  those with a camp: account, camp, bloc, coordinated, axis_1, axis_2, its `voice` (a coordinated
-                     group shares one), and the part of that for each of `camps` in turn: part_0, part_1, ...
-    placed_users     the same for users, with score and retweet_score
+    placed_accounts  those with a camp: account, camp, confidence, score, bloc, coordinated, axis_1, axis_2; its `voice`
+                     (a coordinated group shares one), and the part of that for each of `camps` in turn: part_0, ...;
+                     the `speaker` of its group, or itself; and the speaker's random `lot`, `block` and `fold`
+    placed_users     the same for users, with retweet_score
+    held_out_camps   see `analysis/held_out.py`
     """
 
     db: Connection
@@ -73,33 +96,28 @@ class Results:
     # None where no source has a score.
     scale: Scale | None
     hide: Pseudonyms | None
+    # Where the tables are saved.
+    out: Path
 
     @classmethod
-    def load(cls, db: Connection, study: Study, layout: CorpusLayout, solved: Path, hide: Pseudonyms | None) -> Self:
+    def load(
+        cls, db: Connection, study: Study, layout: CorpusLayout, solved: Path, hide: Pseudonyms | None, out: Path
+    ) -> Self:
         """`solved` is the folder of fit.json and events.parquet."""
-        labels = match_labels(db, study).table
-        register(db, "labels", labels.select(["account", "side", "score", "camp"]))
-        register(db, "names", shared_names(db, study, hide))
+        labels = define_shown(db, study, hide)
         parts = (f'("p_{key}" * voice)::BIGINT AS part_{at}' for at, key in enumerate([*study.camps, OTHER]))
         db.execute(f"""
-            CREATE TEMP TABLE shown_sources AS
-            SELECT names.*, solved.* EXCLUDE (source, account, user_id, handle),
-                -- An anchor's camp was given, so it tests nothing.
-                if(anchor = 0 AND known = 0, labels.camp, NULL) AS label_camp,
-                if(anchor = 0 AND known = 0, nullif(labels.side, 0), NULL) AS label_side,
-                if(anchor = 0 AND known = 0, labels.score, NULL) AS label_score
-            FROM names JOIN solved_sources AS solved USING (source)
-            LEFT JOIN labels ON labels.account = names.account;
-            CREATE VIEW all_users AS FROM solved_users;
-            CREATE VIEW scored_users AS SELECT account, score, retweets, camp FROM all_users WHERE basis = 'retweets';
             CREATE TEMP TABLE placed_accounts AS
-            SELECT account, camp, bloc, coordinated, axis_1, axis_2,
-                ({VOICE} / coalesce(members, 1))::BIGINT AS voice, {", ".join(parts)}
+            SELECT account, camp, confidence, score, bloc, coordinated, axis_1, axis_2,
+                ({VOICE} / coalesce(members, 1))::BIGINT AS voice, {", ".join(parts)},
+                coalesce(first_member, account) AS speaker, md5_number_lower('{study.seed} ' || speaker) AS lot,
+                (lot % {BLOCKS})::INTEGER AS block, block % {FOLDS} AS fold
             FROM solved_accounts LEFT JOIN (
-                SELECT coordinated, count(*) AS members FROM solved_accounts GROUP BY coordinated) USING (coordinated)
+                SELECT coordinated, count(*) AS members, min(account) AS first_member
+                FROM solved_accounts WHERE coordinated IS NOT NULL GROUP BY coordinated) USING (coordinated)
             WHERE camp IS NOT NULL;
             CREATE TEMP TABLE placed_users AS
-            SELECT placed_accounts.*, score, retweet_score
+            SELECT placed_accounts.*, retweet_score
             FROM placed_accounts JOIN all_users USING (account) WHERE basis IS NOT NULL""")
         events = db.sql(f"""
             SELECT solved.*, start, stop, population FROM {parquet([solved / "events.parquet"])} AS solved
@@ -109,7 +127,7 @@ class Results:
         if sources["score"].null_count < len(sources):
             axis = next(iter(study.axes))
             scale = Scale(axis, dict(sorted(fit["positions"][axis].items(), key=lambda camp: camp[::-1])))
-        return cls(db, study, layout, sources, events.to_pylist(), labels, fit, scale, hide)
+        return cls(db, study, layout, sources, events.to_pylist(), labels, fit, scale, hide, out)
 
     @property
     def camps(self) -> list[str]:
@@ -128,6 +146,24 @@ class Results:
 
     def query(self, sql: str) -> pa.Table:
         return self.db.sql(sql).to_arrow_table()
+
+    def save(self, name: str, rows: pa.Table | pa.RecordBatchReader) -> None:
+        """Write one of the stage's tables. Rows with a `handle` are accounts, and get pseudonyms if those are on."""
+        write_scores(rows, self.out / name, self.hide if "handle" in rows.schema.names else None)
+
+    def without_names(self, table: pa.Table, column: str) -> pa.Table:
+        """Under pseudonyms, without the rows whose term spells an account's handle."""
+        if not self.hide:
+            return table
+        return table.filter(pa.array(self._redactor.safe(table[column].to_pylist()), pa.bool_()))
+
+    def redacted(self, texts: list[str]) -> list[str]:
+        """Under pseudonyms, without the handles in text that the study gave, such as a period's name or a label."""
+        return self._redactor.texts(texts, Scope.SOURCES) if self.hide else texts
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor.prepare(self.db, self.study)
 
 
 def exact_mean(values: str, where: str = "true") -> str:

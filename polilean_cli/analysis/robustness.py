@@ -3,17 +3,17 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from polilean_cli.analysis.results import Results
 from polilean_cli.arrays import Floats, Integers, Mask
 from polilean_cli.corpus.problem import count_matrix
 from polilean_cli.evaluation import metrics
+from polilean_cli.matrices import Sparse
+from polilean_cli.model.held_out import refit_camps
 from polilean_cli.model.problem import Options, Problem
 from polilean_cli.model.sources import Fit, fit_sources
 from polilean_cli.privacy import MIN_GROUP
@@ -30,8 +30,23 @@ _MEASURES = ("scored", "same_side", "mean_change", "r_with_run", "accuracy", "r_
 
 
 @dataclass(frozen=True)
+class Robustness:
+    # The sources that are compared, in words.
+    noun: str
+    # None without two events.
+    stability: pa.Table | None
+    sensitivity: pa.Table
+
+    def save(self, results: Results) -> Self:
+        for name, table in (("stability", self.stability), ("sensitivity", self.sensitivity)):
+            if table is not None:
+                results.save(name, table)
+        return self
+
+
+@dataclass(frozen=True)
 class Refits:
-    """Picklable, so that workers can refit while figures are drawn."""
+    """All that the refits need, so that they can run beside the database's queries."""
 
     load_problem: Callable[[], Problem]
     options: Options
@@ -41,18 +56,27 @@ class Refits:
     label_score: Floats
     # Sources of neither camp have no side to keep.
     on_axis: Mask
-    # The events in order of time, in the groups in which they are added, and the file of each group's retweets.
+    # The events in order of time, in the groups in which they are added.
     steps: list[Integers]
-    audiences: Path
+    # Users by sources, for each step side by side.
+    audiences: Sparse | None
 
-    def stability(self) -> pa.Table:
+    def run(self) -> Robustness:
+        stability = None if self.audiences is None else self.stability(self.audiences)
+        return Robustness(self.noun, stability, self.sensitivity())
+
+    def stability(self, by_step: Sparse) -> pa.Table:
         """One row for each step: the fit on the retweets and y of the events so far, against the run's."""
-        by_step, size = sparse.load_npz(self.audiences), len(self.kept)
+        size, anchors = len(self.kept), self.problem.anchors
         audience, events, rows = by_step[:, :size] * 0, tuple[int, ...](), list[dict[str, Any]]()
         for index, step in enumerate(self.steps):
             audience, events = audience + by_step[:, index * size : (index + 1) * size], (*events, *step.tolist())
-            problem, scores = replace(self.problem, audience=audience, outgoing=None), np.full(size, np.nan)
-            if all(audience[:, problem.anchors == side].nnz for side in (-1, 1)):
+            scores = np.full(size, np.nan)
+            if all(audience[:, anchors == side].nnz for side in (-1, 1)):
+                # The camps set the zero, so they too must come from these events alone.
+                camps = refit_camps(audience, np.where(anchors == 0, -1, anchors > 0), 2)
+                sides = np.where(camps < 0, 0, 2 * camps - 1) * self.on_axis
+                problem = replace(self.problem, audience=audience, outgoing=None, camps=sides)
                 scores = fit_sources(problem, replace(self.options, events=events)).scores
             rows.append({"events": len(events), "retweets": int(audience.sum()), **self.compare(scores)})
         return _table(rows, {"events": pa.int64(), "retweets": pa.int64()})
@@ -118,9 +142,7 @@ class Refits:
         return {name: None if np.isnan(it) else round(float(it), 6) for name, it in zip(_MEASURES, found, strict=True)}
 
 
-def plan_refits(
-    results: Results, load_problem: Callable[[], Problem], options: Options, scratch: Path
-) -> Refits | None:
+def plan_refits(results: Results, load_problem: Callable[[], Problem], options: Options) -> Refits | None:
     """None for fixed scores, which cannot be refitted, and unless the scores run between two camps."""
     if results.fit["fixed"] or results.poles is None:
         return None
@@ -131,12 +153,11 @@ def plan_refits(
     in_camps = np.array([camp != OTHER for camp in sources["camp"].to_pylist()])[kept]
     in_time = [event["event"] for event in sorted(results.events, key=lambda event: event["start"])]
     steps = np.array_split(in_time, min(len(in_time), _MAX_STEPS)) if len(in_time) > 1 else []
-    if steps:
-        _save_audiences(results, kept, steps, scratch / "audiences.npz")
-    return Refits(load_problem, options, kept, side, score, in_camps, steps, scratch / "audiences.npz")
+    audiences = _audiences(results, kept, steps) if steps else None
+    return Refits(load_problem, options, kept, side, score, in_camps, steps, audiences)
 
 
-def _save_audiences(results: Results, kept: Integers, steps: list[Integers], file: Path) -> None:
+def _audiences(results: Results, kept: Integers, steps: list[Integers]) -> Sparse:
     """One users-by-sources matrix for each step, side by side."""
     step_of = {"event": np.concatenate(steps), "step": np.repeat(np.arange(len(steps)), list(map(len, steps)))}
     register(results.db, "steps", pa.table(step_of))
@@ -147,7 +168,7 @@ def _save_audiences(results: Results, kept: Integers, steps: list[Integers], fil
     links = f"""
         SELECT account, step * {len(kept)} + place AS source, count
         FROM {in_events} JOIN steps USING (event) JOIN kept USING (source)"""
-    sparse.save_npz(file, count_matrix(results.db, links, len(steps) * len(kept))[1], compressed=False)
+    return count_matrix(results.db, links, len(steps) * len(kept))[1]
 
 
 def _table(rows: list[dict[str, Any]], first: dict[str, pa.DataType]) -> pa.Table:

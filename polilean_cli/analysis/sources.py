@@ -14,7 +14,7 @@ from polilean_cli.matrices import Sparse
 from polilean_cli.model.similarity import nearest
 from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.study.settings import OTHER
-from polilean_cli.tables.arrow import floats
+from polilean_cli.tables.arrow import floats, integers
 
 MIN_TO_CORRELATE = 10
 _NEIGHBORS = 10
@@ -64,8 +64,15 @@ def find_popularity(results: Results) -> Popularity | None:
     return Popularity(pa.Table.from_pylist(rows), Estimate(r, low, high))
 
 
-def strongest_pairs(S: Sparse) -> sparse.coo_array:
-    """Each source's most similar others, with each pair once: a graph thin enough for Gephi to lay out."""
+def similar_sources(results: Results, S: Sparse) -> pa.Table:
+    """one, other and weight: each source's most similar others, by their places. Gephi can lay out so thin a graph."""
     starts = range(0, S.shape[0], _ROWS_AT_ONCE)
     kept = sparse.vstack([nearest(S[first : first + _ROWS_AT_ONCE], _NEIGHBORS, first) for first in starts], "csr")
-    return sparse.triu(kept.maximum(kept.T), k=1, format="csr").tocoo()
+    pairs = sparse.triu(kept.maximum(kept.T), k=1, format="coo")
+    ends = np.array([pairs.row, pairs.col])
+    is_named = np.array(results.sources["is_named"].to_pylist())[ends].all(axis=0)
+    # The digits of a similarity would give away the size of a hidden source's audience.
+    weights = [float(f"{weight:.{6 if exact else 1}g}") for weight, exact in zip(pairs.data, is_named, strict=True)]
+    one, other = np.sort(integers(results.sources["place"])[ends], axis=0)
+    table = pa.table({"one": one, "other": other, "weight": pa.array(weights, pa.float64())})
+    return table.sort_by([("one", "ascending"), ("other", "ascending")])

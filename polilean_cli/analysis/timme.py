@@ -90,7 +90,7 @@ def _embedding(results: Results) -> pa.Table:
             QUALIFY rank <= {math.ceil(_NAMED / len(results.study.camps))})
         SELECT name AS account, round(x, 3)::DOUBLE AS x, round(y, 3)::DOUBLE AS y, coalesce(accounts, 1) AS accounts,
             camp
-        FROM (FROM named UNION ALL BY NAME FROM cells) ORDER BY rank NULLS LAST, x, y""")
+        FROM (FROM named UNION ALL BY NAME FROM cells WHERE accounts >= {MIN_GROUP}) ORDER BY rank NULLS LAST, x, y""")
 
 
 def _missing_links(results: Results) -> pa.Table:

@@ -235,5 +235,5 @@ def simulate(folder: Path, files: int | None, gzip: bool, jobs: int | None, quie
 
 COMMANDS = [
     *(run, ingest, events, evaluate, explain, status, init, simulate),
-    *map(_stage_command, ("sentiment", "build", "scale", "solve", "report", "timme")),
+    *map(_stage_command, ("sentiment", "build", "scale", "solve", "analyze", "report", "timme")),
 ]

@@ -7,19 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from scipy import sparse
+import pyarrow as pa
 
-from polilean_cli.analysis.robustness import Refits
 from polilean_cli.diagnostics import Counts
 from polilean_cli.pipeline.workers import Resources
 from polilean_cli.report.camps import camps_section
-from polilean_cli.report.canvas import Chart, cut_font, save_chart
+from polilean_cli.report.canvas import cut_font, save_chart
 from polilean_cli.report.events import events_section
 from polilean_cli.report.groups import groups_section
 from polilean_cli.report.page import Page, write_graph, write_page
-from polilean_cli.report.parts import ReportInputs, Section
+from polilean_cli.report.parts import ReportInputs
 from polilean_cli.report.record import data_section, methods_section, record_section
-from polilean_cli.report.robustness import refit_sections, robustness_section
+from polilean_cli.report.robustness import robustness_section
 from polilean_cli.report.sources import SOURCE_COLUMNS, sources_section, spectrum_section
 from polilean_cli.report.terms import terms_section
 from polilean_cli.report.timeline import timeline_section
@@ -28,9 +27,7 @@ from polilean_cli.report.users import users_section
 from polilean_cli.report.words import count
 from polilean_cli.tables.arrow import write_csv
 
-Drawings = dict[str, dict[str, str]]
-Painter = Callable[[Chart], dict[str, str]]
-# In the page's order. The section on robustness comes from refits, which run while the others are drawn.
+# In the page's order.
 SECTIONS = (
     camps_section,
     spectrum_section,
@@ -59,28 +56,21 @@ def draft_report(report: ReportInputs) -> Page:
     return Page(report.study_name or "Political leaning", subtitle, camps, sections, report.findings.sources, {})
 
 
-def write_report(
-    page: Page, refits: Refits | None, pairs: sparse.coo_array, folder: Path, resources: Resources
-) -> Counts:
-    """Write every file of the report, and return its counts. `pairs` holds the similarities for Gephi."""
+def write_report(page: Page, similar: pa.Table, folder: Path, resources: Resources) -> Counts:
+    """Write every file of the report, and return its counts. `similar` is as in `Findings`."""
     figures, tables, sources = folder / "figures", folder / "tables", page.sources.select(SOURCE_COLUMNS)
     figures.mkdir()
     tables.mkdir()
     paint = partial(save_chart, camps=page.camps, font=cut_font(resources.scratch / "font.ttf"), folder=figures)
     charts = sorted((chart for section in page.sections for chart in section.charts), key=lambda chart: not chart.wide)
-    refitting = [partial(_make_and_draw, make, paint) for make in refit_sections(refits)]
     drawing = {chart.name: partial(paint, chart) for chart in charts}
     # The longest tasks go first, so that the workers finish together.
     tasks: list[Callable[[], Any]] = [
-        *refitting,
-        partial(write_graph, page.sources, page.camps, pairs, folder / "sources.gexf"),
+        partial(write_graph, page.sources, page.camps, similar, folder / "sources.gexf"),
         *drawing.values(),
     ]
     done = dict(resources.workers.map(operator.call, tasks, "figures", unit="figure"))
     drawings = {name: done[task] for name, task in drawing.items()}
-    for part, drawn in (done[task] for task in refitting):
-        next(section for section in page.sections if section.slug == part.slug).add(part)
-        drawings |= drawn
 
     write_csv(sources, tables / "sources.csv")
     for section in page.sections:
@@ -92,8 +82,3 @@ def write_report(
     write_page(replace(page, sources=sources, drawings=drawings), folder / "index.html")
     named = sum(page.sources["is_named"].to_pylist())
     return {"figures": len(drawings), "sources_named": named, "sources_not_named": len(sources) - named}
-
-
-def _make_and_draw(make: Callable[[], Section], paint: Painter) -> tuple[Section, Drawings]:
-    section = make()
-    return section, {chart.name: paint(chart) for chart in section.charts}

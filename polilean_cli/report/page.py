@@ -5,17 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
-from scipy import sparse
 
 from polilean_cli.report import palette
 from polilean_cli.report.palette import Camps
 from polilean_cli.report.parts import Section
 from polilean_cli.report.words import number
-from polilean_cli.tables.arrow import integers
 from polilean_cli.tables.values import printable
 
 _FIGURE = re.compile(r"[-+−]?[\d.,]+%?|(under |over )?[\d.]+% \(.*\)|–")
@@ -41,16 +38,9 @@ def write_page(page: Page, file: Path) -> None:
     _render("page.html", file, page=page, sources=columns, palette=palette)
 
 
-def write_graph(sources: pa.Table, camps: Camps, similarity: sparse.coo_array, file: Path) -> None:
-    """GEXF. `similarity` holds each pair once, under the numbers in the column `source`."""
-    places = np.argsort(integers(sources["source"]))
-    ends = np.sort([places[similarity.row], places[similarity.col]], axis=0)
-    is_named = np.array(sources["is_named"].to_pylist())[ends].all(axis=0)
-    # The digits of a similarity would give away the size of a hidden source's audience.
-    weights = [
-        float(f"{weight:.{6 if exact else 1}g}") for weight, exact in zip(similarity.data, is_named, strict=True)
-    ]
-    edges = sorted(zip(*ends.tolist(), weights, strict=True))
+def write_graph(sources: pa.Table, camps: Camps, similar: pa.Table, file: Path) -> None:
+    """GEXF. `similar` is as in `Findings`."""
+    edges = zip(*similar.to_pydict().values(), strict=True)
     _render("sources.gexf", file, sources=sources.to_pylist(), edges=enumerate(edges), camps=camps, palette=palette)
 
 

@@ -42,10 +42,6 @@ class Section:
     # The content of any files to write beside the page, by name.
     files: dict[str, bytes] = field(default_factory=dict)
 
-    def add(self, part: "Section") -> None:
-        for name in ("findings", "paragraphs", "charts", "listings", "missing"):
-            getattr(self, name).extend(getattr(part, name))
-
     @property
     def is_empty(self) -> bool:
         return not (self.paragraphs or self.charts or self.listings)

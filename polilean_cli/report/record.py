@@ -19,6 +19,7 @@ _STAGES = {
     "build": "Building the matrices",
     "scale": "Scaling the graph",
     "solve": "Scoring accounts",
+    "analyze": "Working out the findings",
     "timme": "Training TIMME",
 }
 _LIBRARIES = ("polilean", "numpy", "scipy", "osqp", "duckdb", "scikit-learn", "vaderSentiment")
@@ -129,8 +130,8 @@ def _flattened(settings: dict[str, Any], prefix: str = "") -> list[list[object]]
     for key, value in settings.items():
         if isinstance(value, dict):
             rows += _flattened(value, f"{prefix}{key}.")
-        elif key == "events":
-            rows += _flattened({str(number): event for number, event in enumerate(value, 1)}, "events.")
+        elif key in ("events", "periods") and isinstance(value, list):
+            rows += _flattened({str(number): span for number, span in enumerate(value, 1)}, f"{key}.")
         elif value != []:
             rows.append([prefix + key, ", ".join(map(str, value)) if isinstance(value, list) else str(value)])
     return rows

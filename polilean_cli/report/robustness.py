@@ -1,7 +1,5 @@
 """The section on how the scores respond to less data and to other settings: Figures 14 and 16 of the paper."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,6 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from polilean_cli.analysis.robustness import Refits
 from polilean_cli.arrays import Floats
 from polilean_cli.report.canvas import (
     COMPACT,
@@ -27,69 +24,58 @@ from polilean_cli.report.palette import GREEN, INK, MUTED
 from polilean_cli.report.parts import ReportInputs, Section
 from polilean_cli.report.words import count, listed, number, percent
 
-_SLUG, _TITLE = "robustness", "How firm the scores are"
 _SETTLED = 0.95
 
 
 def robustness_section(report: ReportInputs) -> Section:
-    """Its content is added from `refit_sections`."""
-    section = Section(_SLUG, _TITLE)
+    section, found = Section("robustness", "How firm the scores are"), report.findings.robustness
     if report.findings.fit["fixed"]:
         section.missing.append(
             "Stability and sensitivity need scores fitted in this run, and `sources.fixed` takes them from another."
         )
-    elif report.findings.poles is None:
+    elif found is None:
         section.missing.append(f"Stability and sensitivity need {report.needs_poles}")
-    elif len(report.event_names) < 2:
-        section.missing.append("Stability as events are added needs at least two `events`.")
+    else:
+        if found.stability is None:
+            section.missing.append("Stability as events are added needs at least two `events`.")
+        else:
+            _add_stability(section, found.stability, found.noun)
+        _add_sensitivity(section, found.sensitivity, found.noun)
     return section
 
 
-def refit_sections(refits: Refits | None) -> list[Callable[[], Section]]:
-    """Tasks for the workers. Each asks `analysis` for one table of refits, and gives a part of the section."""
-    if refits is None:
-        return []
-    return [partial(part, refits) for part in ((_stability, _sensitivity) if refits.steps else (_sensitivity,))]
-
-
-def _stability(refits: Refits) -> Section:
-    numbers = refits.stability()
+def _add_stability(section: Section, numbers: pa.Table, noun: str) -> None:
     rows = numbers.to_pylist()
-    section = Section(_SLUG, _TITLE)
     if rows[-1]["same_side"] is None:
         section.missing.append("Stability as events are added needs retweets of both sides’ anchors within the events.")
-        return section
+        return
     caption = (
-        f"The {refits.noun}, fitted on the retweets and tweets of the first events alone, against their scores from "
+        f"The {noun}, fitted on the retweets and tweets of the first events alone, against their scores from "
         "all the data. One without a score so far counts as a miss above, and is left out below."
     )
     section.charts.append(Chart("stability", "Stability as events are added", caption, numbers, _draw_stability))
     row = next((row for row in rows if (row["same_side"] or 0) >= _SETTLED), rows[-1])
     data = "the events" if row is rows[-1] else f"the first {row['events']} events".replace(" 1 events", " event")
     section.findings.append(
-        f"When the model is refitted on {data} alone, {percent(row['same_side'])} of the {refits.noun} keep the side "
+        f"When the model is refitted on {data} alone, {percent(row['same_side'])} of the {noun} keep the side "
         "that they have in the full data"
         + (f", and {percent(1 - row['scored'])} get no score." if row["scored"] < 1 else ".")
     )
-    return section
 
 
-def _sensitivity(refits: Refits) -> Section:
-    numbers = refits.sensitivity()
+def _add_sensitivity(section: Section, numbers: pa.Table, noun: str) -> None:
     rows = numbers.to_pylist()
-    section = Section(_SLUG, _TITLE)
     if not any(row["setting"] == "Lambda" for row in rows):
         section.missing.append("Sensitivity to lambda needs events that take part in the fit.")
     if not any(row["scored"] for row in rows):
         section.missing.append("Sensitivity needs scored sources other than the anchors.")
-        return section
+        return
     caption = (
-        f"The {refits.noun}, refitted with one setting varied at a time. A dotted line marks the run’s own value. "
+        f"The {noun}, refitted with one setting varied at a time. A dotted line marks the run’s own value. "
         "Changes are on a scale from −1 to 1. Both camps’ alphas are multiplied alike, and the first is shown."
     )
     section.charts.append(Chart("sensitivity", "Sensitivity", caption, numbers, _draw_sensitivity, wide=True))
-    section.findings.append(_sensitivity_finding(rows, refits.noun))
-    return section
+    section.findings.append(_sensitivity_finding(rows, noun))
 
 
 def _sensitivity_finding(rows: list[dict[str, Any]], noun: str) -> str:

@@ -74,6 +74,8 @@ def shared_settings(report: ReportInputs) -> SharedSettings:
         camp["name"] = report.camps.names[key]
     for event, name in zip(values["events"], report.event_names, strict=True):
         event["name"] = name
+    for period in values["periods"] if isinstance(values["periods"], list) else ():
+        (period["name"],) = redactor.texts([period["name"]], Scope.SOURCES)
     return SharedSettings(values, list(withheld), [key for key, is_hidden in withheld.items() if is_hidden])
 
 

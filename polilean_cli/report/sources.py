@@ -78,7 +78,7 @@ def _spectrum(report: ReportInputs, scale: Scale, bins: pa.Table) -> Chart:
 
 def _landmarks(scored: pa.Table, scale: Scale) -> pa.Table:
     """The sources worth naming: anchors, the most retweeted of all, and the most retweeted of each stretch."""
-    named = scored.filter(pc.field("is_named")).sort_by([("retweeters", "descending"), ("source", "ascending")])
+    named = scored.filter(pc.field("is_named")).sort_by([("retweeters", "descending"), ("place", "ascending")])
     is_anchor, camps = floats(named["anchor"]) != 0, np.array(named["camp"].to_pylist(), str)
     along = ((floats(named["score"]) - scale.middle) / scale.unit + 1) / 2
     stretch = np.clip((along * _STRETCHES).astype(int), 0, _STRETCHES - 1)

@@ -6,6 +6,8 @@ from polilean_cli.study.settings import Study
 from polilean_cli.text import SCORES_VERSION
 
 StageContext = Context[Study]
+# What `analyze` leaves for the report to draw.
+FINDINGS = "findings.msgpack"
 SCORER_SETTINGS = ("sentiment", "camps.*.keywords", "camps.*.name")
 SCORER_FILES = ("sentiment.examples",)
 TIMME_SETTINGS = ("timme", "edges", "seed", "camps.*.name", "report.pseudonymize")

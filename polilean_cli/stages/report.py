@@ -1,12 +1,12 @@
 """Write one page to share, with its figures and tables."""
 
-from functools import partial, reduce
+from functools import reduce
 from operator import getitem
 from typing import Any
 
 from polilean_cli.pipeline.files import file_fingerprint, read_json
 from polilean_cli.pipeline.stage import Stage
-from polilean_cli.stages.common import SCORER_FILES, StageContext, key_probe
+from polilean_cli.stages.common import FINDINGS, SCORER_FILES, StageContext, key_probe
 from polilean_cli.study.settings import Study
 
 _FILES = ("labels", "sources.fixed", *SCORER_FILES, "timme.features", "timme.feature_ids")
@@ -28,33 +28,22 @@ _TABLES = (
 
 
 def run(context: StageContext) -> None:
-    from polilean_cli.analysis.findings import analyze
-    from polilean_cli.analysis.results import Results
-    from polilean_cli.analysis.robustness import plan_refits
-    from polilean_cli.analysis.sources import strongest_pairs
+    from polilean_cli.analysis.findings import load_findings
+    from polilean_cli.analysis.results import define_shown
     from polilean_cli.privacy import Redactor, load_pseudonyms
     from polilean_cli.report.assemble import draft_report, write_report
     from polilean_cli.report.parts import ReportInputs
-    from polilean_cli.stages.artifacts import Artifacts, solved_camps
+    from polilean_cli.stages.artifacts import Artifacts
 
     study, artifacts = context.study, Artifacts(context.folder)
-    corpus = artifacts.corpus()
-    # The database is closed before the workers start, so that they have its memory.
-    with corpus.open(context.resources) as db:
+    findings = load_findings(context.folder("analyze") / FINDINGS)
+    # The redactor needs the database. It is closed before the workers start, so that they have its memory.
+    with artifacts.corpus().open(context.resources) as db:
         artifacts.define_scores(db, hide := load_pseudonyms(study, context.work))
-        results = Results.load(db, study, corpus.layout, artifacts.solved, hide)
-        timme = context.folder("timme") if "timme" in context.upstream else None
-        findings = analyze(results, context.folder("sentiment"), timme)
-        refits = plan_refits(
-            results,
-            partial(artifacts.problem, study, solved_camps(db, study)),
-            artifacts.options(),
-            context.resources.scratch,
-        )
+        define_shown(db, study, hide)
         redactor = Redactor.prepare(db, study)
         draft = draft_report(ReportInputs(study, findings, redactor, context.upstream, _input_files(context)))
-    pairs = strongest_pairs(artifacts.matrix("S"))
-    context.diagnostics.counts |= write_report(draft, refits, pairs, context.out, context.resources)
+    context.diagnostics.counts |= write_report(draft, findings.similar, context.out, context.resources)
 
 
 def _input_files(context: StageContext) -> list[dict[str, Any]]:
@@ -79,9 +68,8 @@ STAGE = Stage[Study](
         *(f"figures/{name}.{kind}" for name in _FIGURES for kind in ("svg", "pdf", "csv")),
         *(f"tables/{name}.csv" for name in _TABLES),
     ),
-    version=3,
-    needs=("solve",),
-    uses=("timme",),
+    version=4,
+    needs=("analyze",),
     settings=tuple(Study().as_written()),
     files=_FILES,
     probe=key_probe,

@@ -6,14 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from msgspec import inspect, structs
 
 from polilean_cli.errors import StudyError, suggest
 from polilean_cli.study.convert import convert
-from polilean_cli.study.settings import MAX_CAMPS, OTHER, Camp, Study
+from polilean_cli.study.settings import MAX_CAMPS, OTHER, Camp, Event, Period, Study
 
 MAX_BYTES = 4 * 2**20
 _METHOD_SECTIONS = ("model", "sources", "users")
@@ -23,6 +23,7 @@ UNDECIDED = "undecided"
 OPPOSITE = "opposite"
 _HASHTAG_IN_LIST = re.compile(r"""^(?:[^#"'\n]|"[^"\n]*"|'[^'\n]*')*(?:[\[,]|-\s)[ \t]*(#\w+)""", re.MULTILINE)
 _PASTED_SPACES = str.maketrans("\u00a0\u202f", "  ", "\u200b")
+Span = TypeVar("Span", Event, Period)
 
 
 def load_study(
@@ -126,10 +127,13 @@ def _with_defaults(study: Study, stem: str) -> Study:
             )
             for key, camp in sorted(camps.items())
         },
-        events=tuple(
-            structs.replace(event, name=event.name or f"Event {number}") for number, event in enumerate(study.events, 1)
-        ),
+        events=_named(study.events, "Event"),
+        periods=study.periods if isinstance(study.periods, str) else _named(study.periods, "Period"),
     )
+
+
+def _named(spans: tuple[Span, ...], noun: str) -> tuple[Span, ...]:
+    return tuple(structs.replace(span, name=span.name or f"{noun} {number}") for number, span in enumerate(spans, 1))
 
 
 def _check_windows(study: Study) -> None:
@@ -138,9 +142,10 @@ def _check_windows(study: Study) -> None:
         first, last = study.window(start, end)
         if first >= last:
             raise StudyError(f"{key} ends ({end}) before it starts ({start}). Correct one of them.")
-    for name, uses in Counter(event.name for event in study.events).items():
-        if uses > 1:
-            raise StudyError(f"events: {uses} events are named {name!r}. Give each its own name.")
+    for key, named in (("events", study.events), ("periods", () if isinstance(study.periods, str) else study.periods)):
+        for name, uses in Counter(span.name for span in named).items():
+            if uses > 1:
+                raise StudyError(f"{key}: {uses} {key} are named {name!r}. Give each its own name.")
 
 
 def _check_camps(study: Study) -> None:

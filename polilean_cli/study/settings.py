@@ -150,6 +150,12 @@ class Event(Section, frozen=True):
     y: Stance | dict[Key, Stance] | None = None
 
 
+class Period(Section, frozen=True):
+    start: Moment
+    end: Moment
+    name: str = ""
+
+
 class Filter(Section, frozen=True):
     start: Moment | None = None
     end: Moment | None = None
@@ -296,6 +302,7 @@ class Study(Section, frozen=True):
     # In the order of their keys, so that the order in the file changes nothing.
     camps: dict[Key, Camp] = field(default_factory=dict)
     events: tuple[Event, ...] = ()
+    periods: Literal["week", "month"] | tuple[Period, ...] = ()
     filter: Filter = Filter()
     ingest: Ingest = field(default_factory=Ingest)
     sentiment: Sentiment = field(default_factory=Sentiment)

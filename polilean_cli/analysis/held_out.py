@@ -1,0 +1,59 @@
+"""The table `held_out_camps`: for each fold of the users, the sources' camps as the other users give them."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+
+from polilean_cli.analysis.results import FOLDS, Results
+from polilean_cli.arrays import Integers, look_up
+from polilean_cli.corpus.problem import count_matrix
+from polilean_cli.model.held_out import refit_camps
+from polilean_cli.study.settings import OTHER
+from polilean_cli.tables.arrow import integers
+from polilean_cli.tables.sql import register
+
+# A fit reads about this many pairs of a user and a source for each source, which bounds its cost.
+_PAIRS_A_SOURCE = 250
+_LEAST_PAIRS = 250_000
+# Where one fit can read all the pairs, each leaves out a fifth of the users. Otherwise each leaves out half.
+_FITS_OF_ALL, _FITS_OF_A_SAMPLE = 5, 2
+
+
+def define_held_out_camps(results: Results, jobs: int) -> None:
+    """fold, source and camp (a key), for the sources in the camps. Fixed sources were fitted to other data already."""
+    keys = list(results.study.camps)
+    in_run = np.array([keys.index(camp) if camp in keys else -1 for camp in results.sources["camp"].to_pylist()])
+    fits = [in_run] if results.fit["fixed"] else _refits(results, in_run, jobs)
+    camps = np.where(in_run >= 0, [fits[fold % len(fits)] for fold in range(FOLDS)], -1)
+    fold, source = np.nonzero(camps >= 0)
+    table = pa.table({"fold": fold, "source": source, "camp": pa.array(keys).take(camps[fold, source])})
+    register(results.db, "held_out_camps", table)
+
+
+def _refits(results: Results, in_run: Integers, jobs: int) -> list[Integers]:
+    db, budget = results.db, max(_PAIRS_A_SOURCE * len(in_run), _LEAST_PAIRS)
+    # A user of one source joins no two of them, and one member speaks for a coordinated group.
+    db.execute(f"""
+        CREATE TEMP TABLE camp_links AS
+        SELECT account, source, sum(count)::BIGINT AS count
+        FROM source_links SEMI JOIN (FROM shown_sources WHERE camp <> '{OTHER}') USING (source) GROUP BY ALL;
+        CREATE TEMP TABLE teachers AS
+        SELECT account, fold, sum(pairs) OVER (ORDER BY lot, account) - pairs AS before
+        FROM (SELECT account, count(*) AS pairs FROM camp_links GROUP BY account) JOIN placed_accounts USING (account)
+        WHERE account = speaker AND (pairs > 1 OR account IN (SELECT account FROM sources))
+        QUALIFY before < {_FITS_OF_A_SAMPLE * budget}""")
+    folds = integers(results.query("SELECT fold FROM teachers ORDER BY account")["fold"])
+    users, audience = count_matrix(db, "FROM camp_links SEMI JOIN teachers USING (account)", len(in_run))
+    sources = results.query("SELECT account, given_camp FROM sources ORDER BY source")
+    accounts, given = integers(sources["account"]), integers(sources["given_camp"])
+    order = np.argsort(accounts)
+    as_source = look_up(accounts[order], order, users, missing=-1).astype(int)
+    count = _FITS_OF_ALL if audience.nnz <= budget else _FITS_OF_A_SAMPLE
+
+    def without(part: int) -> Integers:
+        others = np.flatnonzero(folds % count != part)
+        return refit_camps(audience[others], given, len(results.study.camps), as_source[others])
+
+    with ThreadPoolExecutor(jobs) as threads:
+        return list(threads.map(without, range(count)))

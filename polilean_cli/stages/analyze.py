@@ -1,0 +1,51 @@
+"""Work out every finding, as tables with intervals."""
+
+from functools import partial
+
+from polilean_cli.pipeline.stage import Stage
+from polilean_cli.stages.common import FINDINGS, StageContext, key_probe
+from polilean_cli.study.settings import Study
+
+_TABLES = ("measures", "differences", "movers", "validation", "stability", "sensitivity")
+
+
+def run(context: StageContext) -> None:
+    from polilean_cli.analysis.findings import analyze, save_findings
+    from polilean_cli.analysis.results import Results
+    from polilean_cli.analysis.robustness import plan_refits
+    from polilean_cli.privacy import load_pseudonyms
+    from polilean_cli.stages.artifacts import Artifacts, solved_camps
+
+    study, artifacts, resources = context.study, Artifacts(context.folder), context.resources
+    corpus, timme = artifacts.corpus(), context.folder("timme") if "timme" in context.upstream else None
+    with corpus.open(resources) as db:
+        artifacts.define_scores(db, hide := load_pseudonyms(study, context.work))
+        results = Results.load(db, study, corpus.layout, artifacts.solved, hide, context.out)
+        refits = plan_refits(results, partial(artifacts.problem, study, solved_camps(db, study)), artifacts.options())
+        findings = analyze(
+            results,
+            refits,
+            artifacts.matrix("S"),
+            context.folder("sentiment"),
+            timme,
+            resources.workers.jobs,
+            context.diagnostics,
+        )
+    save_findings(findings, context.out / FINDINGS)
+
+
+STAGE = Stage[Study](
+    name="analyze",
+    summary="Work out every finding, as tables with intervals.",
+    run=run,
+    artifacts=(*(f"{name}.{kind}" for name in _TABLES for kind in ("csv", "parquet")), FINDINGS),
+    needs=("solve",),
+    uses=("timme",),
+    settings=(
+        *(f"camps.*.{key}" for key in ("name", "anchors", "known", "position")),
+        *("evaluate.rank_against", "events", "filter", "periods", "report", "seed", "sources", "timezone", "users"),
+    ),
+    files=("labels",),
+    probe=key_probe,
+    product="measures.csv",
+)
