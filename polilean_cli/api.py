@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
     from polilean_cli.tables.sql import Connection
 
-# The other keys of a study file are about files, text or the report, which `fit` does not have.
-_FILE_SETTINGS = ("inputs", "edges", "labels", "ingest", "sentiment", "report", "evaluate", "timme")
+# The other keys of a study file are about files, text, findings or the report, which `fit` does not have.
+_FILE_SETTINGS = ("inputs", "edges", "labels", "periods", "ingest", "sentiment", "report", "evaluate", "timme")
 _TABLES = ("accounts", "sources", "users", "coordinated")
 # For the ? marks of a query, or by name for its $names.
 Parameters = Sequence[object] | Mapping[str, object]
@@ -44,6 +44,8 @@ class Result:
         One row for each account that tweets or links, with the columns of solve/users.csv.
     coordinated : pyarrow.Table
         The accounts that act alike far beyond chance, with the columns of solve/coordinated.csv.
+    findings : dict of pyarrow.Table
+        The tables of analyze/ by name, such as "measures", "differences" and "movers". `fit` gives none.
     notes : list of str
         What a reader of the scores should know, warnings included.
     details : dict
@@ -62,11 +64,12 @@ class Result:
     coordinated: "pa.Table"
     notes: list[str]
     details: dict[str, Any]
+    findings: "dict[str, pa.Table]" = field(default_factory=dict)
     # What `sql` can read besides the scores: tables, or folders of Parquet files.
     _stored: "Mapping[str, pa.Table | Path]" = field(default_factory=dict)
 
     def sql(self, query: str, parameters: Parameters = ()) -> "pa.Table":
-        """Run a DuckDB query over the tables above, `tweets` and `links`, with `parameters` for its ``?`` marks.
+        """Run a DuckDB query over the scores, the findings, `tweets` and `links`, with `parameters` for its ``?`` marks.
 
         `tweets` and `links` are as stored, before the study's filter. A result of `fit` has no tweets.
 
@@ -79,7 +82,8 @@ class Result:
         from polilean_cli.tables.sql import connect
 
         with connect(available_cores()) as db:
-            return _query(db, {name: getattr(self, name) for name in _TABLES} | dict(self._stored), query, parameters)
+            tables = {name: getattr(self, name) for name in _TABLES} | self.findings | dict(self._stored)
+            return _query(db, tables, query, parameters)
 
     def __repr__(self) -> str:
         placed = len(self.accounts) - self.accounts["camp"].null_count
@@ -91,12 +95,12 @@ class OpenStudy(Project):
     """A study file with its work folder, as `open_study` returns it."""
 
     def run(self, *, report: bool = True, force: bool = False) -> Result:
-        """Bring every stage up to date, as `polilean run` does, and return the scores.
+        """Bring every stage up to date, as `polilean run` does, and return the scores and findings.
 
         Parameters
         ----------
         report : bool
-            Whether to write the report too. Without it, the run ends after `solve`.
+            Whether to write the report too. Without it, the run ends after `analyze`.
         force : bool
             Whether to redo the stages that are up to date.
 
@@ -113,7 +117,9 @@ class OpenStudy(Project):
             tables = {name: read_parquet(solved / f"{name}.parquet") for name in _TABLES}
             notes = [note for manifest in manifests for note in manifest.notes]
             details = read_json(solved / "model" / "fit.json")
-            return Result(**tables, notes=notes, details=details, _stored=self._stored())
+            analyzed = (self.work.stage("analyze") / name for name in runner.updated["analyze"].outputs)
+            findings = {file.stem: read_parquet(file) for file in analyzed if file.suffix == ".parquet"}
+            return Result(**tables, notes=notes, details=details, findings=findings, _stored=self._stored())
 
     def sql(self, query: str, parameters: Parameters = ()) -> "pa.Table":
         """As `Result.sql`, but within the study's memory limit, and with the tables left on disk.

@@ -17,6 +17,8 @@ class Diagnostics:
 
     counts: Counts = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    # Those of the notes that call for action.
+    warnings: list[str] = field(default_factory=list)
 
     def note(self, sentence: str) -> None:
         """Record something that a reader of the result should know."""
@@ -26,6 +28,7 @@ class Diagnostics:
     def warn(self, sentence: str) -> None:
         """Record a note that calls for action, so that it is printed even under `-q`."""
         self.notes.append(sentence)
+        self.warnings.append(sentence)
         log.warning("%s", sentence)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from polilean_cli.analysis.results import VOICE, Results
+from polilean_cli.analysis.results import VOICE, Results, weighted_sum
 from polilean_cli.evaluation import metrics
 from polilean_cli.evaluation.metrics import Estimate
 from polilean_cli.privacy import MIN_GROUP
@@ -16,6 +16,8 @@ from polilean_cli.study.settings import OTHER
 from polilean_cli.tables.arrow import integers
 from polilean_cli.tables.sql import literal, scalar
 
+# docs/findings.md says where this constant comes from.
+_ODDS_ERROR = 3
 _GRID = 24
 # About so many sources are named on the map, and at least one of each camp.
 _NAMED_ON_MAP = 18
@@ -69,17 +71,25 @@ def find_camps(results: Results) -> CampFindings:
     )
 
 
+def share_terms(results: Results) -> list[str]:
+    """SQL for a row of `placed_accounts`: its probability of each camp, then the doubt about each.
+
+    The doubt is how far that probability would move if the odds were off by `_ODDS_ERROR`.
+    """
+    chances = [f"(part_{at} / voice)" for at in range(len(results.camps))]
+    return [*chances, *(f"{math.log(_ODDS_ERROR)} * {chance} * (1 - {chance})" for chance in chances)]
+
+
 def sum_voices(results: Results) -> str:
-    """SQL that adds up rows of `placed_accounts` into `parts`, the voices that each camp can expect."""
-    return f"[{', '.join(f'sum(part_{at}) / {VOICE}' for at in range(len(results.camps)))}] AS parts"
+    """SQL that adds up `share_terms` into the list `parts`."""
+    return f"[{', '.join(map(weighted_sum, share_terms(results)))}] AS parts"
 
 
 def camp_shares(parts: list[Any] | None, count: int) -> list[tuple[float | None, ...]]:
     """From `parts`, each of `count` camps' share with its interval, or blanks for too few voices."""
-    voices = sum(part or 0 for part in parts or ())
-    if not parts or round(voices) < MIN_GROUP:
+    if not parts or round(voices := sum(parts[:count])) < MIN_GROUP:
         return [(None, None, None)] * count
-    return [_share(part, voices) for part in parts]
+    return [_share(part, voices, doubt) for part, doubt in zip(parts[:count], parts[count:], strict=True)]
 
 
 def with_shares(results: Results, table: pa.Table) -> pa.Table:
@@ -90,10 +100,11 @@ def with_shares(results: Results, table: pa.Table) -> pa.Table:
     return table.drop_columns("parts")
 
 
-def _share(part: float, whole: float) -> tuple[float, ...]:
-    """Wilson's interval is that of one draw for each voice, which covers the doubt about each account's camp too."""
+def _share(part: float, whole: float, doubt: float = 0) -> tuple[float, ...]:
+    """Wilson's interval allows for chance. The doubt is added to it, since the accounts' errors do not cancel."""
     _, low, high = metrics.proportion(round(part), round(whole))
-    return tuple(round(value, 6) for value in (part / whole, min(low, part / whole), max(high, part / whole)))
+    share, bias = part / whole, doubt / whole
+    return tuple(round(value, 6) for value in (share, max(min(low, share) - bias, 0), min(max(high, share) + bias, 1)))
 
 
 def _sizes(results: Results) -> pa.Table:

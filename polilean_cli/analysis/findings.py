@@ -12,6 +12,9 @@ import pyarrow as pa
 from polilean_cli.analysis.camps import CampFindings, find_camps
 from polilean_cli.analysis.groups import Groups, find_label_groups
 from polilean_cli.analysis.held_out import define_held_out_camps
+from polilean_cli.analysis.measures import Measures, find_measures
+from polilean_cli.analysis.movers import Movers, find_movers
+from polilean_cli.analysis.periods import define_periods, in_succession
 from polilean_cli.analysis.results import Results, Scale
 from polilean_cli.analysis.robustness import Refits, Robustness
 from polilean_cli.analysis.sources import Popularity, find_popularity, find_spectrum, similar_sources
@@ -19,6 +22,7 @@ from polilean_cli.analysis.terms import partisan_hashtags, words_behind_y
 from polilean_cli.analysis.timeline import EventFindings, Series, find_event_fit, find_series
 from polilean_cli.analysis.timme import TimmeFindings, find_timme
 from polilean_cli.analysis.users import UserFindings, find_users
+from polilean_cli.analysis.validation import Validation, find_validation
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.matrices import Sparse
 
@@ -35,6 +39,9 @@ class Findings:
     fit: dict[str, Any]
     scale: Scale | None
     poles: Scale | None
+    measures: Measures
+    movers: Movers
+    validation: Validation | None
     camps: CampFindings
     spectrum: pa.Table | None
     popularity: Popularity | None
@@ -70,6 +77,8 @@ def analyze(
     with ThreadPoolExecutor(1) as thread:
         refitted = thread.submit(refits.run) if refits else None
         define_held_out_camps(results, jobs)
+        periods, validation = define_periods(results, diagnostics), find_validation(results)
+        measures = find_measures(results, periods, validation, diagnostics)
         return Findings(
             sources=results.query("""
                 SELECT * EXCLUDE (source, account)
@@ -79,6 +88,9 @@ def analyze(
             fit=results.fit,
             scale=results.scale,
             poles=results.poles,
+            measures=measures,
+            movers=find_movers(results, periods, in_succession(measures.periods)),
+            validation=validation,
             camps=find_camps(results),
             spectrum=find_spectrum(results),
             popularity=find_popularity(results),

@@ -9,17 +9,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polilean_cli.analysis.camps import with_shares
+from polilean_cli.analysis.camps import share_terms, with_shares
+from polilean_cli.analysis.jackknife import mean_with_interval
 from polilean_cli.analysis.results import VOICE, Results, Scale
 from polilean_cli.arrays import Floats, Integers
 from polilean_cli.errors import StudyError, suggest
 from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.study.settings import OTHER
-from polilean_cli.tables.arrow import floats
+from polilean_cli.tables.arrow import floats, integers
 from polilean_cli.tables.layout import column_key
 from polilean_cli.tables.sql import literal
 
 _IDENTIFYING = ("account", "user_id", "handle")
+# Groups by these would each be of one camp.
+_OF_LEANING = ("side", "camp", "score")
 _FREE_SOURCES = "(FROM shown_sources WHERE anchor = 0)"
 _MAX_COLUMNS = 8
 # A numeric column with more values than this is cut into ranges.
@@ -38,7 +41,7 @@ class Grouping:
     # "source" or "user".
     noun: str
     # group, accounts and each camp's share. With a scale, each group has a row for each bin of a histogram, which
-    # adds the group's mean, and the bin's low, high, in_bin and commonest camp.
+    # adds the group's mean with its interval, and the bin's low, high, in_bin and commonest camp.
     table: pa.Table
     groups: int
     accounts: int
@@ -57,9 +60,9 @@ def find_label_groups(results: Results) -> Groups:
     columns = _chosen_columns(results)
     if not results.study.labels:
         return Groups([], [], [])
-    populations = [
-        (noun, _labelled(results, view)) for noun, view in (("source", _FREE_SOURCES), ("user", "placed_users"))
-    ]
+    # Fixed sources are an earlier study's findings.
+    views = ({} if results.fit["fixed"] else {"source": _FREE_SOURCES}) | {"user": "placed_users"}
+    populations = [(noun, _labelled(results, view)) for noun, view in views.items()]
     grouped = {}
     for column in columns:
         values = _values(results, column)
@@ -70,9 +73,23 @@ def find_label_groups(results: Results) -> Groups:
     shown = list(grouped) if results.study.report.group_by else list(grouped)[:_MAX_COLUMNS]
     return Groups(
         shown=[_grouping(results, column, *grouped[column]) for column in shown],
-        too_fine=[column for column in columns if column not in grouped and _has_values(results, column)],
-        others=[column for column in grouped if column not in shown],
+        too_fine=results.redacted([name for name in columns if name not in grouped and _has_values(results, name)]),
+        others=results.redacted([column for column in grouped if column not in shown]),
     )
+
+
+def user_groups(results: Results) -> dict[str, RowsByGroup]:
+    """By column of the labels file and then by value, the placed users' accounts."""
+    columns = [
+        column for column in _chosen_columns(results) if column not in _OF_LEANING or results.study.report.group_by
+    ]
+    if not results.study.labels:
+        return {}
+    users = results.query("SELECT account, voice FROM labels LEFT JOIN placed_users USING (account) ORDER BY account")
+    accounts, order = integers(users["account"]), 0 * floats(users["voice"])
+    found = ((column, _group(_values(results, column), order)) for column in columns)
+    usable = [(column, {name: accounts[rows] for name, rows in groups.items()}) for column, groups in found if groups]
+    return dict(usable if results.study.report.group_by else usable[:_MAX_COLUMNS])
 
 
 def _chosen_columns(results: Results) -> list[str]:
@@ -99,13 +116,13 @@ def _has_values(results: Results, column: str) -> bool:
 
 def _labelled(results: Results, view: str) -> pa.Table:
     """In the order of the labels' rows. `order` is what groups are sorted by, and is null for one that is left out."""
-    parts = ", ".join(f"placed.part_{at} / {VOICE}" for at in range(len(results.camps)))
+    parts = ", ".join(f"voice / {VOICE} * {term}" for term in share_terms(results))
     order = f"list_position([{', '.join(map(literal, results.camps))}], placed.camp)"
     if results.scale:
         order = f"if(placed.camp = '{OTHER}', NULL, fit.score)"
     return results.query(f"""
         SELECT {order}::DOUBLE AS "order", placed.camp, [{parts}] AS parts
-        FROM labels LEFT JOIN {view} AS fit USING (account)
+        FROM labels LEFT JOIN (SELECT account, score FROM {view}) AS fit USING (account)
         LEFT JOIN placed_accounts AS placed ON placed.account = fit.account ORDER BY labels.account""")
 
 
@@ -149,7 +166,8 @@ def _ranges(numbers: Floats, rows: Integers) -> RowsByGroup:
 def _grouping(results: Results, column: str, noun: str, accounts: pa.Table, groups: RowsByGroup) -> Grouping:
     members = [accounts.take(rows) for rows in groups.values()]
     parts = [np.sum(own["parts"].to_pylist(), axis=0).tolist() for own in members]
-    table = pa.table({"group": list(groups), "accounts": list(map(len, members)), "parts": parts})
+    column, *names = results.redacted([column, *groups])
+    table = pa.table({"group": names, "accounts": list(map(len, members)), "parts": parts})
     table = with_shares(results, table)
     if results.scale:
         table = _with_histograms(table, members, results.scale)
@@ -160,10 +178,11 @@ def _with_histograms(groups: pa.Table, members: list[pa.Table], scale: Scale) ->
     edges, rows = scale.bins(*(floats(own["order"]) for own in members), a_side=10), []
     for own in members:
         scores, camps = floats(own["order"]), np.array(own["camp"].to_pylist())
-        mean, bins = round(float(scores.mean()), 6), np.digitize(scores, edges[1:-1])
+        mean = dict(zip(("mean", "mean_low", "mean_high"), mean_with_interval(scores), strict=True))
+        bins = np.digitize(scores, edges[1:-1])
         for at, (low, high) in enumerate(itertools.pairwise(edges)):
             counts = Counter(sorted(camps[bins == at].tolist()))
             commonest = max(counts, key=counts.__getitem__, default=None)
-            rows.append({"mean": mean, "low": low, "high": high, "in_bin": counts.total(), "camp": commonest})
+            rows.append(mean | {"low": low, "high": high, "in_bin": counts.total(), "camp": commonest})
     groups, added = groups.take(np.repeat(np.arange(len(groups)), len(edges) - 1)), pa.Table.from_pylist(rows)
     return pa.table(groups.columns + added.columns, groups.column_names + added.column_names)

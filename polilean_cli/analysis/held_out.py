@@ -9,15 +9,14 @@ from polilean_cli.analysis.results import FOLDS, Results
 from polilean_cli.arrays import Integers, look_up
 from polilean_cli.corpus.problem import count_matrix
 from polilean_cli.model.held_out import refit_camps
-from polilean_cli.study.settings import OTHER
 from polilean_cli.tables.arrow import integers
 from polilean_cli.tables.sql import register
 
 # A fit reads about this many pairs of a user and a source for each source, which bounds its cost.
 _PAIRS_A_SOURCE = 250
 _LEAST_PAIRS = 250_000
-# Where one fit can read all the pairs, each leaves out a fifth of the users. Otherwise each leaves out half.
-_FITS_OF_ALL, _FITS_OF_A_SAMPLE = 5, 2
+# The folds are shared out among this many fits: the first for which all the fits together read at most twice that.
+_FITS = (6, 3, 2)
 
 
 def define_held_out_camps(results: Results, jobs: int) -> None:
@@ -35,21 +34,18 @@ def _refits(results: Results, in_run: Integers, jobs: int) -> list[Integers]:
     db, budget = results.db, max(_PAIRS_A_SOURCE * len(in_run), _LEAST_PAIRS)
     # A user of one source joins no two of them, and one member speaks for a coordinated group.
     db.execute(f"""
-        CREATE TEMP TABLE camp_links AS
-        SELECT account, source, sum(count)::BIGINT AS count
-        FROM source_links SEMI JOIN (FROM shown_sources WHERE camp <> '{OTHER}') USING (source) GROUP BY ALL;
         CREATE TEMP TABLE teachers AS
         SELECT account, fold, sum(pairs) OVER (ORDER BY lot, account) - pairs AS before
         FROM (SELECT account, count(*) AS pairs FROM camp_links GROUP BY account) JOIN placed_accounts USING (account)
         WHERE account = speaker AND (pairs > 1 OR account IN (SELECT account FROM sources))
-        QUALIFY before < {_FITS_OF_A_SAMPLE * budget}""")
+        QUALIFY before < {2 * budget}""")
     folds = integers(results.query("SELECT fold FROM teachers ORDER BY account")["fold"])
     users, audience = count_matrix(db, "FROM camp_links SEMI JOIN teachers USING (account)", len(in_run))
     sources = results.query("SELECT account, given_camp FROM sources ORDER BY source")
     accounts, given = integers(sources["account"]), integers(sources["given_camp"])
     order = np.argsort(accounts)
     as_source = look_up(accounts[order], order, users, missing=-1).astype(int)
-    count = _FITS_OF_ALL if audience.nnz <= budget else _FITS_OF_A_SAMPLE
+    count = next((fits for fits in _FITS if (fits - 1) * audience.nnz <= 2 * budget), _FITS[-1])
 
     def without(part: int) -> Integers:
         others = np.flatnonzero(folds % count != part)

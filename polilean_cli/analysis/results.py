@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from polilean_cli.arrays import Floats
 from polilean_cli.corpus.labels import match_labels
-from polilean_cli.corpus.views import CorpusLayout
+from polilean_cli.corpus.views import CorpusLayout, in_relations
 from polilean_cli.pipeline.files import read_json
 from polilean_cli.privacy import Pseudonyms, Redactor, Scope, shared_names, write_scores
 from polilean_cli.study.settings import OTHER, Study
@@ -19,7 +19,7 @@ from polilean_cli.tables.sql import Connection, parquet, register
 # Weights and probabilities are added up as whole numbers of this size, so that their order changes no sum.
 VOICE = 10**9
 # The accounts fall at random into blocks for the jackknife, and into folds for cross-fitting.
-BLOCKS, FOLDS = 500, 10
+BLOCKS, FOLDS = 600, 6
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,8 @@ class Results:
                      (a coordinated group shares one), and the part of that for each of `camps` in turn: part_0, ...;
                      the `speaker` of its group, or itself; and the speaker's random `lot`, `block` and `fold`
     placed_users     the same for users, with retweet_score
+    made             account, made: the retweets of each placed user who made any, of sources or not
+    camp_links       account, source, count: how often each user retweeted each source that is in a camp
     held_out_camps   see `analysis/held_out.py`
     """
 
@@ -118,7 +120,13 @@ class Results:
             WHERE camp IS NOT NULL;
             CREATE TEMP TABLE placed_users AS
             SELECT placed_accounts.*, retweet_score
-            FROM placed_accounts JOIN all_users USING (account) WHERE basis IS NOT NULL""")
+            FROM placed_accounts JOIN all_users USING (account) WHERE basis IS NOT NULL;
+            CREATE TEMP TABLE made AS
+            SELECT account, sum(count)::BIGINT AS made FROM links SEMI JOIN placed_users USING (account)
+            WHERE {in_relations(layout)} AND count > 0 GROUP BY account;
+            CREATE TEMP TABLE camp_links AS
+            SELECT account, source, sum(count)::BIGINT AS count FROM source_links
+            SEMI JOIN (FROM shown_sources WHERE camp <> '{OTHER}') USING (source) WHERE count > 0 GROUP BY ALL""")
         events = db.sql(f"""
             SELECT solved.*, start, stop, population FROM {parquet([solved / "events.parquet"])} AS solved
             JOIN events USING (event) ORDER BY event""").to_arrow_table()
@@ -169,3 +177,8 @@ class Results:
 def exact_mean(values: str, where: str = "true") -> str:
     """SQL for a mean that does not depend on the order in which threads add up their rows."""
     return f"(sum(({values})::DECIMAL(18, 10)) FILTER ({where}))::DOUBLE / nullif(count({values}) FILTER ({where}), 0)"
+
+
+def weighted_sum(term: str) -> str:
+    """SQL for the sum of a term over rows that each count by their `voice`, in whole numbers for the same reason."""
+    return f"coalesce(sum((voice * ({term})::DOUBLE)::BIGINT), 0)::DOUBLE / {VOICE}"

@@ -8,10 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from polilean_cli.analysis.jackknife import mean_with_interval
 from polilean_cli.analysis.results import Results
+from polilean_cli.analysis.sources import MIN_TO_CORRELATE
 from polilean_cli.arrays import Floats, Integers, Mask
 from polilean_cli.corpus.problem import count_matrix
 from polilean_cli.evaluation import metrics
+from polilean_cli.evaluation.metrics import Estimate
 from polilean_cli.matrices import Sparse
 from polilean_cli.model.held_out import refit_camps
 from polilean_cli.model.problem import Options, Problem
@@ -27,6 +30,7 @@ _MAX_STEPS = 12
 _FACTORS = (0.01, 0.1, 1, 10, 100)
 _NEIGHBORS = (10, 50, 200)
 _MEASURES = ("scored", "same_side", "mean_change", "r_with_run", "accuracy", "r_with_labels")
+_ENDS = tuple(f"{name}_{end}" for name in ("same_side", "mean_change", "accuracy") for end in ("low", "high"))
 
 
 @dataclass(frozen=True)
@@ -129,17 +133,20 @@ class Refits:
         free = np.isfinite(self.reference.scores) & (self.problem.anchors == 0) & self.on_axis
         before, after, side = self.reference.scores[free], scores[free], self.label_side[free]
         scored, labelled = np.isfinite(after), np.isfinite(side)
-        if not scored.any():
-            return dict.fromkeys(_MEASURES) | {"scored": 0.0}
-        found = (
-            scored.mean(),
-            np.mean(np.sign(before) == np.sign(after)),
-            np.abs(after - before)[scored].mean(),
-            metrics.pearson_r(before, after),
-            metrics.accuracy(side, np.nan_to_num(after)).value if labelled.sum() >= MIN_GROUP else np.nan,
-            metrics.pearson_r(self.label_score[free], after),
+        if scored.sum() < 2:
+            return {"scored": float(scored.sum() / max(len(scored), 1))}
+        same = metrics.proportion(int(np.sum(np.sign(before) == np.sign(after))), len(before))
+        change = mean_with_interval(np.abs(after - before)[scored])
+        right = metrics.accuracy(side, np.nan_to_num(after)) if labelled.sum() >= MIN_GROUP else Estimate()
+        with_run, with_labels = (
+            metrics.pearson_r(one, after) if np.isfinite(one + after).sum() >= MIN_TO_CORRELATE else np.nan
+            for one in (before, self.label_score[free])
         )
-        return {name: None if np.isnan(it) else round(float(it), 6) for name, it in zip(_MEASURES, found, strict=True)}
+        values = (scored.mean(), same.value, change.value, with_run, right.value, with_labels)
+        found = zip(
+            (*_MEASURES, *_ENDS), (*values, *same[1:], max(change.low, 0), change.high, *right[1:]), strict=True
+        )
+        return {name: None if np.isnan(value) else round(float(value), 6) for name, value in found}
 
 
 def plan_refits(results: Results, load_problem: Callable[[], Problem], options: Options) -> Refits | None:
@@ -172,4 +179,4 @@ def _audiences(results: Results, kept: Integers, steps: list[Integers]) -> Spars
 
 
 def _table(rows: list[dict[str, Any]], first: dict[str, pa.DataType]) -> pa.Table:
-    return pa.Table.from_pylist(rows, pa.schema(first | dict.fromkeys(_MEASURES, pa.float64())))
+    return pa.Table.from_pylist(rows, pa.schema(first | dict.fromkeys((*_MEASURES, *_ENDS), pa.float64())))

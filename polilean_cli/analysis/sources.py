@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
-from scipy.special import stdtrit
 
+from polilean_cli.analysis.jackknife import mean_with_interval
 from polilean_cli.analysis.results import Results
+from polilean_cli.arrays import Floats
 from polilean_cli.evaluation import metrics
 from polilean_cli.evaluation.metrics import Estimate
 from polilean_cli.matrices import Sparse
@@ -43,25 +44,27 @@ def find_spectrum(results: Results) -> pa.Table | None:
 
 def find_popularity(results: Results) -> Popularity | None:
     """Whether more popular sources lie further from the middle of two camps. None if too few differ in both."""
-    if results.poles is None:
+    if results.poles is None or results.fit["fixed"]:
         return None
     table = results.query(f"""
         SELECT camp, retweets, score FROM shown_sources
         WHERE score IS NOT NULL AND anchor = 0 AND camp <> '{OTHER}' AND retweets > 0 ORDER BY source""")
     retweets, distance = floats(table["retweets"]), np.abs(floats(table["score"]) - results.poles.middle)
-    r = metrics.pearson_r(np.log(retweets), distance)
     camps, doublings, rows = np.array(table["camp"].to_pylist()), np.log2(retweets).astype(int), []
     for camp, power in sorted(set(zip(camps.tolist(), doublings.tolist(), strict=True))):
         if len(pooled := distance[(camps == camp) & (doublings == power)]) >= MIN_GROUP:
-            half = stdtrit(len(pooled) - 1, 0.975) * pooled.std(ddof=1) / np.sqrt(len(pooled))
-            ends = np.round(pooled.mean() + np.array([0, -half, half]), 6).tolist()
             row = {"camp": camp, "retweets_from": 2**power, "retweets_below": 2 ** (power + 1), "sources": len(pooled)}
-            rows.append(row | dict(zip(("distance", "low", "high"), ends, strict=True)))
-    if len(table) < MIN_TO_CORRELATE or not abs(r) < 1 or not rows:
+            rows.append(row | dict(zip(("distance", "low", "high"), mean_with_interval(pooled), strict=True)))
+    r = correlation(np.log(retweets), distance)
+    return Popularity(pa.Table.from_pylist(rows), r) if r and rows else None
+
+
+def correlation(one: Floats, other: Floats) -> Estimate | None:
+    """Pearson's r, with an interval by Fisher's transformation. None for too few points."""
+    count, r = metrics.complete_pairs(one, other).shape[1], metrics.pearson_r(one, other)
+    if count < MIN_TO_CORRELATE or not abs(r) < 1:
         return None
-    # Fisher's transformation.
-    low, high = np.tanh(np.arctanh(r) + np.array([-1.96, 1.96]) / np.sqrt(len(table) - 3))
-    return Popularity(pa.Table.from_pylist(rows), Estimate(r, low, high))
+    return Estimate(r, *np.tanh(np.arctanh(r) + np.array([-1.96, 1.96]) / np.sqrt(count - 3)).tolist())
 
 
 def similar_sources(results: Results, S: Sparse) -> pa.Table:

@@ -8,13 +8,15 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 
-from polilean_cli.analysis.camps import with_shares
+from polilean_cli.analysis.camps import sum_voices, with_shares
+from polilean_cli.analysis.jackknife import DECIMALS, Jackknife, block_sums
+from polilean_cli.analysis.polarisation import find_distances, with_distances
 from polilean_cli.analysis.results import Results
-from polilean_cli.analysis.users import sum_users
-from polilean_cli.arrays import Integers, Mask
+from polilean_cli.analysis.sources import correlation
+from polilean_cli.arrays import Integers, Mask, ratio
 from polilean_cli.corpus.days import Status, daily_volume
 from polilean_cli.corpus.views import in_relations
-from polilean_cli.evaluation.metrics import pearson_r
+from polilean_cli.evaluation.metrics import Estimate
 from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.tables.arrow import floats, integers, read_parquet
 from polilean_cli.tables.sql import literal, register, scalar
@@ -27,7 +29,7 @@ _STRAY = 0.01
 
 @dataclass(frozen=True)
 class Series:
-    # start, status, volume, users, polarisation and each camp's share.
+    # start, status, volume, users, and the columns of `with_shares` and `with_distances`.
     table: pa.Table
     # In minutes.
     step: int
@@ -35,16 +37,16 @@ class Series:
     unit: str
     strays: int
     # The mean polarisation on event days and on others, if there are both.
-    during_and_outside_events: tuple[float, float] | None
+    during_and_outside_events: list[Estimate] | None
 
 
 @dataclass(frozen=True)
 class EventFindings:
     # event (from 1), name, start and stop (on the study's clock), population, y, y_fitted, Ax, used, reason
-    # and y_<camp>.
+    # and y_<camp>; then the half-widths of the 95% intervals, margin_Ax and margin_<camp>.
     table: pa.Table
-    # Pearson's r between y and Ax.
-    r: float
+    # Pearson's r between y and Ax, if there are enough events.
+    r: Estimate | None
     # The events with a y from their tweets, and those in the fit whose y the study gave.
     scored: int
     given: int
@@ -79,32 +81,35 @@ def find_series(results: Results) -> Series | None:
         status = np.where(status == Status.EXCLUDED, status, Status.OK.value)
     start = starts.astype("datetime64[D]" if step == DAY else "datetime64[s]")
     register(db, "periods", pa.table({"period": periods, "start": start, "status": status}))
+    db.execute(f"""
+        CREATE TEMP TABLE active AS
+        SELECT DISTINCT clock // {step} AS sample, account
+        FROM {rows} JOIN minutes ON minute = epoch_ms(created_at) // 60000
+        SEMI JOIN (FROM periods WHERE status = '{Status.OK}') ON period = clock // {step}""")
+    users = "FROM active JOIN placed_users USING (account)"
     table = results.query(f"""
         WITH volumes AS (SELECT clock // {step} AS period, sum(volume)::BIGINT AS volume FROM minutes GROUP BY ALL),
-        active AS (
-            SELECT DISTINCT clock // {step} AS period, account
-            FROM {rows} SEMI JOIN placed_users USING (account) JOIN minutes ON minute = epoch_ms(created_at) // 60000
-        ), skew AS (SELECT period, {sum_users(results)} FROM active JOIN placed_users USING (account) GROUP BY period)
-        SELECT start, status, coalesce(volume, 0) AS volume, skew.* EXCLUDE (period)
-        FROM periods LEFT JOIN volumes USING (period)
-        LEFT JOIN skew ON skew.period = periods.period AND status = '{Status.OK}' ORDER BY start""")
-    strays = int(volume.sum() - integers(table["volume"]).sum())
-    levels = _during_and_outside_events(results, table) if step == DAY else None
-    return Series(with_shares(results, table), step, unit, strays, levels)
+        skew AS (SELECT sample AS period, count(*) AS users, {sum_voices(results)} {users} GROUP BY sample)
+        SELECT start, status, coalesce(volume, 0) AS volume, users, parts
+        FROM periods LEFT JOIN volumes USING (period) LEFT JOIN skew USING (period) ORDER BY start""")
+    strays, distances = int(volume.sum() - integers(table["volume"]).sum()), find_distances(results, users)
+    table = with_distances(with_shares(results, table), distances, periods.tolist())
+    return Series(table, step, unit, strays, _during_and_outside_events(results, distances) if step == DAY else None)
 
 
 def find_event_fit(results: Results, y_file: Path) -> EventFindings:
     """Each event's y and Ax, which are withheld for a population under MIN_GROUP."""
-    by_camp = [f"y_{camp}" for camp in results.study.camps]
-    ys = read_parquet(y_file).select(by_camp).to_pylist()
+    by_camp = [f"{kind}_{camp}" for kind in ("y", "margin") for camp in results.study.camps]
+    ys, margins = read_parquet(y_file).select(by_camp).to_pylist(), _margins_of_Ax(results) if results.events else {}
+    names = results.redacted([event["name"] for event in results.events])
     rows = [
         event
         | y
-        | {"event": event["event"] + 1}
-        | {name: results.y_sign * event[name] for name in ("y", "y_fitted") if event[name]}
+        | {"event": event["event"] + 1, "name": name, "margin_Ax": margins.get(event["event"])}
+        | {key: results.y_sign * event[key] for key in ("y", "y_fitted") if event[key]}
         | {end: _on_the_clock(event[end], results.study.timezone) for end in ("start", "stop")}
-        | ({} if event["population"] >= MIN_GROUP else dict.fromkeys(("y", "y_fitted", "Ax", *by_camp)))
-        for event, y in zip(results.events, ys, strict=True)
+        | ({} if event["population"] >= MIN_GROUP else dict.fromkeys(("y", "y_fitted", "Ax", "margin_Ax", *by_camp)))
+        for event, name, y in zip(results.events, names, ys, strict=True)
     ]
     schema = {
         "event": pa.int64(),
@@ -114,13 +119,28 @@ def find_event_fit(results: Results, y_file: Path) -> EventFindings:
         **dict.fromkeys(("y", "y_fitted", "Ax"), pa.float64()),
         "used": pa.bool_(),
         "reason": pa.string(),
-        **dict.fromkeys(by_camp, pa.float64()),
+        **dict.fromkeys((*by_camp, "margin_Ax"), pa.float64()),
     }
     table = pa.Table.from_pylist(rows, pa.schema(schema))
     polled = [event.y is not None for event in results.study.events]
     scored = sum(set(y.values()) != {None} and not is_polled for y, is_polled in zip(ys, polled, strict=True))
     given = sum(event["used"] and is_polled for event, is_polled in zip(results.events, polled, strict=True))
-    return EventFindings(table, pearson_r(floats(table["y"]), floats(table["Ax"])), scored, given)
+    return EventFindings(table, correlation(floats(table["y"]), floats(table["Ax"])), scored, given)
+
+
+def _margins_of_Ax(results: Results) -> dict[int, float]:
+    """Ax is the mean over an event's population of the mean score of each one's sources."""
+    users = """
+        SELECT event AS sample, any_value(block) AS block, any_value(voice) AS voice,
+            sum(count * shown_sources.score::DECIMAL(18, 8)) / sum(count) AS mean
+        FROM event_links AS links SEMI JOIN population USING (event, account) JOIN placed_users USING (account)
+        JOIN shown_sources USING (source) WHERE shown_sources.score IS NOT NULL GROUP BY event, links.account"""
+    means = {
+        event: Jackknife(ratio(total, voices), voices[0]).estimate()
+        for event, (total, voices) in block_sums(results, users, ["mean", "1"]).items()
+        if voices[0] >= MIN_GROUP
+    }
+    return {event: round(mean.high - mean.value, DECIMALS) for event, mean in means.items()}
 
 
 def _on_the_clock(instant: datetime, zone: str) -> datetime:
@@ -135,12 +155,12 @@ def _main_span(minute: Integers, volume: Integers) -> Mask:
     return np.asarray((minute >= first - margin) & (minute <= last + margin))
 
 
-def _during_and_outside_events(results: Results, table: pa.Table) -> tuple[float, float] | None:
-    polarisation = floats(table["polarisation"])
-    known = np.isfinite(polarisation)
-    days, during = table["start"].to_numpy(), np.zeros(len(table), dtype=bool)
+def _during_and_outside_events(results: Results, by_day: dict[int, Jackknife]) -> list[Estimate] | None:
+    days, during = np.array(list(by_day), "datetime64[D]"), np.zeros(len(by_day), dtype=bool)
     for event in results.events:
         start, stop = (np.datetime64(_on_the_clock(event[end], results.study.timezone)) for end in ("start", "stop"))
         during |= (days + 1 > start) & (days < stop)
-    inside, outside = polarisation[known & during], polarisation[known & ~during]
-    return (inside.mean(), outside.mean()) if len(inside) and len(outside) else None
+    if during.all() or not during.any():
+        return None
+    values, fewest = np.array([day.values for day in by_day.values()]), min(day.size for day in by_day.values())
+    return [Jackknife(values[chosen].mean(axis=0), fewest).estimate() for chosen in (during, ~during)]

@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from polilean_cli.analysis.camps import grid_cells
 from polilean_cli.analysis.results import Results
+from polilean_cli.evaluation.metrics import Estimate, proportion
+from polilean_cli.pipeline.manifest import read_manifest
 from polilean_cli.privacy import MIN_GROUP, read_scores
 from polilean_cli.tables.sql import parquet
 
@@ -30,7 +32,9 @@ class TimmeFindings:
     relations: pa.Table
     embedding: pa.Table
     # For "source" and "user", if enough are scored by both methods: their number, and the share in the same camp.
-    agreement: dict[str, tuple[int, float]]
+    agreement: dict[str, tuple[int, Estimate]]
+    # The labelled accounts that it had not seen, and the share that it got right.
+    tested: tuple[int, Estimate] | None
     disagreements: pa.Table
     missing_links: pa.Table
 
@@ -51,6 +55,7 @@ def find_timme(results: Results, folder: Path) -> TimmeFindings:
         relations=results.query("FROM timme_relations WHERE importance IS NOT NULL ORDER BY importance DESC, relation"),
         embedding=_embedding(results),
         agreement=_agreement(results),
+        tested=_tested(folder),
         disagreements=results.query("""
             SELECT name, score, score_low, score_high, both_methods.camp, timme_camp,
                 round(timme_confidence, 4)::DOUBLE AS timme_confidence, trained_on
@@ -71,11 +76,18 @@ def _probabilities(results: Results) -> pa.Table:
         GROUP BY camp, bands.low, bands.high ORDER BY count(*) DESC, camp, low DESC""")
 
 
-def _agreement(results: Results) -> dict[str, tuple[int, float]]:
+def _tested(folder: Path) -> tuple[int, Estimate] | None:
+    if not (manifest := read_manifest(folder)) or (accuracy := manifest.counts.get("test_accuracy")) is None:
+        return None
+    labelled = int(manifest.counts["labels_test"])
+    return labelled, proportion(round(float(accuracy) * labelled), labelled)
+
+
+def _agreement(results: Results) -> dict[str, tuple[int, Estimate]]:
     rows = results.db.execute(f"""
         SELECT noun, count(*), count_if(camp = timme_camp) FROM both_methods WHERE NOT is_anchor
         GROUP BY noun HAVING count(*) >= {MIN_GROUP} ORDER BY noun""").fetchall()
-    return {noun: (scored, agreeing / scored) for noun, scored, agreeing in rows}
+    return {noun: (scored, proportion(agreeing, scored)) for noun, scored, agreeing in rows}
 
 
 def _embedding(results: Results) -> pa.Table:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import stdtrit
 
 from polilean_cli.arrays import Floats, ratio
 from polilean_cli.corpus.tweet_scores import UNITS, TweetScores
@@ -46,6 +47,8 @@ class Leaning:
     # For each of a tweet's scores: the mean over users of each one's mean, and the users for whom it is ever not 0.
     means: list[float]
     speakers: list[int]
+    # The mean over users of the square of each one's mean.
+    squares: list[float]
     users: int = 0
     tweets: int = 0
     taking_a_side: int = 0
@@ -76,7 +79,7 @@ def event_sentiment(db: Connection, scores: TweetScores, words_file: Path) -> pa
     ):
         scores.define(db, _WANTED)
         found = _event_leanings(db, score_count(len(study.camps)))
-    leanings = [found.get(number, Leaning([], [])) for number in range(len(populations))]
+    leanings = [found.get(number, Leaning([], [], [])) for number in range(len(populations))]
     verdicts = [_verdict(study, *event) for event in zip(study.events, populations, leanings, strict=True)]
     _save_words(db, list(study.camps), [number for number in found if not verdicts[number].reason], words_file)
     _account(scores.diagnostics, study, verdicts, leanings)
@@ -106,8 +109,9 @@ def _event_leanings(db: Connection, count: int) -> dict[int, Leaning]:
             count(*) FILTER (scores IS NULL AND NOT is_foreign) AS without_text
         FROM scored GROUP BY event, account""")
     mean = f"round(sum((total_{{n}} / tweets)::BIGINT) / count(total_1) / {UNITS}, {_DECIMALS})"
+    square = f"sum(((total_{{n}} / tweets) ** 2 / {UNITS})::BIGINT) / count(total_1) / {UNITS}"
     rows = db.execute(f"""
-        SELECT event, [{each(mean)}], [{each("count(*) FILTER (speaks_{n})")}], count(total_1),
+        SELECT event, [{each(mean)}], [{each("count(*) FILTER (speaks_{n})")}], [{each(square)}], count(total_1),
             sum(tweets), sum(taking_a_side), sum(in_other_languages), sum(without_text)
         FROM authors GROUP BY event""").fetchall()
     return {event: Leaning(*values) for event, *values in rows}
@@ -184,7 +188,22 @@ def _table(study: Study, populations: list[int], leanings: list[Leaning], verdic
         "reason": pa.array([verdict.explanation for verdict in verdicts], pa.string()),
         "given": pa.array(given, pa.bool_()),
     }
-    return pa.table(columns | {f"y_{key}": own for key, own in zip(study.camps, by_camp, strict=True)})
+    margins = np.full(y.shape, np.nan)
+    for at in np.flatnonzero(np.isfinite(y).any(axis=1) & ~np.array(given, bool)):
+        margins[at] = _margins(leanings[at]) + 0 * y[at]
+    margin_columns = [pa.array(own.round(_DECIMALS), pa.float64(), from_pandas=True) for own in margins.T]
+    for name, values in (("y", by_camp), ("margin", margin_columns)):
+        columns |= {f"{name}_{key}": own for key, own in zip(study.camps, values, strict=True)}
+    return pa.table(columns)
+
+
+def _margins(leaning: Leaning) -> Floats:
+    """Half the width of a 95% interval for each y. The camps' errors are added in full, whatever their correlation."""
+    freedom = leaning.users - 1 or np.nan
+    errors = np.sqrt(np.maximum(np.array(leaning.squares) - np.square(leaning.means), 0) / freedom)
+    if len(errors) > 1:
+        errors = 2 * errors - _against_the_rest(errors, np.array(leaning.speakers, float))
+    return np.asarray(stdtrit(freedom, 0.975) * errors)
 
 
 def _account(diagnostics: Diagnostics, study: Study, verdicts: list[Verdict], leanings: list[Leaning]) -> None:

@@ -25,6 +25,7 @@ class Manifest(msgspec.Struct):
     notes: list[str]
     finished_at: str
     seconds: float
+    warnings: list[str] = []
 
     def result(self) -> str:
         """Changes only when later stages could tell the difference."""

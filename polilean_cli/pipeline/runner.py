@@ -139,6 +139,7 @@ class Runner(Generic[S]):
             outputs=describe_outputs(context.out, last.outputs if last else {}),
             counts=context.diagnostics.counts,
             notes=context.diagnostics.notes,
+            warnings=context.diagnostics.warnings,
             finished_at=datetime.now(UTC).isoformat(timespec="seconds"),
             seconds=round(time.perf_counter() - started, 3),
         )

@@ -13,10 +13,12 @@ from polilean_cli.diagnostics import Counts
 from polilean_cli.pipeline.workers import Resources
 from polilean_cli.report.camps import camps_section
 from polilean_cli.report.canvas import cut_font, save_chart
+from polilean_cli.report.comparisons import comparisons_section
 from polilean_cli.report.events import events_section
 from polilean_cli.report.groups import groups_section
 from polilean_cli.report.page import Page, write_graph, write_page
 from polilean_cli.report.parts import ReportInputs
+from polilean_cli.report.polarisation import polarisation_section
 from polilean_cli.report.record import data_section, methods_section, record_section
 from polilean_cli.report.robustness import robustness_section
 from polilean_cli.report.sources import SOURCE_COLUMNS, sources_section, spectrum_section
@@ -24,12 +26,15 @@ from polilean_cli.report.terms import terms_section
 from polilean_cli.report.timeline import timeline_section
 from polilean_cli.report.timme import timme_section
 from polilean_cli.report.users import users_section
+from polilean_cli.report.validation import validation_section
 from polilean_cli.report.words import count
 from polilean_cli.tables.arrow import write_csv
 
 # In the page's order.
 SECTIONS = (
     camps_section,
+    polarisation_section,
+    comparisons_section,
     spectrum_section,
     sources_section,
     users_section,
@@ -37,6 +42,7 @@ SECTIONS = (
     events_section,
     terms_section,
     groups_section,
+    validation_section,
     robustness_section,
     timme_section,
     data_section,
@@ -51,7 +57,7 @@ def draft_report(report: ReportInputs) -> Page:
     sizes = [count(int(size), kind) for kind in ("tweet", "link") if (size := studied.get(f"{kind}s_kept"))]
     names = [camps.names[camp] for camp in camps.own]
     among = f"between {' and '.join(names)}" if len(names) == 2 else f"among {len(names)} camps"
-    subtitle = f"Leaning {among}, from {' and '.join(sizes)}"
+    subtitle = f"Leaning {among}, from {' and '.join(sizes)}. Brackets hold 95% intervals."
     sections = [section(report) for section in SECTIONS]
     return Page(report.study_name or "Political leaning", subtitle, camps, sections, report.findings.sources, {})
 
@@ -74,9 +80,9 @@ def write_report(page: Page, similar: pa.Table, folder: Path, resources: Resourc
 
     write_csv(sources, tables / "sources.csv")
     for section in page.sections:
-        for listing in section.listings:
-            if listing.numbers is not None:
-                write_csv(listing.numbers, tables / f"{listing.name}.csv")
+        listed = {listing.name: listing.numbers for listing in section.listings if listing.numbers is not None}
+        for name, numbers in (listed | section.tables).items():
+            write_csv(numbers, tables / f"{name}.csv")
         for name, content in section.files.items():
             (folder / name).write_bytes(content)
     write_page(replace(page, sources=sources, drawings=drawings), folder / "index.html")

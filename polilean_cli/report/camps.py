@@ -8,17 +8,18 @@ import pyarrow.compute as pc
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
+from polilean_cli.analysis.users import SURE
 from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.report.canvas import PERCENT, PLAIN, Canvas, Chart, label_points, size_of, text_width, values_of
 from polilean_cli.report.palette import INK
-from polilean_cli.report.parts import Listing, ReportInputs, Section
-from polilean_cli.report.words import count, interval, listed
+from polilean_cli.report.parts import Listing, Question, ReportInputs, Section
+from polilean_cli.report.words import count, interval, listed, percent
 from polilean_cli.study.settings import OTHER
 
 # The first screen gives the shares of so many camps, and tells of each bloc with this share of the placed accounts.
 _CAMPS_IN_FINDINGS = 6
 _LARGE_BLOC = 0.01
-_LARGE_GAP = 0.05
+_MANY_UNSURE = 0.2
 _MAX_CAMPS_IN_A_COLUMN = 6
 _SHADES = LinearSegmentedColormap.from_list("shades", ["white", INK])
 
@@ -26,25 +27,25 @@ _SHADES = LinearSegmentedColormap.from_list("shades", ["white", INK])
 def camps_section(report: ReportInputs) -> Section:
     section, fit = Section("camps", "The camps"), report.findings.fit
     if fit["fixed"]:
-        section.findings.append(
-            "The sources’ camps and scores were taken from an earlier study. Only the other accounts are placed here."
+        section.answer(
+            Question.WHO,
+            "The sources’ camps and scores were taken from an earlier study. Only the other accounts are placed here.",
         )
     elif not fit["two_sided"]:
-        section.findings.append(
-            "The audiences do not divide more than chance would have it, so the camps below may mean nothing."
+        section.answer(
+            Question.DISTRUST,
+            "The audiences do not divide more than chance would have it, so the camps may mean nothing.",
         )
+    for warning in report.warnings:
+        section.answer(Question.DISTRUST, warning)
     sizes = {row["camp"]: row for row in report.findings.camps.sizes.to_pylist()}
-    section.findings += [_placed(report, sizes), *_shares_of_users(report, sizes)]
+    section.answer(Question.WHO, _placed(report, sizes))
+    _tell_shares(section, report, sizes)
     _add_sizes(section, report, sizes)
     _add_blocs(section, report, placed=sum(row["accounts"] for row in sizes.values()))
     _add_coordinated(section, report)
     _add_map(section, report)
     _add_audiences(section, report)
-    if (accuracy := report.findings.camps.accuracy) and not fit["fixed"]:
-        section.findings.append(
-            f"Of the {count(report.findings.camps.labelled, 'placed source')} with a label, anchors aside, "
-            f"{interval(*accuracy)} are in the camp that it gives. The labels played no part in placing them."
-        )
     return section
 
 
@@ -63,36 +64,26 @@ def _placed(report: ReportInputs, sizes: dict[str, dict[str, Any]]) -> str:
     return sentence
 
 
-def _shares_of_users(report: ReportInputs, sizes: dict[str, dict[str, Any]]) -> list[str]:
+def _tell_shares(section: Section, report: ReportInputs, sizes: dict[str, dict[str, Any]]) -> None:
     if sizes[OTHER]["users_share"] is None:
-        return []
+        return
     largest = sorted(report.camps.own, key=lambda camp: -sizes[camp]["users_share"])
     shares = [f"{report.camps.names[camp]} {_share(sizes[camp], 'users')}" for camp in largest[:_CAMPS_IN_FINDINGS]]
     if sizes[OTHER]["users"]:
         shares.append(f"{report.camps.names[OTHER].lower()} {_share(sizes[OTHER], 'users')}")
-    least = report.study.users.min_retweets
-    active = f" with at least {count(least, report.link)} of sources" if least else ""
+    least, users = report.study.users.min_retweets, report.findings.users
+    active = f"have at least {count(least, report.link)} of sources" if least else "themselves tweet or link"
     rest = " The smaller camps are in the table below." if len(largest) > _CAMPS_IN_FINDINGS else ""
-    rest += _doubt(report, sizes)
-    return [
-        f"Counted by their probabilities, the {count(report.findings.users.placed, 'placed user')}{active} divide as "
-        f"follows, with 95% intervals in brackets: {listed(shares)}.{rest}"
-    ]
-
-
-def _doubt(report: ReportInputs, sizes: dict[str, dict[str, Any]]) -> str:
-    """Where many users' camps are unsure, or many are coordinated, a share depends on how they are counted."""
-    likeliest = {camp: row["users"] / report.findings.users.placed for camp, row in sizes.items()}
-    differing = [
-        f"{name.lower() if camp == OTHER else name} {sizes[camp]['users']:,}"
-        for camp, name in report.camps.names.items()
-        if abs(likeliest[camp] - sizes[camp]["users_share"]) > _LARGE_GAP
-    ]
-    return (
-        f" Counting each user in their likeliest camp differs markedly, and gives {listed(differing)}."
-        if differing
-        else ""
+    section.answer(
+        Question.WHO,
+        f"The {count(users.placed, 'placed user')}, accounts that {active}, divide into {listed(shares)}.{rest}",
     )
+    if users.unsure > _MANY_UNSURE * users.placed:
+        section.answer(
+            Question.DISTRUST,
+            f"For {users.unsure:,} of the {count(users.placed, 'placed user')}, the likeliest camp has a probability "
+            f"under {percent(SURE)}. The shares add up probabilities, so they differ from counts of likeliest camps.",
+        )
 
 
 def _share(row: dict[str, Any], noun: str) -> str | None:
@@ -118,7 +109,8 @@ def _add_sizes(section: Section, report: ReportInputs, sizes: dict[str, dict[str
     ]
     caption = (
         "A count puts each account in its likeliest camp. A share adds up the probabilities instead, and counts a "
-        "coordinated group once. Its 95% interval allows for chance, but not for poorly chosen anchors."
+        "coordinated group once. Its 95% interval allows for chance and for unsure accounts, but not for poorly chosen "
+        "anchors."
     )
     columns = ["Camp", "Sources", "Accounts", "Share of accounts", "Share of users"]
     section.listings.append(Listing("Each camp’s size", columns, rows, caption, "camps", numbers))
@@ -135,9 +127,10 @@ def _add_blocs(section: Section, report: ReportInputs, placed: int) -> None:
     for bloc in blocs:
         if bloc["accounts"] >= max(_LARGE_BLOC * placed, MIN_GROUP):
             led = f"Its leading sources include {listed(bloc['leaders'][:3])}." if bloc["leaders"] else ""
-            section.findings.append(
+            section.answer(
+                Question.WHO,
                 f"Outside the camps, a bloc of {count(bloc['accounts'], 'account')} has an audience of its own. "
-                f"{led or 'None of its sources may be named here.'}"
+                f"{led or 'None of its sources may be named here.'}",
             )
     if blocs:
         rows: list[list[object]] = [
@@ -153,9 +146,10 @@ def _add_blocs(section: Section, report: ReportInputs, placed: int) -> None:
 
 def _add_coordinated(section: Section, report: ReportInputs) -> None:
     if groups := report.findings.fit["coordinated_groups"]:
-        section.findings.append(
+        section.answer(
+            Question.DISTRUST,
             f"{count(report.findings.camps.coordinated, 'account')} in {count(groups, 'group')} act alike far beyond "
-            "chance. Each such group counts once in the shares."
+            "chance. Each such group counts as one account.",
         )
 
 
@@ -188,7 +182,7 @@ def _add_audiences(section: Section, report: ReportInputs) -> None:
             f"{one} and {other} share the largest part of their joint audience. " if len(report.camps.own) > 2 else ""
         )
         shares = [interval(row["share"], row["low"], row["high"]) for row in (there, back)]
-        section.findings.append(
+        section.paragraphs.append(
             f"{opening}Of those who {verb} a source of {one}, {shares[0]} also {verb} one of {other}. "
             f"The other way round it is {shares[1]}."
         )

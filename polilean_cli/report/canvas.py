@@ -23,7 +23,6 @@ from fontTools import subset
 from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -154,20 +153,28 @@ class Canvas:
         widest = min(max(text_width(printable(self.camps.names[camp])) for camp in camps), 1.2)
         return min(len(camps), int(self.width / (widest + 0.43)))
 
-    def stack_shares(self, axes: Axes, numbers: pa.Table, places: Floats, across: bool = False) -> None:
-        """For each row, a bar divided as its columns <camp>_share are."""
-        starts, shapes, colours = np.zeros(len(numbers)), [], []
-        for camp in self.camps.names:
-            stops = starts + np.nan_to_num(values_of(numbers, f"{camp}_share"))
-            corners = np.array(
-                [[places - 0.4, places - 0.4, places + 0.4, places + 0.4], [starts, stops, stops, starts]]
+    def shares_and_polarisation(self, numbers: pa.Table, along: Floats, style: str, top: float = 0) -> list[Axes]:
+        """A panel with each camp's share of the users, and below it one with Eq. 12 if there is any."""
+        levels = values_of(numbers, "polarisation")
+        camps = [camp for camp in self.camps.names if np.nanmax([0, *values_of(numbers, f"{camp}_share")]) > 0]
+        heights = (1.0, 1.0) if np.isfinite(levels).any() else (2.0,)
+        shares, *below = self.panels(*heights, top=self.legend_height(camps or self.camps.own) + top)
+        for camp in camps:
+            line_with_band(shares, along, numbers, f"{camp}_share", style, self.camps.colours[camp])
+        shares.set(ylim=(0, None), ylabel="Users")
+        shares.yaxis.set_major_formatter(PERCENT)
+        self.legend(shares, camps or self.camps.own)
+        for axes in below:
+            line_with_band(axes, along, numbers, "polarisation", style, INK)
+            low, high = (
+                np.nanmin(values_of(numbers, "polarisation_low")),
+                np.nanmax(values_of(numbers, "polarisation_high")),
             )
-            shapes += list(corners[:: -1 if across else 1].T)
-            colours += [self.camps.colours[camp]] * len(numbers)
-            starts = stops
-        axes.add_collection(PolyCollection(shapes, facecolors=colours, linewidths=0))
-        axes.set(**{"xlim" if across else "ylim": (0, 1), "xticks" if across else "yticks": [0, 0.5, 1]})
-        (axes.xaxis if across else axes.yaxis).set_major_formatter(PERCENT)
+            # Never so narrow that noise in the third decimal fills the panel.
+            margin = max(0.05 * (high - low), (_NARROWEST_POLARISATION - (high - low)) / 2)
+            axes.set(ylim=(low - margin, high + margin), ylabel="Polarisation")
+            axes.yaxis.set_major_formatter(PLAIN)
+        return [shares, *below]
 
     @property
     def scale(self) -> Scale:
@@ -230,13 +237,14 @@ def label_points(axes: Axes, points: Floats, names: Sequence[str]) -> list[int]:
     return written
 
 
-def polarisation_axis(axes: Axes, values: Floats) -> None:
-    """Never so narrow that noise in the third decimal fills the panel."""
-    known = values[np.isfinite(values)]
-    low, high = (known.min(), known.max()) if len(known) else (0, 2)
-    margin = max(0.2 * (high - low), (_NARROWEST_POLARISATION - (high - low)) / 2)
-    axes.set(ylim=(low - margin, high + margin), ylabel="Polarisation")
-    axes.yaxis.set_major_formatter(PLAIN)
+def line_with_band(axes: Axes, along: Floats, numbers: pa.Table, column: str, style: str, colour: str) -> Artist:
+    """The band runs between the columns that end in _low and _high. A point without neighbours gets a bar."""
+    low, high = (values_of(numbers, f"{column.removesuffix('_share')}_{end}") for end in ("low", "high"))
+    axes.fill_between(along, low, high, color=colour, alpha=0.2, linewidth=0)
+    known = np.pad(np.isfinite(low), 1)
+    if (alone := known[1:-1] & ~known[:-2] & ~known[2:]).any():
+        axes.vlines(along[alone], low[alone], high[alone], color=colour, alpha=0.4)
+    return axes.plot(along, values_of(numbers, column), style, color=colour, ms=2.6)[0]
 
 
 def size_of(axes: Axes) -> tuple[float, float]:

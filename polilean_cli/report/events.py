@@ -12,7 +12,7 @@ from polilean_cli.privacy import MIN_GROUP, Scope
 from polilean_cli.report.canvas import PLAIN, Canvas, Chart, label_points, values_of
 from polilean_cli.report.palette import INK, MUTED
 from polilean_cli.report.parts import Listing, ReportInputs, Section
-from polilean_cli.report.words import count, date_range, signed
+from polilean_cli.report.words import bracketed, count, date_range, signed
 from polilean_cli.tables.arrow import floats
 
 
@@ -26,7 +26,7 @@ def events_section(report: ReportInputs) -> Section:
     numbers = _numbers(report)
     fit, poles = report.findings.fit, report.findings.poles
     if not fit["events_used"]:
-        section.paragraphs.append(f"The mood of the events (y) played no part in the fit: {fit['events_reason']}.")
+        section.paragraphs.append(f"The mood of the events played no part in the fit: {fit['events_reason']}.")
     else:
         section.paragraphs.append(_influence(fit, poles))
     if poles is None:
@@ -35,28 +35,27 @@ def events_section(report: ReportInputs) -> Section:
         return section
     low, high = (report.camps.names[camp] for camp in poles.ends)
     section.paragraphs.append(
-        "The method expects people to write as they retweet. For each event, y is the mean leaning of what its "
-        "population wrote, unless the study gives it, and Ax the mean score of the sources that they retweeted. Both "
-        f"are lower for {low} and higher for {high}."
+        "The method expects people to write as they retweet. For each event, the mood is the mean leaning of what its "
+        "users wrote, unless the study gives it. Beside it stands the mean score of the sources that they retweeted. "
+        f"Both are lower for {low} and higher for {high}."
     )
+    margin = f"margin_{poles.ends[1]}"
     rows: list[list[object]] = [
-        [f"{row['event']}\u00a0{row['name']}", _dates(row), row["population"], _shown(row["y"]), _shown(row["Ax"])]
+        [*_about(row), _shown(row["y"], row[margin]), _shown(row["Ax"], row["margin_Ax"])]
         for row in numbers.to_pylist()
     ]
-    columns = ["Event", "When", "Users", "y", "Ax"]
+    columns = ["Event", "When", "Users", "Mood", "Retweeted"]
     section.listings.append(Listing("The events", columns, rows, _left_out(report, numbers), "events", numbers))
-    y, Ax = floats(numbers["y"]), floats(numbers["Ax"])
-    if not np.isfinite(y + Ax).any():
+    if not np.isfinite(floats(numbers["y"]) + floats(numbers["Ax"])).any():
         section.missing.append(
-            f"y against Ax needs an event with {MIN_GROUP} users and a y: from tweets that hold the camps’ "
-            "`keywords`, or given."
+            f"Tweets against retweets needs an event with {MIN_GROUP} users and a mood: from tweets that hold the "
+            "camps’ `keywords`, or given."
         )
         return section
-    r = report.findings.events.r
-    caption = "Each point is an event, numbered as in the table." + (
-        "" if np.isnan(r) else f" Pearson’s r is {signed(r, 3)}."
-    )
-    drawn = numbers.select(["event", "name", "y", "Ax"])
+    caption = "Each point is an event, numbered as in the table, with 95% intervals."
+    if r := report.findings.events.r:
+        caption += f" The correlation is {bracketed(*r, sign=True)}."
+    drawn = numbers.select(["event", "name", "y", "Ax", margin, "margin_Ax"]).rename_columns({margin: "margin_y"})
     section.charts.append(Chart("events", "Tweets against retweets", caption, drawn, _draw_events))
     return section
 
@@ -70,7 +69,7 @@ def _numbers(report: ReportInputs) -> pa.Table:
 
 
 def _influence(fit: dict[str, Any], poles: Scale | None) -> str:
-    mood, moved = f"The mood (y) of {count(fit['events_used'], 'event')}", fit["events_moved"]
+    mood, moved = f"The mood of {count(fit['events_used'], 'event')}", fit["events_moved"]
     if poles is None:
         return f"{mood} entered the fit."
     return (
@@ -84,11 +83,13 @@ def _by_camp(report: ReportInputs, numbers: pa.Table) -> Listing:
     rows: list[list[object]] = []
     for row in numbers.to_pylist():
         ranked = sorted((row[f"y_{camp}"], camp) for camp in report.camps.own if row[f"y_{camp}"] is not None)
-        ends = [f"{report.camps.names[camp]} {signed(y, 3)}" for y, camp in ranked]
+        ends = [f"{report.camps.names[camp]} {_shown(y, row[f'margin_{camp}'])}" for y, camp in ranked]
         best, worst = (ends[-1], ends[0]) if len(ends) > 1 else (None, None)
-        rows.append([f"{row['event']}\u00a0{row['name']}", _dates(row), row["population"], best, worst])
-    caption = f"A camp’s y is how far the event’s tweets favoured it over the others. {_left_out(report, numbers)}"
-    return Listing("The events", ["Event", "When", "Users", "Highest y", "Lowest y"], rows, caption, "events", numbers)
+        rows.append([*_about(row), best, worst])
+    caption = (
+        f"Beside a camp stands how far the event’s tweets favoured it over the others. {_left_out(report, numbers)}"
+    )
+    return Listing("The events", ["Event", "When", "Users", "Most favoured", "Least"], rows, caption, "events", numbers)
 
 
 def _left_out(report: ReportInputs, numbers: pa.Table) -> str:
@@ -111,22 +112,33 @@ def _dates(event: dict[str, Any]) -> str:
     return f"{date_range(start.date(), stop.date())}, {start:%H:%M}–{stop:%H:%M}"
 
 
-def _shown(score: float | None) -> str | None:
-    return None if score is None else signed(score, 3)
+def _about(event: dict[str, Any]) -> list[object]:
+    return [f"{event['event']}\u00a0{event['name']}", _dates(event), event["population"]]
+
+
+def _shown(value: float | None, margin: float | None) -> str | None:
+    """A mood that the study gives has no margin."""
+    if value is None or margin is None:
+        return None if value is None else signed(value, 3)
+    return bracketed(value, value - margin, value + margin, digits=3, sign=True)
 
 
 def _draw_events(canvas: Canvas, numbers: pa.Table) -> None:
     (axes,) = canvas.panels(2.3, left=0.7, top=0.1)
     points = np.column_stack([values_of(numbers, "Ax"), values_of(numbers, "y")])
     points = points[drawn := np.isfinite(points).all(axis=1)]
+    margins = np.nan_to_num(np.column_stack([values_of(numbers, "margin_Ax"), values_of(numbers, "margin_y")]))[drawn]
+    axes.errorbar(
+        points[:, 0], points[:, 1], xerr=margins[:, 0], yerr=margins[:, 1], fmt="none", color=MUTED, linewidth=0.6
+    )
     axes.plot(*points.T, "o", color=INK, markersize=4)
-    axes.set(xlabel="Ax: leaning of what was retweeted", ylabel="y: leaning of what was written")
+    axes.set(xlabel="Leaning of what was retweeted", ylabel="Leaning of what was written")
     origin = (canvas.scale.middle, 0)
     for axis, line, at in zip((axes.xaxis, axes.yaxis), (axes.axvline, axes.axhline), origin, strict=True):
         axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3))
         axis.set_major_formatter(PLAIN)
         line(at, color=MUTED, linewidth=0.5)
-    low, high = np.minimum(points.min(axis=0), origin), np.maximum(points.max(axis=0), origin)
+    low, high = np.min([*(points - margins), origin], axis=0), np.max([*(points + margins), origin], axis=0)
     margin = np.maximum(0.12 * (high - low), 0.01)
     axes.set(xlim=(low[0] - margin[0], high[0] + margin[0]), ylim=(low[1] - margin[1], high[1] + margin[1]))
     label_points(axes, points, [f"{event:g}" for event in values_of(numbers, "event")[drawn]])

@@ -14,6 +14,7 @@ from polilean_cli.privacy import MIN_GROUP, Scope
 from polilean_cli.report.canvas import (
     COMPACT,
     LINE,
+    PERCENT,
     PLAIN,
     Canvas,
     Chart,
@@ -23,7 +24,7 @@ from polilean_cli.report.canvas import (
 )
 from polilean_cli.report.palette import FAINT, INK
 from polilean_cli.report.parts import ReportInputs, Section
-from polilean_cli.report.words import count, listed, signed
+from polilean_cli.report.words import bracketed, count, listed
 
 MAX_GROUPS = 60
 
@@ -47,6 +48,9 @@ def groups_section(report: ReportInputs) -> Section:
 
 
 def _add_popularity(section: Section, report: ReportInputs) -> None:
+    if report.findings.fit["fixed"]:
+        section.missing.append("Leaning against popularity needs sources that were scored in this study.")
+        return
     if report.findings.poles is None:
         section.missing.append(f"Leaning against popularity needs {report.needs_poles}")
         return
@@ -61,9 +65,9 @@ def _add_popularity(section: Section, report: ReportInputs) -> None:
         "tend to lie further from" if low > 0 else "tend to lie nearer" if high < 0 else "are not clearly further from"
     )
     caption = (
-        f"More popular sources {tendency} the middle than others. Pearson’s r between the logarithm of {report.link}s "
-        f"and the distance from the middle is {signed(r)} (95% interval {signed(low)} to {signed(high)}). Each point "
-        f"is the mean of at least {MIN_GROUP} sources of one camp, anchors aside, with its 95% interval."
+        f"More popular sources {tendency} the middle than others. The correlation between the logarithm of "
+        f"{report.link}s and the distance from the middle is {bracketed(r, low, high, sign=True)}. Each point is the "
+        f"mean of at least {MIN_GROUP} sources of one camp, anchors aside, with its 95% interval."
     )
     section.charts.append(Chart("popularity", "Leaning against popularity", caption, numbers, _draw_popularity))
 
@@ -75,10 +79,12 @@ def _chart(report: ReportInputs, grouping: Grouping, taken: set[str]) -> Chart:
     else:
         names = report.redactor.texts(names, Scope.SOURCES)
     accounts, column = count(grouping.accounts, grouping.noun), f"by the column “{title}” of the labels file"
-    caption, draw = f"The camps of {accounts}, {column}. The CSV has the shares’ intervals.", _draw_shares
+    caption, draw = f"The camps of {accounts}, {column}, with 95% intervals.", _draw_shares
     if report.findings.scale:
         caption, draw = f"Scores of {accounts} in the camps, {column}. ", _draw_groups
-        caption += "Each histogram has its own height, and a dot at its mean. A bar has its commonest camp’s colour."
+        caption += (
+            "Each histogram has its own height, and its commonest camp’s colours. Dots are means, with 95% intervals."
+        )
     if grouping.groups > MAX_GROUPS:
         caption += f" The {MAX_GROUPS} largest of {grouping.groups:,} groups are drawn."
     name = "by_" + re.sub(r"[^a-z0-9]+", "_", title.lower())[:40].strip("_")
@@ -91,10 +97,15 @@ def _chart(report: ReportInputs, grouping: Grouping, taken: set[str]) -> Chart:
 def _draw_shares(canvas: Canvas, numbers: pa.Table) -> None:
     numbers = numbers.take(np.sort(np.argsort(-values_of(numbers, "accounts"), kind="stable")[:MAX_GROUPS]))
     names = [f"{fitted(row['group'], 0.7)} ({row['accounts']:,})" for row in numbers.to_pylist()]
-    axes = canvas.rows(names, top=canvas.legend_height(list(canvas.camps.names)))
-    canvas.legend(axes, list(canvas.camps.names))
-    canvas.stack_shares(axes, numbers, np.arange(len(numbers), dtype=float), across=True)
-    axes.set(xlabel="Share in each camp", xlim=(0, 1.02))
+    camps = list(canvas.camps.names)
+    axes = canvas.rows(names, top=canvas.legend_height(camps))
+    canvas.legend(axes, camps)
+    for camp, shift in zip(camps, np.linspace(-0.28, 0.28, len(camps)), strict=True):
+        rows, colour = np.arange(len(numbers)) + shift, canvas.camps.colours[camp]
+        axes.hlines(rows, values_of(numbers, f"{camp}_low"), values_of(numbers, f"{camp}_high"), colour, linewidth=0.7)
+        axes.plot(values_of(numbers, f"{camp}_share"), rows, "o", color=colour, ms=2.6)
+    axes.set(xlabel="Share in each camp", xlim=(-0.02, 1.02), xticks=[0, 0.5, 1])
+    axes.xaxis.set_major_formatter(PERCENT)
 
 
 def _draw_groups(canvas: Canvas, numbers: pa.Table) -> None:
@@ -115,6 +126,7 @@ def _draw_groups(canvas: Canvas, numbers: pa.Table) -> None:
     axes.add_collection(PolyCollection(list(bars), facecolors=colours, linewidths=0))
     limits = canvas.score_limits(high)
     axes.hlines(floors, *limits, colors=FAINT, linewidth=0.6, zorder=0)
+    axes.hlines(floors, values_of(each, "mean_low"), values_of(each, "mean_high"), colors=INK, linewidth=1)
     axes.plot(values_of(each, "mean"), floors, "o", color="white", markeredgecolor=INK, markeredgewidth=0.8)
     for floor, name in zip(floors, names, strict=True):
         axes.text(-0.02, floor + 0.3, name, ha="right", va="center", transform=axes.get_yaxis_transform())

@@ -11,11 +11,11 @@ from markupsafe import Markup, escape
 
 from polilean_cli.report import palette
 from polilean_cli.report.palette import Camps
-from polilean_cli.report.parts import Section
+from polilean_cli.report.parts import Question, Section
 from polilean_cli.report.words import number
 from polilean_cli.tables.values import printable
 
-_FIGURE = re.compile(r"[-+−]?[\d.,]+%?|(under |over )?[\d.]+% \(.*\)|–")
+_FIGURE = re.compile(r"[-+−]?[\d.,]+%?|(under |over |[+−])?[\d.]+(%| points)? \(.*\)|–")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def write_page(page: Page, file: Path) -> None:
     columns = {name: page.sources[name].to_pylist() for name in page.sources.column_names}
     for name in ("score", "score_low", "score_high", "confidence"):
         columns[name] = [None if score is None else round(score, 5) for score in columns[name]]
-    _render("page.html", file, page=page, sources=columns, palette=palette)
+    _render("page.html", file, page=page, questions=Question, sources=columns, palette=palette)
 
 
 def write_graph(sources: pa.Table, camps: Camps, similar: pa.Table, file: Path) -> None:

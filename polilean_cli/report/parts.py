@@ -1,17 +1,28 @@
 """What a report is made of."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
 from polilean_cli.analysis.findings import Findings
+from polilean_cli.analysis.measures import ACTIVITY, ALL, PERIOD
 from polilean_cli.pipeline.manifest import Manifest
 from polilean_cli.privacy import WITHHELD, Redactor, Scope
 from polilean_cli.report.canvas import Chart
 from polilean_cli.report.palette import Camps
 from polilean_cli.study.settings import Study
+
+
+class Question(StrEnum):
+    """What the first screen answers, in order."""
+
+    WHO = "Who is here"
+    DIVIDED = "How divided they are"
+    CHANGED = "What changed"
+    DISTRUST = "What to distrust"
 
 
 @dataclass(frozen=True)
@@ -32,8 +43,8 @@ class Listing:
 class Section:
     slug: str
     title: str
-    # Sentences for the top of the page.
-    findings: list[str] = field(default_factory=list)
+    # Sentences for the first screen.
+    answers: list[tuple[Question, str]] = field(default_factory=list)
     paragraphs: list[str] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
     listings: list[Listing] = field(default_factory=list)
@@ -41,6 +52,11 @@ class Section:
     missing: list[str] = field(default_factory=list)
     # The content of any files to write beside the page, by name.
     files: dict[str, bytes] = field(default_factory=dict)
+    # Tables to save as tables/<name>.csv, besides those of the listings.
+    tables: dict[str, pa.Table] = field(default_factory=dict)
+
+    def answer(self, question: Question, sentence: str) -> None:
+        self.answers.append((question, sentence))
 
     @property
     def is_empty(self) -> bool:
@@ -79,7 +95,53 @@ class ReportInputs:
     def study_name(self) -> str:
         return self.redactor.texts([self.study.name], Scope.SOURCES)[0]
 
+    @cached_property
+    def warnings(self) -> list[str]:
+        """Those of the stages that bear on the findings."""
+        given = [
+            warning for stage, manifest in self.manifests.items() if stage != "timme" for warning in manifest.warnings
+        ]
+        return self.redactor.notes(given)
+
+    @cached_property
+    def levels(self) -> pa.Table:
+        """measures.csv as it may be passed on."""
+        return self._redacted(self.findings.measures.levels, "group", "by")
+
+    @cached_property
+    def differences(self) -> pa.Table:
+        return self._redacted(self.findings.measures.differences, "first", "second", "by")
+
+    def level(self, measure: str, group: str = ALL, by: str = ALL) -> dict[str, Any] | None:
+        """One row of `levels`."""
+        return self._level_rows.get((measure, group, by))
+
+    def with_periods(self, table: pa.Table) -> pa.Table:
+        """With the periods in its columns `first` and `second` as they may be passed on."""
+        return self._redacted(table, "first", "second") if len(table) else table
+
+    @cached_property
+    def _level_rows(self) -> dict[tuple[str, str, str], dict[str, Any]]:
+        return {(row["measure"], row["group"], row["by"]): row for row in self.levels.to_pylist()}
+
+    def _redacted(self, table: pa.Table, *columns: str) -> pa.Table:
+        for column in columns:
+            given = [
+                text
+                for text in table[column].unique().to_pylist()
+                if text not in (ALL, PERIOD, ACTIVITY, *self.study.camps)
+            ]
+            shown = dict(zip(given, self.redactor.texts(given, Scope.SOURCES), strict=True))
+            texts = pa.array([shown.get(text, text) for text in table[column].to_pylist()], pa.string())
+            table = table.set_column(table.column_names.index(column), column, texts)
+        return table
+
     @property
     def link(self) -> str:
         """What the study counts, as a noun."""
         return "retweet" if self.study.sources.relations == ("retweet",) else "link"
+
+
+def ends(level: dict[str, Any]) -> tuple[float, float, float]:
+    """A row of measures.csv as its value and interval."""
+    return level["value"], level["low"], level["high"]

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from polilean_cli.analysis.movers import FALSE_DISCOVERY_RATE
 from polilean_cli.pipeline.files import to_json
 from polilean_cli.privacy import MIN_GROUP, Scope
 from polilean_cli.report.parts import Listing, ReportInputs, Section
@@ -42,16 +43,20 @@ def versions() -> dict[str, str]:
 
 def data_section(report: ReportInputs) -> Section:
     section = Section("data", "The data", paragraphs=[_summary(report)])
-    manifests = {stage: report.manifests[stage] for stage in _STAGES if stage in report.manifests}
     unscored = report.findings.unscored
     if len(unscored):
         rows: list[list[object]] = [list(row.values()) for row in unscored.to_pylist()]
         section.listings.append(
             Listing("Left without a score" if report.findings.scale else "Not placed", ["Who", "Why", "Accounts"], rows)
         )
+    return section
+
+
+def _add_run(section: Section, report: ReportInputs) -> None:
+    manifests = {stage: report.manifests[stage] for stage in _STAGES if stage in report.manifests}
     notes = [note for stage, manifest in manifests.items() if stage != "timme" for note in manifest.notes]
     if notes:
-        rows = [[note] for note in report.redactor.notes(notes)]
+        rows: list[list[object]] = [[note] for note in report.redactor.notes(notes)]
         section.listings.append(Listing("What the run noted", [], rows))
     counts = [
         (_STAGES[stage], name.replace("_", " "), value)
@@ -62,7 +67,6 @@ def data_section(report: ReportInputs) -> Section:
     numbers = pa.table([pa.array(map(str, column)) for column in zip(*counts, strict=True)], ["step", "count", "value"])
     columns, rows = ["Step", "Count", "Value"], [[*row] for row in counts]
     section.listings.append(Listing("Every count", columns, rows, "", "counts", numbers, folded=True))
-    return section
 
 
 def _summary(report: ReportInputs) -> str:
@@ -149,8 +153,11 @@ def methods_section(report: ReportInputs) -> Section:
     )
     fitted = [] if report.findings.fit["fixed"] else [*_graph(report), *_events(report)]
     departures = f"The analysis departs from the paper as follows. {' '.join(_departures(report))}"
-    paragraphs = [" ".join([opening, *fitted, *_accounts(report), software]), departures, _PAPER]
-    return Section("methods", "Methods", paragraphs=paragraphs)
+    paragraphs = [" ".join([opening, *fitted, *_accounts(report), software]), departures]
+    paragraphs += [*_measures(report), _PAPER]
+    section = Section("methods", "Methods", paragraphs=paragraphs)
+    _add_run(section, report)
+    return section
 
 
 def _graph(report: ReportInputs) -> list[str]:
@@ -179,16 +186,34 @@ def _accounts(report: ReportInputs) -> list[str]:
     least = report.study.users.min_retweets
     sentences = [
         "Every account with any evidence was given a probability of each camp, and of none.",
-        "A camp’s share is the mean of those probabilities, with Wilson’s interval.",
+        "A camp’s share is the mean of those probabilities, with Wilson’s interval, widened by what a threefold error "
+        "in every account’s odds would change.",
     ]
     if least:
         sentences.append(f"Figures on users cover those with at least {count(least, report.link)} of sources.")
-    if report.findings.users.polarisation is not None:
+    if report.level("polarisation"):
         sentences.append(
             "Polarisation (Eq. 12) is the distance between the means of the two camps’ users, each taken at the mean "
             "score of the sources that they linked to (Eq. 11) and counted in their likeliest camp."
         )
     return sentences
+
+
+def _measures(report: ReportInputs) -> list[str]:
+    sentences = {
+        "Segregation was measured against sources’ camps that were fitted without the users concerned (Gentzkow, "
+        "Shapiro and Taddy, 2019).": report.level("segregation") and not report.findings.fit["fixed"],
+        "Its intervals, and those of all differences, come from a jackknife over blocks of users.": report.level(
+            "segregation"
+        ),
+        "The dip test is that of Hartigan and Hartigan (1985), on the users’ places by correspondence analysis.": (
+            report.level("dip")
+        ),
+        "Movers were found by Fisher’s exact test against the drift of their camps, at a false discovery rate of "
+        f"{FALSE_DISCOVERY_RATE} (Benjamini and Hochberg, 1995).": len(report.findings.movers.counts),
+        "Correlations are Pearson’s r.": report.findings.validation or report.findings.popularity,
+    }
+    return [paragraph] if (paragraph := " ".join(text for text, applies in sentences.items() if applies)) else []
 
 
 def _events(report: ReportInputs) -> list[str]:

@@ -18,13 +18,15 @@ from polilean_cli.report.canvas import (
     Canvas,
     Chart,
     legend_above,
+    line_with_band,
     values_of,
 )
 from polilean_cli.report.palette import GREEN, INK, MUTED
-from polilean_cli.report.parts import ReportInputs, Section
-from polilean_cli.report.words import count, listed, number, percent
+from polilean_cli.report.parts import Question, ReportInputs, Section
+from polilean_cli.report.words import count, interval, number, percent
 
 _SETTLED = 0.95
+_SETTINGS = {"Alpha": "Weight of the anchors", "Lambda": "Weight of the graph", "Neighbours": "Number of neighbours"}
 
 
 def robustness_section(report: ReportInputs) -> Section:
@@ -51,45 +53,44 @@ def _add_stability(section: Section, numbers: pa.Table, noun: str) -> None:
         return
     caption = (
         f"The {noun}, fitted on the retweets and tweets of the first events alone, against their scores from "
-        "all the data. One without a score so far counts as a miss above, and is left out below."
+        "all the data. One without a score so far counts as a miss above, and is left out below. Bands are 95% "
+        "intervals."
     )
     section.charts.append(Chart("stability", "Stability as events are added", caption, numbers, _draw_stability))
     row = next((row for row in rows if (row["same_side"] or 0) >= _SETTLED), rows[-1])
     data = "the events" if row is rows[-1] else f"the first {row['events']} events".replace(" 1 events", " event")
-    section.findings.append(
-        f"When the model is refitted on {data} alone, {percent(row['same_side'])} of the {noun} keep the side "
-        "that they have in the full data"
-        + (f", and {percent(1 - row['scored'])} get no score." if row["scored"] < 1 else ".")
+    section.paragraphs.append(
+        f"When the model is refitted on {data} alone, {_kept(row)} of the {noun} keep the side that they have in the "
+        "full data" + (f", and {percent(1 - row['scored'])} get no score." if row["scored"] < 1 else ".")
     )
+
+
+def _kept(row: dict[str, Any]) -> str:
+    return interval(row["same_side"], row["same_side_low"], row["same_side_high"]) if row["same_side"] else "none"
 
 
 def _add_sensitivity(section: Section, numbers: pa.Table, noun: str) -> None:
     rows = numbers.to_pylist()
     if not any(row["setting"] == "Lambda" for row in rows):
-        section.missing.append("Sensitivity to lambda needs events that take part in the fit.")
+        section.missing.append("Sensitivity to the weight of the graph needs events that take part in the fit.")
     if not any(row["scored"] for row in rows):
         section.missing.append("Sensitivity needs scored sources other than the anchors.")
         return
     caption = (
         f"The {noun}, refitted with one setting varied at a time. A dotted line marks the run’s own value. "
-        "Changes are on a scale from −1 to 1. Both camps’ alphas are multiplied alike, and the first is shown."
+        "Changes are on a scale from −1 to 1. Bands are 95% intervals."
     )
     section.charts.append(Chart("sensitivity", "Sensitivity", caption, numbers, _draw_sensitivity, wide=True))
-    section.findings.append(_sensitivity_finding(rows, noun))
-
-
-def _sensitivity_finding(rows: list[dict[str, Any]], noun: str) -> str:
     worst = min(rows, key=lambda row: row["same_side"] or 0)
-    kept = worst["same_side"] or 0
-    if kept < _SETTLED:
-        return (
-            f"The settings matter: with {worst['setting'].lower()} at {number(worst['value'])}, only {percent(kept)} "
-            f"of the {noun} keep their side."
+    if (worst["same_side"] or 0) < _SETTLED:
+        section.answer(
+            Question.DISTRUST,
+            f"The settings matter. With the {_SETTINGS[worst['setting']].lower()} at {number(worst['value'])}, only "
+            f"{_kept(worst)} of the {noun} keep their side.",
         )
-    settings = listed(dict.fromkeys(row["setting"].lower() for row in rows))
-    return (
-        f"In each of {count(sum(not row['as_run'] for row in rows), 'refit')} with other values of {settings}, "
-        f"{'all' if kept == 1 else f'at least {percent(kept)}'} of the {noun} keep their side."
+    section.paragraphs.append(
+        f"In the worst of {count(sum(not row['as_run'] for row in rows), 'refit')} under other settings, "
+        f"{_kept(worst)} of the {noun} keep their side."
     )
 
 
@@ -98,7 +99,7 @@ def _draw_stability(canvas: Canvas, numbers: pa.Table) -> None:
     events = values_of(numbers, "events")
     legend_above(agreement, _plot_agreement(agreement, events, numbers))
     agreement.set(xticks=[], ylim=_agreement_limits(numbers), ylabel="Sources")
-    deviation.plot(events, values_of(numbers, "mean_change"), "o-", color=INK)
+    line_with_band(deviation, events, numbers, "mean_change", "o-", INK)
     deviation.set(xlabel="Events used", ylabel="Mean change", ylim=(0, 1.15 * _largest_change(numbers)))
     deviation.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     deviation.yaxis.set_major_formatter(PLAIN)
@@ -121,9 +122,9 @@ def _draw_sensitivity(canvas: Canvas, numbers: pa.Table) -> None:
         tried = numbers.filter(pc.field("setting") == setting)
         values = values_of(tried, "value")
         entries = _plot_agreement(agreement, values, tried)
-        change.plot(values, values_of(tried, "mean_change"), "o-", color=INK)
+        line_with_band(change, values, tried, "mean_change", "o-", INK)
         agreement.set_ylim(_agreement_limits(numbers))
-        change.set(xlabel=setting, ylim=(-0.06 * _largest_change(numbers), 1.15 * _largest_change(numbers)))
+        change.set(xlabel=_SETTINGS[setting], ylim=(-0.06 * _largest_change(numbers), 1.15 * _largest_change(numbers)))
         change.yaxis.set_major_formatter(PLAIN)
         change.grid(axis="y")
         for axes, title in ((agreement, "Sources"), (change, "Mean change")):
@@ -152,17 +153,17 @@ def _plot_agreement(axes: Axes, along: Floats, numbers: pa.Table) -> list[tuple[
     axes.yaxis.set_major_formatter(PERCENT)
     axes.grid(axis="y")
     return [
-        (axes.plot(along, values_of(numbers, column), style, color=colour)[0], name)
+        (line_with_band(axes, along, numbers, column, style, colour), name)
         for column, name, style, colour in lines
         if np.isfinite(values_of(numbers, column)).any()
     ]
 
 
 def _agreement_limits(numbers: pa.Table) -> tuple[float, float]:
-    lowest = float(np.nanmin([0.9, *values_of(numbers, "same_side"), *values_of(numbers, "accuracy")]))
+    lowest = float(np.nanmin([0.9, *values_of(numbers, "same_side_low"), *values_of(numbers, "accuracy_low")]))
     margin = 0.1 * (1 - lowest)
     return lowest - margin, 1 + margin
 
 
 def _largest_change(numbers: pa.Table) -> float:
-    return float(np.nanmax([0.02, *values_of(numbers, "mean_change")]))
+    return float(np.nanmax([0.02, *values_of(numbers, "mean_change_high")]))

@@ -14,20 +14,10 @@ from matplotlib.patches import Patch
 from polilean_cli.analysis.timeline import DAY
 from polilean_cli.arrays import Floats
 from polilean_cli.privacy import MIN_GROUP
-from polilean_cli.report.canvas import (
-    COMPACT,
-    PERCENT,
-    Canvas,
-    Chart,
-    legend_above,
-    polarisation_axis,
-    size_of,
-    text_width,
-    values_of,
-)
-from polilean_cli.report.palette import EVENT, INK, MUTED
-from polilean_cli.report.parts import ReportInputs, Section
-from polilean_cli.report.words import count, date_range, day_ranges
+from polilean_cli.report.canvas import COMPACT, Canvas, Chart, legend_above, size_of, text_width, values_of
+from polilean_cli.report.palette import EVENT, MUTED
+from polilean_cli.report.parts import Question, ReportInputs, Section
+from polilean_cli.report.words import bracketed, count, date_range, day_ranges
 from polilean_cli.study.settings import OTHER
 
 _STEP_NAMES = {5: "five minutes", 15: "quarter hour", 60: "hour", DAY: "day"}
@@ -66,7 +56,7 @@ def timeline_section(report: ReportInputs) -> Section:
         f"fixed over the whole period: what changes is who takes part. A point needs {MIN_GROUP} users."
     )
     if means := series.during_and_outside_events:
-        caption += f" Polarisation averages {means[0]:.2f} on event days and {means[1]:.2f} on others."
+        caption += f" Polarisation averages {bracketed(*means[0])} on event days and {bracketed(*means[1])} on others."
     title = "Camps and polarisation" if report.findings.poles else "The camps over time"
     section.charts.append(Chart("polarisation", title, caption, table.drop_columns("volume"), timeline.skew, wide=True))
     return section
@@ -82,9 +72,10 @@ def _event_key(report: ReportInputs) -> str:
 def _add_days_left_out(section: Section, table: pa.Table) -> None:
     days = {status: table.filter(pc.field("status") == status)["start"].to_pylist() for status in ("failed", "partial")}
     if failed := days["failed"]:
-        section.findings.append(
+        section.answer(
+            Question.DISTRUST,
             f"Collection appears to have failed on {count(len(failed), 'day')} ({day_ranges(failed)}), "
-            "left out of the figures by day."
+            "which the figures by day leave out.",
         )
         section.paragraphs.append(
             "A day counts as failed if it is nearly empty for its weekday and its time, or silent through hours that "
@@ -120,22 +111,8 @@ class Timeline:
             legend_above(axes, entries, lift=0.16)
 
     def skew(self, canvas: Canvas, numbers: pa.Table) -> None:
-        levels, edges = values_of(numbers, "polarisation"), self._edges(numbers)
-        camps = [camp for camp in canvas.camps.names if np.nanmax(values_of(numbers, f"{camp}_share")) > 0]
-        heights = (1.0, 1.0) if np.isfinite(levels).any() else (2.0,)
-        shares, *below = canvas.panels(*heights, top=canvas.legend_height(camps) + 0.15)
-        middles, style = (edges[:-1] + edges[1:]) / 2, "o-" if len(numbers) <= _MAX_MARKERS else "-"
-        for camp in camps:
-            share, low, high = (values_of(numbers, f"{camp}_{end}") for end in ("share", "low", "high"))
-            shares.fill_between(middles, low, high, color=canvas.camps.colours[camp], alpha=0.2, linewidth=0)
-            shares.plot(middles, share, style, color=canvas.camps.colours[camp], ms=2.4)
-        shares.set(ylim=(0, None), ylabel="Users")
-        shares.yaxis.set_major_formatter(PERCENT)
-        canvas.legend(shares, camps)
-        for axes in below:
-            axes.plot(middles, levels, style, color=INK, ms=2.8)
-            polarisation_axis(axes, levels)
-        self._mark([shares, *below], numbers)
+        edges, style = self._edges(numbers), "o-" if len(numbers) <= _MAX_MARKERS else "-"
+        self._mark(canvas.shares_and_polarisation(numbers, (edges[:-1] + edges[1:]) / 2, style, top=0.15), numbers)
 
     def _edges(self, numbers: pa.Table) -> Floats:
         starts = numbers["start"].to_pylist()

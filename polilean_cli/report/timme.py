@@ -25,7 +25,7 @@ from polilean_cli.report.canvas import (
 )
 from polilean_cli.report.palette import INK, MUTED, Camps
 from polilean_cli.report.parts import Listing, ReportInputs, Section
-from polilean_cli.report.words import count, percent
+from polilean_cli.report.words import count, interval
 
 _LINKS_SHOWN = 3
 _DISAGREEMENTS_SHOWN = 20
@@ -46,9 +46,9 @@ def timme_section(report: ReportInputs) -> Section:
         "TIMME (Xiao et al., 2020) is a graph network that learns camps from all relations at once, given some "
         "labelled accounts. Its confidence is the probability that it gives an account’s likeliest camp."
     )
-    if (accuracy := manifest.counts.get("test_accuracy")) is not None:
-        held_out = count(int(manifest.counts["labels_test"]), "labelled account")
-        about += f" Of {held_out} that it had not seen, it put {percent(float(accuracy))} in the camp of their label."
+    if timme.tested:
+        held_out, right = count(timme.tested[0], "labelled account"), interval(*timme.tested[1])
+        about += f" Of {held_out} that it had not seen, it put {right} in the camp of their label."
     section.paragraphs.append(" ".join([about, *report.redactor.texts(manifest.notes, Scope.SOURCES)]))
     _add_probabilities(section, timme, camps)
     _add_relations(section, timme)
@@ -96,10 +96,10 @@ def _add_embedding(section: Section, timme: TimmeFindings, camps: Camps) -> None
 def _add_disagreements(section: Section, timme: TimmeFindings, camps: Camps, independent: bool) -> None:
     if not timme.agreement and not len(timme.disagreements):
         return
-    shares = [f"{percent(share)} of {count(scored, noun)}" for noun, (scored, share) in timme.agreement.items()]
+    shares = [f"{interval(*share)} of {count(scored, noun)}" for noun, (scored, share) in timme.agreement.items()]
     if shares:
         caveat = "" if independent else " It was trained on these scores, so this is no independent check."
-        section.findings.append(f"The graph network TIMME agrees on the camp of {' and '.join(shares)}.{caveat}")
+        section.paragraphs.append(f"The graph network TIMME agrees on the camp of {' and '.join(shares)}.{caveat}")
     numbers = camps.named(timme.disagreements, "camp", "timme_camp")
     if not len(numbers):
         section.paragraphs.append("The two methods disagree on the camp of no source.")

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from polilean_cli.privacy import MIN_GROUP
-from polilean_cli.report.canvas import PERCENT, Canvas, Chart, legend_above, polarisation_axis, values_of
+from polilean_cli.report.canvas import PERCENT, Canvas, Chart, legend_above, values_of
 from polilean_cli.report.palette import FAINT, INK, MUTED
 from polilean_cli.report.parts import ReportInputs, Section
 from polilean_cli.report.words import count, number
@@ -16,15 +16,6 @@ def users_section(report: ReportInputs) -> Section:
         remedy = " Lower `users.min_retweets`." if report.study.users.min_retweets else ""
         section.missing.append(f"Figures on users need {MIN_GROUP} placed users, and there are {users.placed}.{remedy}")
         return section
-    if users.polarisation is not None:
-        section.paragraphs.append(
-            f"Polarisation is the distance between the two camps’ users, each taken at the mean score of the sources "
-            f"behind their {report.link}s. Here it is {users.polarisation:.2f}. That level follows largely from how "
-            "the scale was set, so compare groups and days within this study, or studies that share a scale through "
-            "`sources.fixed`."
-        )
-    elif not report.findings.poles:
-        section.missing.append(f"The paper’s measure of polarisation needs {report.needs_poles}")
     if users.histogram is not None:
         section.charts.append(_distributions(users.histogram))
     if users.activity is None:
@@ -45,7 +36,7 @@ def _by_activity(report: ReportInputs, numbers: pa.Table) -> Chart:
     caption = (
         f"The camps’ shares in {len(numbers)} equal groups of users, by their number of {report.link}s to any "
         f"account: from a mean of {number(least['mean_retweets'])} to {number(most['mean_retweets'])}. "
-        "The CSV has the shares’ intervals."
+        "Bands are 95% intervals."
     )
     return Chart("activity", "Users by activity", caption, numbers, _draw_by_activity)
 
@@ -63,15 +54,9 @@ def _draw_distributions(canvas: Canvas, numbers: pa.Table) -> None:
 
 
 def _draw_by_activity(canvas: Canvas, numbers: pa.Table) -> None:
-    group, levels, camps = values_of(numbers, "group"), values_of(numbers, "polarisation"), list(canvas.camps.names)
-    panels = canvas.panels(*((1.0, 0.95) if np.isfinite(levels).any() else (1.8,)), top=canvas.legend_height(camps))
-    canvas.legend(panels[0], camps)
-    canvas.stack_shares(panels[0], numbers, group)
-    panels[0].set(xticks=[], ylabel="Users")
-    for axes in panels[1:]:
-        axes.plot(group, levels, "o-", color=INK)
-        polarisation_axis(axes, levels)
-        axes.grid(axis="y")
+    group = values_of(numbers, "group")
+    panels = canvas.shares_and_polarisation(numbers, group, "o-")
+    panels[0].set_xticks([])
     panels[-1].set(xticks=group, xlabel="From least to most active")
     for axes in panels:
         axes.set_xlim(0.4, len(group) + 0.6)

@@ -33,6 +33,20 @@ def signed(score: float, digits: int = 2) -> str:
     return f"{score:+.{digits}f}".replace("-", "−") if round(score, digits) else f"{0:.{digits}f}"
 
 
+def bracketed(value: float, low: float, high: float, digits: int = 2, sign: bool = False) -> str:
+    """A number with its interval in brackets. The ends are rounded outwards, but never onto or across zero."""
+    while any(0 < abs(end) < 10**-digits for end in (low, high)) and (low > 0 or high < 0):
+        digits += 1
+    low, high = math.floor(round(low * 10**digits, 6)) / 10**digits, math.ceil(round(high * 10**digits, 6)) / 10**digits
+    shown = (signed(one, digits) if sign else signed(one, digits).lstrip("+") for one in (value, low, high))
+    return "{} ({}\u00a0to\u00a0{})".format(*shown)
+
+
+def points(change: float, low: float, high: float) -> str:
+    """A change in a share, in percentage points."""
+    return bracketed(100 * change, 100 * low, 100 * high, digits=1, sign=True).replace(" (", " points (")
+
+
 def number(value: object) -> str:
     """Any cell of a table."""
     if value is None or (isinstance(value, float) and math.isnan(value)):

@@ -1,0 +1,195 @@
+"""The section that compares periods and groups, and tells who moved."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from polilean_cli.analysis.measures import ACTIVITY, ALL, LABELS, PARTS, PERIOD
+from polilean_cli.analysis.movers import FALSE_DISCOVERY_RATE, MIN_LINKS
+from polilean_cli.report.canvas import PLAIN, Canvas, Chart, values_of
+from polilean_cli.report.palette import INK
+from polilean_cli.report.parts import Listing, Question, ReportInputs, Section, ends
+from polilean_cli.report.words import bracketed, count, interval, percent, points
+
+_MAX_ROWS = 15
+_MAX_PERIODS_DRAWN = 60
+_LARGE_GAP = 0.05
+# A table has room for the shares of so many camps.
+_CAMPS_IN_A_TABLE = 3
+Row = dict[str, Any]
+
+
+def comparisons_section(report: ReportInputs) -> Section:
+    section, levels = Section("comparisons", "Periods and groups"), report.levels
+    _add_periods(section, report)
+    _add_movers(section, report)
+    _doubt_activity(section, report)
+    for by in dict.fromkeys(levels["by"].to_pylist()):
+        if by == ACTIVITY:
+            _add_levels(section, report, by, f"By number of {report.link}s", report.link.capitalize() + "s")
+        elif by.startswith(LABELS):
+            _add_levels(section, report, by, f"By {by.removeprefix(LABELS).replace('_', ' ')}", "Group", folded=True)
+    if not section.is_empty:
+        section.paragraphs.insert(
+            0, "The camps were fitted once, on all the data, so every period and group is measured on one scale."
+        )
+        section.tables |= {"measures": levels, "differences": report.differences}
+    return section
+
+
+def _add_periods(section: Section, report: ReportInputs) -> None:
+    names = list(dict.fromkeys(report.levels.filter(pc.field("by") == PERIOD)["group"].to_pylist()))
+    if len(names) < 2:
+        cause = "fewer than two periods could be analysed" if report.study.periods else "the study gives no periods"
+        section.answer(Question.CHANGED, f"No change was measured, since {cause}.")
+        section.missing.append("A comparison over time needs two `periods`, such as `periods: week`.")
+    if not names:
+        return
+    _add_levels(section, report, PERIOD, "By period", "Period")
+    changes = report.differences.filter(pc.field("by") == PERIOD).to_pylist()
+    _tell_change(section, report, {row["measure"]: row for row in changes if _pair(row) == (names[0], names[-1])})
+    numbers = report.levels.filter((pc.field("by") == PERIOD) & (pc.field("measure") == "segregation"))
+    if len(numbers) > 2:
+        caption = (
+            "With 95% intervals. Much the same users take part in each period, so judge a change by the next table."
+        )
+        drawn = numbers.select(["group", "value", "low", "high", "accounts"])[-_MAX_PERIODS_DRAWN:]
+        section.charts.append(Chart("periods", "Segregation by period", caption, drawn, _draw_levels))
+    rows: list[list[object]] = [
+        [" to ".join(_pair(row)), _change(row), row["in_both"], _change(row, "same_people"), _change(row, "turnover")]
+        for row in changes
+        if row["measure"] == "segregation"
+    ]
+    if rows:
+        caption = (
+            "A change is split into that among the users of both periods, and the rest, which comes from who took "
+            "part. Among many comparisons, one in twenty will exclude zero by chance."
+        )
+        columns = ["Periods", "Change", "Users in both", "Same people", "Who took part"]
+        section.listings.append(Listing("Changes in segregation", columns, rows, caption, folded=len(rows) > _MAX_ROWS))
+
+
+def _tell_change(section: Section, report: ReportInputs, changes: dict[str, Row]) -> None:
+    """From the first period to the last, which is chosen without a look at the results."""
+    if not changes:
+        return
+    span = "From {} to {}".format(*_pair(next(iter(changes.values()))))
+    if row := changes.get("segregation"):
+        verb = "rose" if row["low"] > 0 else "fell" if row["high"] < 0 else "did not clearly change"
+        sentence = f"{span}, segregation {verb}: the difference is {_change(row)}."
+        if row["in_both"]:
+            sentence += (
+                f" Of that, {_change(row, 'same_people')} is among the {count(row['in_both'], 'user')} measured in "
+                f"both, and {_change(row, 'turnover')} comes from who took part."
+            )
+        section.answer(Question.CHANGED, sentence)
+    if shares := _shares_that_differ(report, list(changes.values())):
+        camp, row = shares[0]
+        section.answer(
+            Question.CHANGED,
+            f"{span}, the share of {report.camps.names[camp]} among the users who took part changed by "
+            f"{points(row['difference'], row['low'], row['high'])}.",
+        )
+    elif "segregation" not in changes:
+        section.answer(Question.CHANGED, f"{span}, no camp’s share of the users clearly changed.")
+
+
+def _shares_that_differ(report: ReportInputs, rows: list[Row]) -> list[tuple[str, Row]]:
+    """By camp, the largest difference first. Bonferroni's rule allows for looking at every camp."""
+    camps = {f"share:{camp}": camp for camp in report.camps.own}
+    clear = [(camps[row["measure"]], row) for row in rows if row["measure"] in camps and row["p"] < 0.05 / len(camps)]
+    return sorted(clear, key=lambda found: -round(abs(found[1]["difference"]), 2))
+
+
+def _doubt_activity(section: Section, report: ReportInputs) -> None:
+    """A threshold on activity would give other shares, as the least and the most active users show."""
+    if not (rows := report.differences.filter(pc.field("by") == ACTIVITY).to_pylist()):
+        return
+    least, most = rows[0]["first"], rows[-1]["second"]
+    for camp, row in _shares_that_differ(report, [row for row in rows if _pair(row) == (least, most)])[:1]:
+        few, many = (report.level(f"share:{camp}", band, ACTIVITY) for band in (least, most))
+        if few and many and abs(row["difference"]) > _LARGE_GAP:
+            section.answer(
+                Question.DISTRUST,
+                f"The shares depend on who is counted. That of {report.camps.names[camp]} is {interval(*ends(few))} "
+                f"among users with {least} {report.link}{'s' * (least != '1')}, and {interval(*ends(many))} among "
+                f"those with {most}.",
+            )
+
+
+def _add_levels(section: Section, report: ReportInputs, by: str, title: str, noun: str, folded: bool = False) -> None:
+    found = {(row["group"], row["measure"]): row for row in report.levels.filter(pc.field("by") == by).to_pylist()}
+    sizes = {camp: (report.level(f"share:{camp}", ALL) or {}).get("value", 0) for camp in report.camps.own}
+    camps = [camp for camp in sizes if camp in sorted(sizes, key=lambda camp: -sizes[camp])[:_CAMPS_IN_A_TABLE]]
+    rows: list[list[object]] = [
+        [
+            group,
+            found[group, f"share:{camps[0]}"]["accounts"],
+            bracketed(*ends(found[group, "segregation"])) if (group, "segregation") in found else None,
+            *(interval(*ends(found[group, f"share:{camp}"])) for camp in camps),
+        ]
+        for group in dict.fromkeys(group for group, _ in found)
+    ]
+    caption = "With 95% intervals. A dash marks too few users, or too few outside the largest camp."
+    if len(camps) < len(sizes):
+        caption += " The CSV has the smaller camps’ shares too."
+    columns = [noun, "Users", "Segregation", *(report.camps.names[camp] for camp in camps)]
+    section.listings.append(Listing(title, columns, rows, caption, "measures", folded=folded or len(rows) > _MAX_ROWS))
+
+
+def _add_movers(section: Section, report: ReportInputs) -> None:
+    movers = report.findings.movers
+    counts = [row for row in report.with_periods(movers.counts).to_pylist() if row["active"]]
+    if not counts:
+        return
+    # The last pair runs from the first period to the last.
+    overall = [row for row in counts if _pair(row) == _pair(counts[-1])]
+    moved = " and ".join(f"{row['moved']:,} of {count(row['active'], row['kind'])}" for row in overall)
+    section.answer(
+        Question.CHANGED,
+        f"Of those with enough {report.link}s in both {' and '.join(_pair(counts[-1]))}, {moved} clearly moved to "
+        "another camp.",
+    )
+    rows: list[list[object]] = [
+        [" to ".join(_pair(row)), row["kind"].capitalize() + "s", row["active"], row["moved"]] for row in counts
+    ]
+    caption = (
+        f"A user moves by turning to another camp’s sources, and a source by drawing another camp’s users. It takes "
+        f"{MIN_LINKS} links in each period to tell, and many more to tell surely. Of those found, at most "
+        f"{percent(FALSE_DISCOVERY_RATE)} are expected to be false."
+    )
+    columns = ["Periods", "Who", "Active in both", "Moved"]
+    section.listings.append(Listing("How many moved", columns, rows, caption, folded=len(rows) > _MAX_ROWS))
+    if len(numbers := report.camps.named(report.with_periods(movers.sources), "from_camp", "to_camp")):
+        rows = [
+            [row["name"], " to ".join(_pair(row)), row["from_camp"], row["to_camp"], _gain(row)]
+            for row in numbers[:_MAX_ROWS].to_pylist()
+        ]
+        columns = ["Source", "Periods", "From", "To", "Change"]
+        caption = "The change is in the new camp’s share of the source’s audience."
+        section.listings.append(Listing("Sources that moved", columns, rows, caption, "movers", numbers))
+
+
+def _pair(row: Row) -> tuple[str, str]:
+    return row["first"], row["second"]
+
+
+def _change(row: Row, part: str = "") -> str | None:
+    value, low, high = (row[name] for name in (PARTS[part] if part else ("difference", "low", "high")))
+    return None if value is None else bracketed(value, low, high, digits=3, sign=True)
+
+
+def _gain(row: Row) -> str:
+    return points(row["change"], row["low"], row["high"])
+
+
+def _draw_levels(canvas: Canvas, numbers: pa.Table) -> None:
+    axes, rows = canvas.rows(numbers["group"].to_pylist()), np.arange(len(numbers))
+    axes.hlines(rows, values_of(numbers, "low"), values_of(numbers, "high"), color=INK, linewidth=1)
+    axes.plot(values_of(numbers, "value"), rows, "o", color=INK)
+    axes.set_xlabel("Segregation")
+    axes.locator_params(axis="x", nbins=4)
+    axes.xaxis.set_major_formatter(PLAIN)
+    axes.grid(axis="x")
