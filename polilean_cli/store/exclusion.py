@@ -1,6 +1,7 @@
 """From the names under `filter.exclude_accounts` to every id and handle of those accounts."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
@@ -16,6 +17,33 @@ from polilean_cli.tables.sql import Connection, literal, parquet, register
 from polilean_cli.tables.values import is_id
 
 _NAMES_SHOWN = 10
+# A word is an ordinary one if so many accounts or distinct texts use it without referring to its namesake.
+_COMMON_ACCOUNTS = 5
+_COMMON_TEXTS = 50
+
+
+@dataclass
+class WordUses:
+    """The tweets with a word that is also an excluded account's handle, as far as they may have to lose it."""
+
+    tweets: int = 0
+    authors: set[str | None] = field(default_factory=set)
+    texts: set[str | None] = field(default_factory=set)
+    ids: set[str | None] = field(default_factory=set)
+    segments: dict[str, Segment] = field(default_factory=dict)
+
+    @property
+    def is_common(self) -> bool:
+        return len(self.authors) >= _COMMON_ACCOUNTS or len(self.texts) >= _COMMON_TEXTS
+
+    def add(self, tweet: dict[str, str | None], segment: Segment) -> None:
+        self.tweets += 1
+        if not self.is_common:
+            whose = "retweeted_" if tweet["is_retweet"] else ""
+            self.authors.add((tweet[f"{whose}handle"] or tweet[f"{whose}user_id"] or "").lower())
+            self.texts.add(tweet["text"])
+            self.ids.add(tweet["id"])
+            self.segments[segment.name] = segment
 
 
 def find_excluded(

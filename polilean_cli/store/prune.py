@@ -1,7 +1,7 @@
 """`ingest --prune`: the one thing that deletes stored tweets."""
 
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -20,8 +20,8 @@ from polilean_cli.readers.streams import InputError
 from polilean_cli.store.catalogue import Record, Segment, Store
 from polilean_cli.store.deletions import find_deleted
 from polilean_cli.store.departures import rows_in_words
-from polilean_cli.store.erasure import Erased
-from polilean_cli.store.exclusion import find_excluded
+from polilean_cli.store.erasure import Erased, digests
+from polilean_cli.store.exclusion import WordUses, find_excluded
 from polilean_cli.store.inputs import Input, Inputs
 from polilean_cli.store.overlap import count_missing
 from polilean_cli.store.reading import starts_as_recorded
@@ -42,6 +42,8 @@ class PrunePlan:
     # The segments that erasure changes, and how many tweets and links it removes from them.
     touched: dict[str, Segment] = field(default_factory=dict)
     removed: Counter[str] = field(default_factory=Counter)
+    # The excluded accounts' handles that others wrote as they would a word.
+    words: dict[str, WordUses] = field(default_factory=lambda: defaultdict(WordUses))
     # The coding sheets that show something erased, with their new content.
     sheets: dict[Path, bytes] = field(default_factory=dict)
 
@@ -57,10 +59,16 @@ class PrunePlan:
                 f"{self.removed['tweets']:,} stored tweets and {self.removed['links']:,} links that were deleted or "
                 "belong to filter.exclude_accounts, their words in retweets, and those accounts' names wherever found"
             )
+        if rare := self.words_used(commonly=False):
+            lines.append(f"these words in others' tweets, taken for those accounts' handles: {rare}")
         lines += [f"{sheet.name}: the erased tweets, and the rows of erased accounts" for sheet in self.sheets]
         if self.leftovers:
             lines.append(f"{self.leftovers:,} segments left by interrupted runs and replaced edge lists")
         return lines
+
+    def words_used(self, commonly: bool) -> str:
+        words = sorted((word, uses.tweets) for word, uses in self.words.items() if uses.is_common == commonly)
+        return ", ".join(f"{word} ({tweets:,} tweets)" for word, tweets in words)
 
     def erased_texts(self, store: Store) -> Iterator[pa.ChunkedArray]:
         """The texts that leave the store, a segment at a time."""
@@ -110,6 +118,12 @@ def plan_prune(study: Study, work: WorkFolder, resources: Resources) -> PrunePla
         if not (after := erased.removed_from(segment.table, table)).equals(table):
             plan.touched[segment.name] = segment
             plan.removed[segment.table] += len(table) - len(after)
+        for word, tweet in erased.words_left(after) if segment.table == "tweets" else ():
+            plan.words[word].add(tweet, segment)
+    rare = [uses for uses in plan.words.values() if not uses.is_common]
+    naming = digests(pa.array({id for uses in rare for id in uses.ids}, pa.string()))
+    plan.erased = Erased.union([erased, Erased(naming=naming)])
+    plan.touched |= {name: segment for uses in rare for name, segment in uses.segments.items()}
     return plan
 
 
@@ -165,6 +179,8 @@ def _tell_of_the_rest(work: WorkFolder, plan: PrunePlan) -> None:
     """What a prune must leave to the user."""
     if not plan.touched:
         return
+    if common := plan.words_used(commonly=True):
+        log.warning("Kept as ordinary words, in tweets that do not refer to the erased accounts: %s.", common)
     if named := [record.path for record in plan.kept if plan.erased.redact(record.path) != record.path]:
         log.warning("The store lists %s, named after an erased account. Delete it and --forget it.", listing(named))
     later = (stage for stage in work.artifacts if stage != "ingest")

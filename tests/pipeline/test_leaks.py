@@ -39,11 +39,11 @@ def test_after_a_prune_a_search_of_the_whole_work_folder_finds_nothing(small_don
 
 def test_others_tweets_stay_without_the_erased_accounts_name(tmp_path):
     shy = tweet(1, 88888, "private", handle="Shy")
-    links = [{"expanded_url": "https://x.com/shy/status/1"}, {"expanded_url": "https://news.example/shy"}]
+    links = [{"expanded_url": "https://x.com/shy/status/1"}, {"expanded_url": "https://news.example/shyer"}]
     named = entities(mentions=[(88888, "Shy"), (7, "shy_not")]) | {"urls": links}
     replying = {"in_reply_to_status_id": 1, "in_reply_to_user_id": 88888, "in_reply_to_screen_name": "Shy"}
     others = [
-        tweet(2, 5, "@Shy and @shy_not are not shy", entities=named, **replying),
+        tweet(2, 5, "@Shy and @shy_not are shyer", entities=named, **replying),
         tweet(3, 5, "RT @shy: private"),
         tweet(4, 5, "look", quoted_status=shy),
     ]
@@ -52,14 +52,54 @@ def test_others_tweets_stay_without_the_erased_accounts_name(tmp_path):
     write_study(tmp_path, inputs=["a.jsonl"], edges={"follow": "follows.csv"}, filter={"exclude_accounts": ["88888"]})
     done = ingest(tmp_path, "--prune", "--yes")
     assert facts(done.rows["2"], "text", "mention_handles", "urls", "reply_to_id") == (
-        "(erased) and @shy_not are not shy",
+        "(erased) and @shy_not are shyer",
         ["shy_not"],
-        ["https://news.example/shy"],
+        ["https://news.example/shyer"],
         None,
     )
     assert (done.ids, [link["to_handle"] for link in done.table("links")]) == ([2, 3, 4], ["bob"])
     found = everything_in(done.work)
     assert not [word for word in ("Shy", "'shy'", "@shy ", "88888", "private") if word in found]
+
+
+def erase(folder, handle, others):
+    write_jsonl(folder / "a.jsonl", [tweet(1, 88888, handle=handle), *others])
+    write_study(folder, inputs=["*.jsonl"], filter={"exclude_accounts": ["88888"]})
+    return ingest(folder, "--prune", "--yes")
+
+
+@pytest.mark.parametrize(("handle", "writers"), [("quiet_otter", 9), ("QuietOtter", 9), ("otter77", 9), ("otterly", 4)])
+def test_a_handle_goes_from_others_tweets_even_without_its_at_sign(tmp_path, handle, writers):
+    listed = entities([handle]) | {"urls": [{"expanded_url": f"https://photos.example/{handle}?p=2"}]}
+    others = [tweet(10 + n, 10 + n, f"{handle}'s wrong...{handle}さん, ex-{handle}.") for n in range(writers)]
+    others += [tweet(2, 10, f"#{handle} and {handle.upper()}, not {handle}é", entities=listed)]
+    others += [tweet(30 + n, 30 + n, retweet_of=others[0]) for n in range(9)]
+    for done in (erase(tmp_path, handle, others), ingest(tmp_path, "--force")):
+        assert done.rows["30"]["text"] == "(erased)'s wrong...(erased)さん, ex-(erased)."
+        assert facts(done.rows["2"], "text", "hashtags", "urls") == (f"(erased) and (erased), not {handle}é", [], [])
+        assert "otter" not in everything_in(done.work).replace(f"{handle}é", "").lower()
+
+
+@pytest.mark.parametrize(
+    ("handle", "text", "authors"),
+    [("Ballot", "a ballot", range(5)), ("ballot", "Ballot", [7] * 50), ("Vote2031", "#Vote2031", range(5))],
+)
+def test_a_handle_that_is_a_common_word_goes_only_from_tweets_that_refer_to_its_account(
+    tmp_path, handle, text, authors
+):
+    others = [tweet(10 + n, 10 + author, f"{text} {n}") for n, author in enumerate(authors)]
+    done = erase(tmp_path, handle, [*others, tweet(2, 5, f"{text} is wrong", in_reply_to_user_id=88888)])
+    assert done.rows["2"]["text"].endswith("(erased) is wrong")
+    assert [done.rows[str(10 + n)]["text"] for n in range(len(others))] == [f"{text} {n}" for n in range(len(others))]
+    assert f"erased accounts: {handle.lower()} ({len(others)} tweets)" in done.output
+    assert handle.lower() not in everything_in(done.work / "logs").lower()
+
+
+def test_a_word_that_was_rare_at_a_prune_stays_in_tweets_that_come_later(tmp_path):
+    assert "summit (1 tweets)" in erase(tmp_path, "summit", [tweet(2, 5, "ask summit")]).output
+    write_jsonl(tmp_path / "b.jsonl", [tweet(id, id, "the summit") for id in range(10, 15)])
+    done = ingest(tmp_path, "--force", "--prune", "--yes")
+    assert [done.rows[str(id)]["text"] for id in done.ids] == ["ask (erased)", *["the summit"] * 5]
 
 
 def test_a_bluesky_account_is_erased_by_the_handle_that_the_labels_give(tmp_path):
