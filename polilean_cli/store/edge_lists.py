@@ -22,6 +22,8 @@ class EarlierLists:
     renamed: list[Record] = field(default_factory=list)
     # Still recorded, but all their links are in another list.
     copies: list[Record] = field(default_factory=list)
+    # For each segment of the other lists, a file of the rows that count for another list.
+    shared: dict[str, Path] = field(default_factory=dict)
 
 
 def sort_out_edge_lists(
@@ -63,11 +65,18 @@ def sort_out_edge_lists(
             (diagnostics.warn if is_new(one, other) else diagnostics.note)(
                 f"Every link of {listing([one.path])} is also in {listing([other.path])}, and counts once."
             )
-    for one, other in overlapping:
-        if not any(record in earlier.renamed + earlier.copies for record in (one, other)) and is_new(one, other):
-            diagnostics.warn(
-                f"Most links of {listing([one.path])} are also in {listing([other.path])}, and count for both. "
-                "If one list replaces the other, name the old one to `polilean ingest --forget`."
+    lists = [record for record in lists if record not in earlier.renamed + earlier.copies]
+    if len({record.relation for record in lists}) < len(lists):
+        from polilean_cli.store.shared_links import find_shared_links
+
+        similar = [
+            (lists.index(one), lists.index(other)) for one, other in overlapping if one in lists and other in lists
+        ]
+        earlier.shared, rows, numbers = find_shared_links(resources, store, list(map(_links, lists)), similar)
+        if sharing := [lists[number] for number in numbers]:
+            (diagnostics.warn if is_new(*sharing) else diagnostics.note)(
+                f"Edge lists overlap: {listing(record.path for record in sharing)}. "
+                f"{rows:,} rows repeat another list's links, which count once."
             )
     return earlier
 
@@ -81,7 +90,7 @@ def _unpacked(file: Path) -> Path:
 
 
 def _mostly_within(resources: Resources, store: Store, lists: list[Record]) -> list[tuple[Record, Record]]:
-    """The pairs in which over half of a sample of the first list's rows are in the second."""
+    """The pairs in which over half of a sample of the first list's links are in the second."""
     if len({record.relation for record in lists}) == len(lists):
         return []
     from polilean_cli.tables.sql import parquet
@@ -91,7 +100,7 @@ def _mostly_within(resources: Resources, store: Store, lists: list[Record]) -> l
     with resources.database() as db:
         pairs = db.execute(f"""
             WITH links AS NOT MATERIALIZED (
-                SELECT {owners}[file_index::INT + 1] AS list, hash({LINK}, count) AS link FROM {parquet(files)}),
+                SELECT {owners}[file_index::INT + 1] AS list, hash({LINK}) AS link FROM {parquet(files)}),
             lowest AS (SELECT list, min(link, {_SAMPLE}) AS hashes FROM links GROUP BY list),
             drawn AS (SELECT DISTINCT list, link FROM (SELECT list, unnest(hashes) AS link FROM lowest)),
             found AS (SELECT DISTINCT list AS other, link FROM links SEMI JOIN drawn USING (link))

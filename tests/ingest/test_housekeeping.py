@@ -85,8 +85,8 @@ def test_naming_a_forgotten_file_brings_it_back_even_after_a_prune(project):
     assert len(ingest(project, "days/1.jsonl").ids) == 20
 
 
-def edge_list(pairs):
-    return "".join(f"{origin},{target}\n" for origin, target in [("from", "to"), *pairs]).encode()
+def edge_list(pairs, time=""):
+    return ("from,to,time\n" + "".join(f"{origin},{target},{time}\n" for origin, target in pairs)).encode()
 
 
 def links_of(done):
@@ -120,14 +120,61 @@ def test_an_edge_list_that_shrinks_says_how_many_links_left(tmp_path, name):
     assert (links_of(done), "1,200 links left the study" in done.output) == (Counter(PAIRS[:1800]), True)
 
 
-def test_lists_that_share_links_add_up_with_a_warning_if_they_share_most(tmp_path):
-    write_study(tmp_path, edges={"retweet": "*.csv"})
-    (tmp_path / "1.csv").write_bytes(edge_list(PAIRS[:100]))
-    (tmp_path / "2.csv").write_bytes(edge_list(PAIRS[90:200]))
-    done = ingest(tmp_path, "-q")
-    assert (links_of(done).total(), done.output) == (210, "")
-    (tmp_path / "3.csv").write_bytes(edge_list(PAIRS[110:210]))
-    assert "Most links of 3.csv are also in 2.csv" in ingest(tmp_path, "-q").output
+def overlapping(folder, *lists, header="from,to"):
+    write_study(folder, edges={"retweet": "*.csv"})
+    for number, rows in enumerate(lists):
+        (folder / f"{number}.csv").write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]))
+    done = ingest(folder, "-q")
+    links = Counter()
+    for link in done.table("links"):
+        links[int(link["from_id"]), int(link["to_id"])] += link["count"]
+    return links, done.output
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_overlapping_exports_of_one_log_give_the_log_with_its_true_repeats(tmp_path, seed):
+    chance = random.Random(seed)
+    log = [(chance.randrange(40), 100 + chance.randrange(5)) for _ in range(400)]
+    exports = [log[max(0, start - chance.randint(10, 90)) : start + 100] for start in range(0, 400, 100)]
+    exports.append(log[chance.randint(120, 180) :][:170])
+    links, output = overlapping(tmp_path, *chance.sample(exports[: 4 + seed % 2], 4 + seed % 2))
+    assert (links, "which count once" in output) == (Counter(log), True)
+
+
+def test_lists_that_share_most_rows_in_any_order_count_each_link_as_often_as_one_list_has_it(tmp_path):
+    old = [(*pair, 1) for pair in PAIRS[:100]] + [(1, 2, 3), (3, 4, 2), (3, 4, 2)]
+    new = [(*pair, 1) for pair in sorted(PAIRS[40:200])] + [(1, 2, 5), (3, 4, 3)]
+    links, output = overlapping(tmp_path, old, new, header="from,to,count")
+    assert (links, "62 rows repeat" in output) == (Counter(PAIRS[:200]) + Counter({(1, 2): 5, (3, 4): 4}), True)
+
+
+def test_rolling_weeks_count_each_link_once(tmp_path):
+    weeks = [sorted(PAIRS[start : start + 70], key=lambda pair: pair[::-1]) for start in (0, 60, 20, 80, 40)]
+    assert overlapping(tmp_path, *weeks)[0] == Counter(PAIRS[:150])
+
+
+def test_the_lists_of_different_days_add_up_although_they_share_some_pairs(tmp_path):
+    monday, tuesday = sorted(PAIRS[:100]), sorted(PAIRS[:20] + PAIRS[80:160])
+    assert overlapping(tmp_path, monday, tuesday) == (Counter(monday + tuesday), "")
+
+
+@pytest.mark.parametrize("rows", [200, 1000])
+def test_days_of_a_dense_network_add_up_although_they_share_most_pairs(tmp_path, rows):
+    chance = random.Random(rows)
+    days = [[(chance.randrange(40), 100 + chance.randrange(5)) for _ in range(rows)] for _ in range(3)]
+    assert overlapping(tmp_path, *days) == (Counter(itertools.chain(*days)), "")
+
+
+def test_a_later_total_of_the_same_pairs_replaces_the_earlier_one(tmp_path):
+    totals = ([(*pair, count) for pair in PAIRS[:size]] for size, count in ((50, 1), (60, 2)))
+    assert overlapping(tmp_path, *totals, header="from,to,count")[0] == Counter(PAIRS[:60] * 2)
+
+
+@pytest.mark.parametrize(("time", "count"), [("2020-10-13 18:01:05", 2), ("2020-10-13", 3)])
+def test_a_link_with_a_time_of_day_counts_once_however_little_else_its_lists_share(tmp_path, time, count):
+    one, other = ([(1, 2, time), *((*pair, time) for pair in pairs)] for pairs in (PAIRS[:9], PAIRS[9:18]))
+    links, _ = overlapping(tmp_path, [*one, (1, 2, time)], [*other, (1, 2, "2020-10-14")], header="from,to,time")
+    assert links == Counter(PAIRS[:18]) + Counter({(1, 2): count + 1})
 
 
 def export(file, seconds=True, ids=False):
@@ -251,6 +298,7 @@ class Household:
         # By file on disk: its tweets' ids, or its links.
         self.files = {}
         self.stored, self.held, self.places = set(), set(), {"dumps"}
+        self.time = "2020-10-13 18:01:05" * (seed > 1)
         self.add("tweets")
         self.add("links")
 
@@ -260,7 +308,7 @@ class Household:
 
     def write(self, name):
         rows = self.files[name]
-        content = edge_list(rows) if name.startswith("links") else lines(tweet(id, 5, "words") for id in rows)
+        content = edge_list(rows, self.time) if name.startswith("links") else lines(tweet(id, 5, "words") for id in rows)
         (self.dumps / name).write_bytes(gzip.compress(content, mtime=0) if name.endswith(".gz") else content)
 
     def add(self, kind=None):
@@ -274,6 +322,11 @@ class Household:
     def grow(self):
         name = self.pick()
         self.files[name] += self.more(name.partition("-")[0])
+        self.write(name)
+
+    def export_again(self):
+        shared = self.files[min(self.files)][-2:]
+        self.files[name := f"links-{next(self.numbers)}"] = self.more("links") + shared
         self.write(name)
 
     def move(self, name, new):
@@ -320,6 +373,7 @@ def test_random_housekeeping_loses_no_tweet_and_counts_no_link_twice(tmp_path, s
     home = Household(tmp_path, seed)
     steps = [home.add, home.grow, home.rename, home.compress, home.delete] * 2
     steps += [home.rename_the_folder, home.move_the_study] * (seed % 2)
+    steps += [home.export_again] * 3 * bool(home.time)
     for _ in range(6):
         home.run(*home.random.choice([[], [], ["--force"], ["--prune", "--yes"]]))
         assert seed % 2 or home.held == home.stored
