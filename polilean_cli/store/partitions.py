@@ -43,7 +43,8 @@ class _Rewrite:
 class Partitions:
     """The new folders, built aside."""
 
-    def __init__(self, resources: Resources, store: Store, segments: list[Segment]) -> None:
+    def __init__(self, resources: Resources, store: Store, segments: list[Segment], shared: dict[str, Path]) -> None:
+        """`shared` gives, by segment, the rows of edge lists that count for another list."""
         self._resources, self._store = resources, store
         self._last = read_manifest(store.published)
         self.folder = resources.scratch / "partitions"
@@ -55,7 +56,7 @@ class Partitions:
         for table in PUBLISHED:
             (self.folder / table).mkdir(parents=True)
             chosen = [segment for segment in distinct if segment.table == table]
-            dropped = _find_dropped_rows(resources, store, table, chosen)
+            dropped = _find_dropped_rows(resources, store, table, chosen) | shared
             planned = (
                 self._place(segment, dropped.get(segment.name), deleted.get(segment.name, Erased()))
                 for segment in chosen

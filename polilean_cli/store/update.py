@@ -41,7 +41,7 @@ def update_store(study: Study, work: WorkFolder, resources: Resources, diagnosti
         file.unlink()
     segments = _sound_segments(study, diagnostics, store, counted, thorough)
 
-    partitions = Partitions(resources, store, segments)
+    partitions = Partitions(resources, store, segments, lists.shared)
     diagnostics.counts |= summary.count(counted, segments, partitions)
     # Written first: it differs from the last manifest's whenever the partitions do, so a kill leaves the stage stale.
     write_json(list(map(summary.describe, held)), store.published / "files.json")
