@@ -77,6 +77,8 @@ class Tally(Struct, omit_defaults=True):
     without_original: int = 0
     # Tweets whose author is known only by the name that was displayed.
     by_display_name: int = 0
+    # Rows whose text has U+FFFD in the place of a character.
+    damaged: int = 0
     # Which columns were taken for which fields, and a sheet or a mapped column that was passed over.
     columns: list[str] = field(default_factory=list)
     mismatch: str = ""
@@ -106,6 +108,7 @@ def total(tallies: Iterable[Tally]) -> Tally:
         whole.given_author += tally.given_author
         whole.without_original += tally.without_original
         whole.by_display_name += tally.by_display_name
+        whole.damaged += tally.damaged
         whole.columns += [taken for taken in tally.columns if taken not in whole.columns]
         whole.mismatch = whole.mismatch or tally.mismatch
         whole.cut += tally.cut

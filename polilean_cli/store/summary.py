@@ -232,6 +232,8 @@ def _tell_columns(diagnostics: Diagnostics, records: list[Record], is_new: Calla
         "without_time": "Tweets without a time: {:,} in {}. If a column holds it, set ingest.columns.created_at.",
         "by_display_name": "Tweets whose author has only a display name: {:,} in {}. Namesakes may count as one "
         "account, and none can be matched to a handle that is retweeted, labelled or an anchor.",
+        "damaged": "Tweets with a character that is damaged or not UTF-8, and is now U+FFFD: {:,} in {}. "
+        "If the file has another encoding, save it as UTF-8.",
         "given_author": "Tweets taken to be by ingest.columns.author: {:,} in {}.",
     }
     for gap, sentence in gaps.items():

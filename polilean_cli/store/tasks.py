@@ -8,6 +8,7 @@ import gc
 import io
 import itertools
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -22,7 +23,7 @@ import pyarrow.compute as pc
 from polilean_cli.errors import PolileanError
 from polilean_cli.readers.containers import Member, file_member, members_of
 from polilean_cli.readers.dumps import DumpReader, has_lines
-from polilean_cli.readers.files import is_office_file
+from polilean_cli.readers.files import is_office_file, is_workbook
 from polilean_cli.readers.framing import skip_line
 from polilean_cli.readers.sink import Sink
 from polilean_cli.readers.streams import Damage, InputError, Range, as_utf8, unpacked
@@ -199,7 +200,7 @@ def _numbered(members: Iterator[Member]) -> Iterator[tuple[int, Member]]:
 
 def _edge_list_chunk(task: Task) -> Chunk:
     """Rows of another relation are only counted, since the study may list the file under that relation too."""
-    from polilean_cli.readers.edges import find_columns, read_edges
+    from polilean_cli.readers.edges import edge_sheet, find_columns, read_edges
 
     def read(sink: Sink) -> None:
         sink.credit("edge list", 0)
@@ -211,12 +212,14 @@ def _edge_list_chunk(task: Task) -> Chunk:
                 sink.batch("links", links.append_column("id", pa.nulls(len(links), pa.string())))
                 sink.tally.edges += len(links)
 
-    relation = task.source.relation
-    try:
-        columns = find_columns(task.source.file, relation)
-        return msgspec.structs.replace(_chunk(task, 0, read), unread_columns=list(columns.doubtful))
-    except PolileanError as error:
-        raise InputError(str(error)) from error
+    relation, file = task.source.relation, task.source.file
+    with tempfile.TemporaryDirectory(dir=task.store.work.scratch) as folder:
+        sheet = Path(folder) / "sheet"
+        try:
+            columns = find_columns(edge_sheet(file, relation, sheet) if is_workbook(file.name) else file, relation)
+            return msgspec.structs.replace(_chunk(task, 0, read), unread_columns=list(columns.doubtful))
+        except PolileanError as error:
+            raise InputError(str(error).replace(str(sheet), str(file))) from error
 
 
 def _chunk(task: Task, number: int, read: Callable[[Sink], tuple[int, int] | None]) -> Chunk:
