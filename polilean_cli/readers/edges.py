@@ -110,6 +110,20 @@ class EdgeColumns:
     doubtful: tuple[str, ...] = ()
 
 
+def edge_sheet(workbook: Path, relation: str, target: Path) -> Path:
+    """As CSV, the workbook's only sheet, or the one named for edges or for the relation."""
+    from polilean_cli.tables.workbooks import sheets_as_csv
+
+    names = []
+    for name in sheets_as_csv(workbook, target):
+        if _relation_named(name) in ("edges", "links", "edgelist", _relation_named(relation)):
+            return target
+        names.append(name)
+    if len(names) != 1:
+        raise PolileanError(f"it has the sheets {', '.join(names) or 'none'}. Name the one with the links Edges.")
+    return target
+
+
 def find_columns(file: Path, relation: str) -> EdgeColumns:
     """Raises PolileanError if the file is no edge list of this relation."""
     if table := parquet_table(file) or graph_table(file):

@@ -20,6 +20,9 @@ def _join(starts: str, ends: str) -> str:
 
 
 _USER = "user author account from_user"
+# Home-made files often name their columns in the collector's language.
+_USER_ABROAD = """usuario usuário autor auteur autore utilisateur utente nutzer benutzer gebruiker użytkownik kullanıcı
+    pengguna"""
 _ENTITIES = "extended_tweet.entities note_tweet.entities entities entities_str ."
 _MENTIONS = _join(_ENTITIES, "user_mentions mentions mentioned_users")
 _TWEET = {
@@ -27,12 +30,14 @@ _TWEET = {
     "url": "tweet_url status_url permalink permalink.expanded twitter_url url link",
     "created_at": """created_at timestamp_utc unix_timestamp timestamp_ms epoch created_utc record.created_at datetime
         timestamp created created_date created_time date_created creation_date creation_time published_at publish_date
-        published posted_at posted_time posted date_posted utc_date date_utc date time fecha datum""",
-    "user_id": f"{_join(_USER, 'id_str id did')} external_author_id did uid user author",
+        published posted_at posted_time posted date_posted utc_date date_utc date time fecha datum tarih tanggal""",
+    "user_id": f"{_join(_USER, 'id_str id rest_id did')} external_author_id did uid user author",
     "handle": f"""{_join(f"{_USER} .", "screen_name handle acct")} twitter_handle from_user
-        {_join(f"{_USER} twitter .", "username")} user author account {_join(_USER, "name")} usuario name author_id""",
+        {_join(f"{_USER} twitter .", "username")} user author account {_join(_USER, "name")} {_USER_ABROAD}
+        name author_id""",
     "text": """extended_tweet.full_text note_tweet.text full_text raw_content embedded_text text record.text content
-        body raw_text original_text tweet tweets message post html texto texte""",
+        body raw_text original_text tweet tweets message post html texto texte testo tekst teks
+        metin tuit contenido conteúdo""",
     "followers": _join(f"{_USER} .", "followers_count public_metrics.followers_count follower_count followers"),
     "hashtags": f"{_join(_ENTITIES, 'hashtags.text hashtags.tag hashtags')} tags.name",
     "mention_handles": f"""mention_handles {_join(_MENTIONS, "screen_name acct username .")} mentioned_names
@@ -58,7 +63,7 @@ _OTHERS = {
 }
 _MORE = {
     # For a file with no other sign of the author.
-    "display_name": f"{_join(_USER, 'display_name name')} display_name full_name name user author",
+    "display_name": f"{_join(_USER, 'display_name name')} display_name full_name name user author {_USER_ABROAD}",
     "joined_at": _join(_USER, "created_at created creation_date join_date"),
     "lang": "lang language language_guess langs record.langs",
     "clock": "time",

@@ -11,6 +11,10 @@ import orjson
 # A syntax tree takes a few hundred times the memory of its text.
 _MAX_CHARACTERS = 2**20
 _LONG = re.compile(r"(?<=\d)L(?=[,}\]])")
+# Python 2 prints bytes without a b.
+_UTF8_BYTES = re.compile(
+    r"(?:[\0-\x7f]++|(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})[\x80-\xbf])*+"
+)
 _TWEEPY_REFERENCE = re.compile(r"<ReferencedTweet id=(\d+) type='?(\w+)'?>?")
 
 
@@ -35,6 +39,8 @@ def _value(node: ast.expr | None) -> Any:
     match node:
         case ast.Constant(value=bytes(data)):
             return data.decode(errors="replace")
+        case ast.Constant(value=str(text), kind=None) if not text.isascii() and _UTF8_BYTES.fullmatch(text):
+            return text.encode("latin-1").decode(errors="replace")
         case ast.Constant(value=str(text)):
             return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         case ast.Constant(value=int(number) | float(number)):

@@ -1,8 +1,11 @@
 """Graph files, and edge lists whose columns give a type or a count, through the command line."""
 
 import gzip
+import io
+from datetime import datetime
 
 import networkx as nx
+import openpyxl
 import pytest
 from ingest_support import ingest
 from support import SHARED, needs_shared, write_study
@@ -75,6 +78,23 @@ def test_a_bad_line_of_a_networkx_list_costs_no_other(tmp_path):
 def test_each_row_counts_only_for_the_relation_that_it_names(tmp_path, content):
     done = read_links(tmp_path, content, relations=("retweet", "reply"))
     assert (links_of(done), done.counts["edges"]) == ([("reply", "ann", "cy", 1), ("retweet", "ann", "bob", 1)], 2)
+
+
+@pytest.mark.parametrize(
+    "sheets", [["Sheet1"], ["Vertices", "Edges", "Groups"], ["Follows", "Retweets"], ["March", "April"]]
+)
+def test_a_workbook_gives_its_one_sheet_of_links(tmp_path, sheets):
+    book, content = openpyxl.Workbook(write_only=True), io.BytesIO()
+    for name in sheets:
+        sheet = book.create_sheet(name)
+        sheet.append(["Vertex 1", "Vertex 2", "Edge Weight", "Relationship Date (UTC)"])
+        sheet.append([name.lower(), 77, 3, datetime(2020, 10, 13, 18, 1, 5)])
+    book.save(content)
+    done = read_links(tmp_path, content.getvalue(), "graph.xlsx", code=int("April" in sheets))
+    if "April" in sheets:
+        assert "sheets March, April. Name the one" in done.output
+    else:
+        assert links_of(done) == [("retweet", sheets[len(sheets) > 1].lower(), "77", 3)]
 
 
 def test_mixed_types_under_a_relation_that_none_names_are_refused(tmp_path):

@@ -308,7 +308,9 @@ class Household:
 
     def write(self, name):
         rows = self.files[name]
-        content = edge_list(rows, self.time) if name.startswith("links") else lines(tweet(id, 5, "words") for id in rows)
+        content = (
+            edge_list(rows, self.time) if name.startswith("links") else lines(tweet(id, 5, "words") for id in rows)
+        )
         (self.dumps / name).write_bytes(gzip.compress(content, mtime=0) if name.endswith(".gz") else content)
 
     def add(self, kind=None):

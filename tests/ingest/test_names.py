@@ -238,6 +238,37 @@ def test_a_quoted_cell_of_several_lines_is_still_one_row(tmp_path):
     assert [row["text"] for row in read(tmp_path, table).table()] == ["One\ntwo", '"Now" or never']
 
 
+def test_lines_that_python_printed_as_lists_are_rows(tmp_path):
+    rows = [
+        r"""['RT @bob: It\'s "late", caf\xc3\xa9', '2020-10-13 08:00:00-04', 'ann']""",
+        "['cut short",
+        r"""(u'Two\nlines, caf\xe9', datetime.datetime(2020, 10, 13, 12, 0), u'cy')""",
+    ]
+    (tmp_path / "dump").write_text("\n".join(rows))
+    assert "3 columns and no header" in ingest(tmp_path, tmp_path / "dump", code=1).output
+    write_study(tmp_path, inputs=["dump"], ingest={"columns": {"text": 1, "created_at": 2, "handle": 3}})
+    done = ingest(tmp_path)
+    assert sorted(facts(row, "handle", "created_at", "retweeted_handle", "text") for row in done.table()) == [
+        ("ann", NOON, "bob", 'It\'s "late", café'),
+        ("cy", NOON, None, "Two\nlines, café"),
+    ]
+    assert [line for _, line, _ in done.rejects] == [2]
+
+
+def test_a_byline_gives_the_handle_of_an_author_who_has_only_a_display_name(saved):
+    texts = {"Ann de Wit": "Ann de Wit (@ann): RT @bob: een twee", "Cy Smit": "Bob Vos (@bob): drie vier"}
+    done = saved([{"Auteur": name, "Datum": ISO, "Tekst": text} for name, text in texts.items()])
+    assert {facts(row, "handle", "retweeted_handle", "text") for row in done.table()} == {
+        ("ann", "bob", "een twee"),
+        (None, None, texts["Cy Smit"]),
+    }
+
+
+def test_damaged_characters_among_whole_ones_are_warned_of(tmp_path):
+    done = read(tmp_path, b"user,text\nann,caf\xc3\xa9 open\nbob,cut off\x85\n", "a.csv")
+    assert (len(done.rows), "is now U+FFFD: 1 in a.csv" in done.output) == (2, True)
+
+
 def test_every_sheet_of_tweets_in_a_workbook_is_read(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Collected by us", "in May"])

@@ -35,6 +35,7 @@ _PARTS = ("id", "user_id", "handle")
 _RETWEET_FIELDS = tuple(f"retweeted_{part}" for part in _PARTS)
 _KINDS = {"retweeted": r"(?i)^(re-?(tweet|post)(ed|ing)?|rt)$", "quoted": r"(?i)^quot", "reply_to": r"(?i)^repl"}
 _PREFIX = r"(?s)^RT @(?P<handle>\w+):?\s?(?P<rest>.*)"
+_BYLINE = r"(?s)^(?P<name>.{1,60}?) \(@(?P<handle>\w+)\): ?(?P<rest>.*)"
 _CUT = r"(?s)^RT @(.{100,150}…|.{132} \.\.\.)$"
 _ZONED = r"^\d+(\.\d+)?$|(Z|UTC|:\d\d(\.\d+)? ?[+-]\d\d:?\d\d)( |$)"
 _FLOAT = r"^\d([.,]\d+)?[eE]\+?1\d$"
@@ -74,6 +75,7 @@ class Converter:
         self._skip("placeholder", _is_placeholder(cells), faults)
         self._batch = cells
         tweets = self._tweets(self._tidied(cells), lines, faults).filter(faults.sound)
+        self._sink.tally.damaged += pc.match_substring(tweets["text"], "\ufffd").true_count
         self._sink.batch("tweets", tweets)
         return len(tweets)
 
@@ -90,6 +92,7 @@ class Converter:
 
     def _tidied(self, cells: Cells) -> Cells:
         cells.update(self._export.adjust(cells))
+        cells.update(_without_byline(cells))
         for field in ("text", "retweeted_text"):
             cells[field] = _plain_text(cells[field])
         for relation, kind in _KINDS.items():
@@ -239,6 +242,17 @@ def _is_placeholder(cells: Cells) -> pa.Array:
     """Where a tweet could not be fetched, a script may write one word, such as `deleted`, in every cell but the id."""
     text, author = cells["text"], pc.coalesce(cells["handle"], cells["user_id"], cells["display_name"])
     return pc.and_(pc.equal(text, author), pc.equal(text, cells["created_at"]).fill_null(True)).fill_null(False)
+
+
+def _without_byline(cells: Cells) -> Cells:
+    """Media monitors give the author's display name, and start the text with `Name (@handle):`."""
+    name, handle, rest = pc.extract_regex(only(cells["text"], cells["display_name"].is_valid()), _BYLINE).flatten()
+    is_signed = pc.equal(name, cells["display_name"]).fill_null(False)
+    return {
+        "text": pc.if_else(is_signed, rest, cells["text"]),
+        "handle": pc.if_else(is_signed, handle, cells["handle"]),
+        "display_name": only(cells["display_name"], pc.invert(is_signed)),
+    }
 
 
 def _gap(times: pa.Array, others: pa.Array) -> pa.Array:

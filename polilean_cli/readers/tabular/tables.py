@@ -14,6 +14,7 @@ from polilean_cli.readers.tabular.convert import Converter
 from polilean_cli.readers.tabular.exports import export_of
 from polilean_cli.tables.files import TableFile, parquet_table, text_table
 from polilean_cli.tables.layout import DELIMITERS, Layout, find_header, head_lines, split_line
+from polilean_cli.tables.lists import cells_in, list_table
 
 NAME = "table"
 # A cell of a first line that is no column's name: a number, a link or a sentence.
@@ -22,7 +23,7 @@ _VALUE = re.compile(r"\d{5}|\d:\d\d|://|^@\w+ |^.{61}")
 
 def read_table(file: Path, names: Names, sink: Sink) -> None:
     """Raises PolileanError if the file is no table of tweets."""
-    table = parquet_table(file) or text_table(_layout(file, names))
+    table = parquet_table(file) or _text_table(file, names)
     # Of two columns of one name, the first is the tweet's and the second its author's.
     places = {name: table.names.index(name) for name in table.names if names.leads_on(name)}
 
@@ -66,26 +67,27 @@ def read_workbook(file: Path, names: Names, sink: Sink) -> None:
         sink.tally.mismatch = "sheet {} was not read, since {}".format(*next(iter(refusals.items())))
 
 
-def _layout(file: Path, names: Names) -> Layout:
+def _text_table(file: Path, names: Names) -> TableFile:
     """The header is the line that names the most fields. Without one, the columns go by their numbers."""
 
     def fit(header: list[str]) -> int:
         return len({name for name in header if not name.isdigit() and names.fields(name).intersection(MAIN_FIELDS)})
 
     is_numbered = bool(names.mapped) and all(column.isdigit() for column in names.mapped.values())
-    layout = find_header(file, fit)
-    if layout and (fit(layout.names) > 1 or (layout.skip == 1 and not is_numbered)):
-        return layout
     number, line = next(((number, line) for number, line in enumerate(head_lines(file)) if line.strip()), (0, ""))
+    listed = cells_in(line)
+    layout = None if listed else find_header(file, fit)
+    if layout and (fit(layout.names) > 1 or (layout.skip == 1 and not is_numbered)):
+        return text_table(layout)
     delimiter = "\t" if "\t" in line else max(DELIMITERS, key=lambda mark: len(split_line(line, mark)))
-    cells = split_line(line, delimiter)
+    cells = listed or split_line(line, delimiter)
     if len(cells) < 2:
         raise PolileanError(UNKNOWN)
-    if is_numbered:
-        return Layout(file, delimiter, number, tuple(str(place + 1) for place in range(len(cells))))
-    if any(map(_VALUE.search, cells)):
+    if not is_numbered and any(map(_VALUE.search, cells)):
         raise PolileanError(
             f"it has {len(cells)} columns and no header. Add one, or give the columns' numbers in the study file, "
             "as in  ingest: {columns: {id: 1, created_at: 2, handle: 3, text: 4}}"
         )
-    return Layout(file, delimiter, number + 1, cells)
+    header = tuple(str(place + 1) for place in range(len(cells))) if is_numbered else cells
+    layout = Layout(file, delimiter, number + (not is_numbered), header)
+    return list_table(file, layout.names, layout.skip) if listed else text_table(layout)
