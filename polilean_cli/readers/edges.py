@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import NoReturn
 
@@ -187,10 +188,21 @@ def _relation_named(cell: str) -> str:
     return next((relation for relation, names in _RELATIONS.items() if re.fullmatch(names, letters)), letters)
 
 
+def _holds_relations(table: TableFile, place: int) -> bool:
+    """Whether the first cells of a column are nothing but names of relations."""
+    with suppress(PolileanError):
+        for rows in table.read([place], lambda *_: None):
+            cells = without(rows.columns[place]).unique().drop_null().to_pylist()
+            return bool(cells) and all(_relation_named(cell) in _RELATIONS for cell in cells)
+    return False
+
+
 def _with_type(columns: EdgeColumns, relation: str, where: str) -> EdgeColumns:
     """A column counts as the rows' type only if one of its cells names a relation."""
     table, wanted = columns.table, _relation_named(relation)
-    for place in (place for name in _TYPES for place in _other_places(columns) if table.names[place] == name):
+    others = _other_places(columns)
+    named = [place for name in _TYPES for place in others if table.names[place] == name]
+    for place in chain(named, (place for place in others if place not in named and _holds_relations(table, place))):
         found: set[str] = set()
         for rows in table.read([place], lambda *_: None):
             found.update(map(_relation_named, rows.columns[place].unique().drop_null().to_pylist()))
@@ -267,6 +279,8 @@ def _by_name(table: TableFile, where: str) -> EdgeColumns:
     if origin and target:
         return EdgeColumns(table, origin, target, count, time)
     ends = [place for place, name in enumerate(names) if name and place not in count + time and name not in _TYPES]
+    if len(ends) > 2:
+        ends = [place for place in ends if not _holds_relations(table, place)]
     if len(ends) != 2:
         raise PolileanError(
             f"{where}: cannot tell the ends of a link among {', '.join(filter(None, names))}. "

@@ -70,6 +70,8 @@ def test_a_bad_line_of_a_networkx_list_costs_no_other(tmp_path):
     [
         "from,to,type\nann,bob,Retweet\nann,cy,replied_to\nann,di,mention\n",
         "who,whom,relation\nann,di,mentions\nann,bob,RT\nann,cy,reply\n",
+        "from,to,how\nann,bob,retweet\nann,cy,reply\nann,di,mention\n",
+        "a,b,date,c\nann,ann,2020-10-13,Tweet\nann,bob,2020-10-13,Retweet\nann,cy,2020-10-13,Reply\n",
         "ann bob retweet\nann cy reply\nann di mention\n",
         ",,Visual Properties,\nVertex 1,Vertex 2,Color,Relationship\nann,ann,,Tweet\nann,bob,,Retweet\n"
         "ann,cy,,Replies to\nann,di,,MentionsInRetweet\n",
