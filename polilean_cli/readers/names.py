@@ -53,7 +53,10 @@ _OTHERS = {
         "retweeted_status retweeted_tweet referenced_tweets.retweeted retweeted retweet reweet rt reblog",
         tuple(_TWEET),
     ),
-    "quoted": ("quoted_status quoted_tweet referenced_tweets.quoted quoted quote", (*_ACCOUNT, "url")),
+    "quoted": (
+        "quoted_status quoted_tweet referenced_tweets.quoted quoted quote quote.quoted_status",
+        (*_ACCOUNT, "url"),
+    ),
     "reply_to": ("in_reply_to reply_to referenced_tweets.replied_to replied_to replied to", _ACCOUNT),
     # The field `kind` says how the row refers to it.
     "referenced": (

@@ -256,12 +256,20 @@ def test_lines_that_python_printed_as_lists_are_rows(tmp_path):
 
 
 def test_a_byline_gives_the_handle_of_an_author_who_has_only_a_display_name(saved):
-    texts = {"Ann de Wit": "Ann de Wit (@ann): RT @bob: een twee", "Cy Smit": "Bob Vos (@bob): drie vier"}
+    texts = {"Ann de Wit": "Ann de Wit  (@ann): RT @bob: een twee", "Cy Smit": "Bob Vos (@bob): drie vier"}
     done = saved([{"Auteur": name, "Datum": ISO, "Tekst": text} for name, text in texts.items()])
     assert {facts(row, "handle", "retweeted_handle", "text") for row in done.table()} == {
         ("ann", "bob", "een twee"),
         (None, None, texts["Cy Smit"]),
     }
+
+
+@pytest.mark.parametrize("account_id", ["id", "rest_id"])
+def test_a_quote_may_lie_beside_the_state_of_its_approval(saved, account_id):
+    quoted = {"id": IDS[0], "account": {account_id: "11", "acct": "bob@far.example"}, "content": "<p>one two</p>"}
+    status = {"id": IDS[1], "account": {account_id: "22", "acct": "ann"}, "content": "<p>see this</p>"}
+    [row] = saved([status | {"quote": {"state": "accepted", "quoted_status": quoted}}]).table()
+    assert facts(row, "user_id", "text", "quoted_id", "quoted_user_id") == ("22", "see this", IDS[0], "11")
 
 
 def test_damaged_characters_among_whole_ones_are_warned_of(tmp_path):
