@@ -76,9 +76,10 @@ _IN_RUNS = """
 # A link stays in the list that has it most often. Outside their run, what two lists have in common are true repeats.
 _HELD_MORE_OFTEN = """
     WITH RECURSIVE others AS NOT MATERIALIZED (FROM links ANTI JOIN dropped USING (segment, row)),
+    suspected AS (SELECT unnest(pair) FROM suspects),
     totals AS MATERIALIZED (
         SELECT link, list, sum(count) AS total, bool_or(has_clock) AS has_clock FROM others
-        WHERE has_clock OR list IN (SELECT unnest(pair) FROM suspects) GROUP BY link, list),
+        WHERE has_clock OR list IN (FROM suspected) GROUP BY link, list),
     rivals AS MATERIALIZED (
         SELECT link, one.list, other.list AS keeper, one.has_clock, list_sort([one.list, keeper]) AS pair,
             one.total = other.total AS is_equal
@@ -89,7 +90,9 @@ _HELD_MORE_OFTEN = """
     alike AS (
         SELECT pair FROM (SELECT pair, count_if(is_equal) AS equal FROM rivals GROUP BY pair)
         SEMI JOIN suspects USING (pair)
-        JOIN (SELECT list, count(*) AS size FROM totals GROUP BY list) ON list IN pair WHERE 2 * equal > size),
+        JOIN (SELECT list, count(DISTINCT link) AS size FROM links WHERE list IN (FROM suspected) GROUP BY list)
+            ON list IN pair
+        WHERE 2 * equal > size),
     -- Lists that overlap in a chain, as rolling weeks do, may all have one link.
     chained(list, keeper) AS (
         SELECT unnest(pair), unnest(pair) FROM alike

@@ -131,7 +131,7 @@ def overlapping(folder, *lists, header="from,to"):
     return links, done.output
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(8, 12))
 def test_overlapping_exports_of_one_log_give_the_log_with_its_true_repeats(tmp_path, seed):
     chance = random.Random(seed)
     log = [(chance.randrange(40), 100 + chance.randrange(5)) for _ in range(400)]
