@@ -5,6 +5,7 @@ python benchmarks/findings.py changes   how often a change between periods is de
 python benchmarks/findings.py movers    how many of the movers are false, and how many are found
 """
 
+import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -120,8 +121,6 @@ def runs_of(crowd: Crowd, runs: int, seed: int) -> list[tuple[Truth, dict[str, l
 
 @click.group(help=__doc__)
 def main() -> None:
-    import logging
-
     logging.getLogger("polilean").setLevel(logging.ERROR)
 
 

@@ -69,7 +69,7 @@ class Result:
     _stored: "Mapping[str, pa.Table | Path]" = field(default_factory=dict)
 
     def sql(self, query: str, parameters: Parameters = ()) -> "pa.Table":
-        """Run a DuckDB query over the scores, the findings, `tweets` and `links`, with `parameters` for its ``?`` marks.
+        """Run a DuckDB query over the tables above, `tweets` and `links`, with `parameters` for its ``?`` marks.
 
         `tweets` and `links` are as stored, before the study's filter. A result of `fit` has no tweets.
 

@@ -134,9 +134,9 @@ def _add_levels(section: Section, report: ReportInputs, by: str, title: str, nou
     ]
     caption = "With 95% intervals. A dash marks too few users, or too few outside the largest camp."
     if len(camps) < len(sizes):
-        caption += " The CSV has the smaller camps’ shares too."
+        caption += " The table of measures has the smaller camps’ shares too."
     columns = [noun, "Users", "Segregation", *(report.camps.names[camp] for camp in camps)]
-    section.listings.append(Listing(title, columns, rows, caption, "measures", folded=folded or len(rows) > _MAX_ROWS))
+    section.listings.append(Listing(title, columns, rows, caption, folded=folded or len(rows) > _MAX_ROWS))
 
 
 def _add_movers(section: Section, report: ReportInputs) -> None:

@@ -52,7 +52,7 @@ class Section:
     missing: list[str] = field(default_factory=list)
     # The content of any files to write beside the page, by name.
     files: dict[str, bytes] = field(default_factory=dict)
-    # Tables to save as tables/<name>.csv, besides those of the listings.
+    # Tables to save as tables/<name>.csv and to link to, besides those of the listings.
     tables: dict[str, pa.Table] = field(default_factory=dict)
 
     def answer(self, question: Question, sentence: str) -> None:

@@ -22,9 +22,9 @@ def polarisation_section(report: ReportInputs) -> Section:
         verdict = "keep to one camp more" if overall["low"] > 0 else "do not clearly keep to one camp more"
         section.answer(
             Question.DIVIDED,
-            f"The {count(overall['accounts'], 'user')} who chose among the camps’ sources at least twice {verdict} than "
-            f"chance would have it. Their segregation is {bracketed(*ends(overall))}, where 0 means no regard to camp "
-            "and 1 means that nobody crosses over.",
+            f"The {count(overall['accounts'], 'user')} who chose among the camps’ sources at least twice {verdict} "
+            f"than chance would have it. Their segregation is {bracketed(*ends(overall))}, where 0 means no regard to "
+            "camp and 1 means that nobody crosses over.",
         )
         section.paragraphs.append(
             f"Segregation is the chance that two {link}s by one user go to the same camp, as a share of the way from "
@@ -70,7 +70,7 @@ def _add_dip(section: Section, report: ReportInputs) -> None:
         return
     chance = "under 0.001" if dip["p"] < 0.001 else f"{dip['p']:.2g}"
     section.paragraphs.append(
-        f"Along the main divide in whom they link to, the {count(dip['accounts'], 'user')} with {DIP_SOURCES} or more sources "
-        f"{'form' if dip['p'] < 0.05 else 'do not clearly form'} more than one peak. Hartigan’s dip is "
+        f"Along the main divide in their {report.link}s, the {count(dip['accounts'], 'user')} with {DIP_SOURCES} or "
+        f"more sources {'form' if dip['p'] < 0.05 else 'do not clearly form'} more than one peak. Hartigan’s dip is "
         f"{bracketed(*ends(dip), digits=3)}, and the chance of one so large from a single peak is {chance}."
     )

@@ -73,8 +73,8 @@ def _add_sensitivity(section: Section, numbers: pa.Table, noun: str) -> None:
     rows = numbers.to_pylist()
     if not any(row["setting"] == "Lambda" for row in rows):
         section.missing.append("Sensitivity to the weight of the graph needs events that take part in the fit.")
-    if not any(row["scored"] for row in rows):
-        section.missing.append("Sensitivity needs scored sources other than the anchors.")
+    if not any(row["same_side"] is not None for row in rows):
+        section.missing.append("Sensitivity needs two scored sources other than the anchors.")
         return
     caption = (
         f"The {noun}, refitted with one setting varied at a time. A dotted line marks the run’s own value. "

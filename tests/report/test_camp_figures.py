@@ -79,7 +79,8 @@ def test_the_first_screen_tells_of_the_bloc_and_of_the_camps_that_overlap(three)
     findings = text_of(three, "findings")
     assert f"{sizes_of(three)['other']['accounts']} most likely belong to none of the 3 camps" in findings
     assert "Its leading sources include s3x0" in findings
-    assert "Bees and c share the largest part" in findings
+    assert "lowest between Bees and c" in findings
+    assert "Bees and c share the largest part" in text_of(three, "camps")
     assert "Of the 33 placed sources with a label, anchors aside, 100.0%" in findings
 
 
@@ -129,7 +130,7 @@ def test_two_camps_on_a_scale_of_their_own_give_the_figures_of_left_and_right(tm
         [float(row["polarisation"]) for row in usual], abs=0.02
     )
     assert float(sizes_of(works[1])["a"]["users_share"]) == pytest.approx(0.75, abs=0.02)
-    assert "all of the sources keep their side" in text_of(works[1], "findings")
+    assert re.search(r"100.0% \(.*\) of the sources keep their side", text_of(works[1], "robustness"))
 
 
 def test_twenty_camps_have_a_colour_each_and_fit_the_page(tmp_path, visit, layout_faults):

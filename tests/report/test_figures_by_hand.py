@@ -5,6 +5,7 @@ The sources' scores are fixed at -1, -0.5, 0.5 and 1, so every figure follows by
 
 import itertools
 
+import numpy as np
 import pytest
 from support import polilean, read_csv, tweet, write_jsonl, write_study
 
@@ -66,22 +67,29 @@ def chance(report, camp, users):
     return pytest.approx(sum(float(rows[user][f"p_{camp}"]) for user in users) / len(users), abs=1e-5)
 
 
-def test_polarisation_and_shares_by_day(report):
-    first, second, third, fourth = figures(report / "figures/polarisation.csv", "users", "left_share", "polarisation")
-    # LEFT retweets RIGHT on the first day, and so is a user of the left with 0.5 by Eq. 11. It writes on the fourth.
-    assert first == [6, chance(report, "left", [1, 2, 3, 4, 5, LEFT]), (1 + 0.5 + 0.5 - 0.5) / 4 + (0.5 + 1) / 2]
-    assert second[:2] == [5, chance(report, "left", range(6, 11))]
-    assert second[2] == pytest.approx((0.75 + 0.25) / 2 + (0.75 + 0.25 + 1) / 3)
+def test_shares_by_day_and_no_polarisation_with_under_five_users_on_a_side(report):
+    first, second, third, _ = figures(report / "figures/polarisation.csv", "users", "left_share", "polarisation")
+    # LEFT retweets RIGHT on the first day, and so is a user.
+    assert first == [6, chance(report, "left", [1, 2, 3, 4, 5, LEFT]), None]
+    assert second == [5, chance(report, "left", range(6, 11)), None]
     assert third == [1, None, None]
-    assert fourth[2] == pytest.approx((1 + 0.75 + 0.25 - 0.5) / 4 + (0.75 + 0.25 + 1) / 3)
 
 
-def test_polarisation_and_shares_by_activity(report):
-    quiet, loud = figures(report / "figures/activity.csv", "users", "mean_retweets", "right_share", "polarisation")
-    assert quiet == [6, 1, chance(report, "right", [1, 2, 3, 4, 5, LEFT]), (1 + 0.5 + 0.5 - 0.5) / 4 + (0.5 + 1) / 2]
+def test_shares_by_activity(report):
+    quiet, loud = figures(report / "figures/activity.csv", "users", "mean_retweets", "right_share")
+    assert quiet == [6, 1, chance(report, "right", [1, 2, 3, 4, 5, LEFT])]
     # User 10 is among them only because retweets of other accounts count as activity.
-    assert loud[:3] == [5, 11 / 5, chance(report, "right", range(6, 11))]
-    assert loud[3] == pytest.approx((0.75 + 0.25) / 2 + (0.75 + 0.25 + 1) / 3)
+    assert loud == [5, 11 / 5, chance(report, "right", range(6, 11))]
+
+
+def test_polarisation_is_the_distance_between_the_camps_means(report):
+    (row,) = [row for row in read_csv(report / "tables/measures.csv") if row["measure"] == "polarisation"]
+    # LEFT is a user of the left, with 0.5 by Eq. 11.
+    left, right = np.array([-1, -0.5, -0.5, -0.75, -0.25, 0.5]), np.array([0.5, 1, 0.75, 0.25, 1])
+    assert float(row["value"]) == pytest.approx(right.mean() - left.mean(), abs=1e-6)
+    # Student's quantile for the smaller side is 2.776, and the jackknife errs on the wide side in so small a sample.
+    welch = 2.776 * np.sqrt(left.var(ddof=1) / 6 + right.var(ddof=1) / 5)
+    assert welch < float(row["high"]) - float(row["value"]) < 1.2 * welch
 
 
 def test_a_hashtag_takes_the_mean_of_the_sources_that_used_it(report):

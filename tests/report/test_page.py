@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -130,3 +131,13 @@ def test_an_hour_of_data_is_drawn_by_the_minute(finished):
     work = finished("uk-2015", "report")[1]
     volume = read_csv(work / "report/figures/volume.csv")
     assert (volume[0]["start"], len(volume)) == ("2015-04-30 22:30:00", 15)
+
+
+def test_the_first_screen_answers_four_questions_and_symbols_stay_in_the_methods(demo, visit):
+    page = visit(demo)
+    questions = ["Who is here", "How divided they are", "What changed", "What to distrust"]
+    assert page.locator("#findings dt").all_inner_texts() == questions
+    assert all(page.locator("#findings dd").all_inner_texts())
+    text = " ".join(page.locator("main > section:not(#methods, #record)").all_text_contents())
+    assert re.findall(r"Eq\.|\b(?:y|Ax|r|[Aa]lpha|[Ll]ambda)\b|[αλ]", text) == []
+    assert re.findall(r"Figure (\d+)\.", text) == [str(at + 1) for at in range(page.locator("figure").count())]
