@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from polilean_cli.analysis.means import SCORE, mean_scores
 from polilean_cli.analysis.results import Results, exact_mean
 from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.study.settings import OTHER
+from polilean_cli.tables.arrow import floats
 from polilean_cli.tables.sql import literal, parquet
 
 _SAVED_A_CAMP = 25
@@ -15,7 +17,8 @@ _SAVED_A_CAMP = 25
 def partisan_hashtags(results: Results) -> pa.Table:
     """event, hashtag, the sources that used it, their mean score, the camp of most of them, and how many are in it.
 
-    A retweet shows its original's hashtags, which is all that a sampled stream holds of most sources' tweets.
+    Then come score_low and score_high. A retweet shows its original's hashtags, which is all that a sampled stream
+    holds of most sources' tweets.
     """
     tweets = (
         "(FROM event_tweets JOIN (SELECT event, start, stop FROM events) USING (event) "
@@ -24,7 +27,7 @@ def partisan_hashtags(results: Results) -> pa.Table:
         else "(SELECT 0 AS event, * FROM tweets)"
     )
     strength = f"abs(score - {results.poles.middle}::DOUBLE)" if results.poles else "in_camp / sources"
-    return results.query(f"""
+    table = results.query(f"""
         WITH written AS (
             SELECT event, hashtags, if(is_retweet, account_key(retweeted_user_id, retweeted_handle), account) AS author
             FROM {tweets} WHERE (is_own OR is_retweet) AND len(hashtags) > 0
@@ -39,14 +42,20 @@ def partisan_hashtags(results: Results) -> pa.Table:
         ), once AS (
             SELECT DISTINCT event, lower(spelling) AS tag, source, score, camp FROM uses
         ), means AS (
-            SELECT event, tag, count(*) AS sources, round({exact_mean("score")}, 8) AS score
+            SELECT event, tag, count(*) AS sources, round({exact_mean("score")}, 8) AS score,
+                {exact_mean("score * score")} AS square
             FROM once GROUP BY event, tag HAVING count(*) >= {results.study.report.hashtag_sources}
         ), by_camp AS (SELECT event, tag, camp, count(*) AS in_camp FROM once WHERE camp <> '{OTHER}' GROUP BY ALL)
-        SELECT event + 1 AS event, hashtag, sources, score, camp, in_camp
+        SELECT event + 1 AS event, hashtag, sources, score, camp, in_camp, square
         FROM means JOIN spellings USING (event, tag) JOIN by_camp USING (event, tag) WHERE 2 * in_camp > sources
         QUALIFY row_number() OVER (PARTITION BY event, camp ORDER BY {strength} DESC, sources DESC, hashtag)
             <= {_SAVED_A_CAMP}
         ORDER BY event, camp, {strength} DESC, sources DESC, hashtag""")
+    score, square, sources = (floats(table[name]) for name in ("score", "square", "sources"))
+    bounds = mean_scores(results.scale, score, square - score**2, sources)
+    for name in SCORE[1:]:
+        table = table.append_column(name, bounds[name])
+    return table.drop_columns("square")
 
 
 def words_behind_y(results: Results, file: Path) -> pa.Table:

@@ -2,33 +2,37 @@
 
 import re
 from collections import defaultdict
+from typing import Any
 
 import pyarrow as pa
 
+from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.report.parts import Listing, ReportInputs, Section
-from polilean_cli.report.words import count, signed
+from polilean_cli.report.words import bracketed, count, signed
 from polilean_cli.text.lexicon import YEAR
 
 _SHOWN_A_CELL = 5
 _MAX_UNFOLDED = 15
+WITHHELD_TERMS = " Those that spell a hidden account’s handle are left out."
 
 
 def terms_section(report: ReportInputs) -> Section:
-    section = Section("terms", "Hashtags and words")
+    section = Section("terms", "The sources’ hashtags, and the words behind sentiment")
     least = report.study.report.hashtag_sources
-    hashtags, withheld = _safe(report, report.findings.hashtags, "hashtag")
-    if len(hashtags):
+    if len(hashtags := safe_terms(report, report.findings.hashtags, "hashtag")):
+        withheld = WITHHELD_TERMS * (len(hashtags) < len(report.findings.hashtags))
         section.listings.append(_hashtags(report, hashtags, withheld))
     else:
         section.missing.append(
-            f"Hashtags need the text of tweets, and a hashtag that {count(least, 'source')}, mostly of one camp, used"
-            f"{' in one event' if report.event_names else ''}. The threshold is `report.hashtag_sources`."
+            f"The sources’ hashtags need the text of tweets, and a hashtag that {count(least, 'source')}, mostly of "
+            f"one camp, used{' in one event' if report.event_names else ''}. The threshold is "
+            "`report.hashtag_sources`."
         )
-    words, withheld = _safe(report, report.findings.words, "word")
-    if len(words):
+    if len(words := safe_terms(report, report.findings.words, "word")):
+        withheld = WITHHELD_TERMS * (len(words) < len(report.findings.words))
         caption = (
-            "What each word added to y, through the camp that its tweets named. A word that carries no opinion in "
-            f"this debate belongs in `sentiment.ignore_words`.{withheld}"
+            "What each word added to the event’s sentiment, through the camp that its tweets named. A word that "
+            f"carries no opinion in this debate belongs in `sentiment.ignore_words`.{withheld}"
         )
         shown = words["word"].to_pylist()
         is_political = report.study.sentiment.chosen_scorer == "political"
@@ -37,25 +41,24 @@ def terms_section(report: ReportInputs) -> Section:
             caption += f" #Name{year} is the word {year} after a camp’s name: a slogan, which counts as support."
         terms = [(word, signed(value, 3)) for word, value in zip(shown, words["contribution"].to_pylist(), strict=True)]
         columns, rows = _arranged(report, words, terms, ["For", "Against"])
-        listing = Listing("The words that drove y", columns, rows, caption, "words", words, len(rows) > _MAX_UNFOLDED)
-        section.listings.append(listing)
+        title = "The words that drove sentiment"
+        section.listings.append(Listing(title, columns, rows, caption, "words", words, len(rows) > _MAX_UNFOLDED))
     else:
         section.missing.append(
-            "The words that drove y need events, and tweets in them that hold the camps’ `keywords`."
+            "The words that drove sentiment need events, and tweets in them that hold the camps’ `keywords`."
         )
     return section
 
 
-def _safe(report: ReportInputs, table: pa.Table, term: str) -> tuple[pa.Table, str]:
-    """Without the terms that name a hidden account, and a sentence to say so."""
-    safe = report.redactor.safe(table[term].to_pylist())
-    sentence = "" if all(safe) else " Those that spell a hidden account’s handle are left out."
-    return table.filter(pa.array(safe, pa.bool_())), sentence
+def safe_terms(report: ReportInputs, table: pa.Table, term: str) -> pa.Table:
+    """Without the terms that name a hidden account."""
+    return table.filter(pa.array(report.redactor.safe(table[term].to_pylist()), pa.bool_()))
 
 
 def _hashtags(report: ReportInputs, table: pa.Table, withheld: str) -> Listing:
     if report.findings.poles:
-        beside, terms = "their mean score", [(row["hashtag"], signed(row["score"])) for row in table.to_pylist()]
+        beside = f"their mean score, with a 95% interval from {MIN_GROUP} sources on"
+        terms = [(row["hashtag"], _score(row)) for row in table.to_pylist()]
     else:
         beside = "how many of them are in that camp"
         terms = [(row["hashtag"], f"{row['in_camp']:,} of {row['sources']:,}") for row in table.to_pylist()]
@@ -65,6 +68,11 @@ def _hashtags(report: ReportInputs, table: pa.Table, withheld: str) -> Listing:
     )
     columns, rows = _arranged(report, table, terms, ["Hashtags"])
     return Listing("The most partisan hashtags", columns, rows, caption, "hashtags", table, len(rows) > _MAX_UNFOLDED)
+
+
+def _score(row: dict[str, Any]) -> str:
+    score, low, high = row["score"], row["score_low"], row["score_high"]
+    return signed(score) if low is None else bracketed(score, low, high, sign=True)
 
 
 def _arranged(
