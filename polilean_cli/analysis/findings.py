@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from polilean_cli.analysis.camps import CampFindings, find_camps
+from polilean_cli.analysis.echo import Echo, find_echo
+from polilean_cli.analysis.gephi import write_network
 from polilean_cli.analysis.groups import Groups, find_label_groups
 from polilean_cli.analysis.held_out import define_held_out_camps
 from polilean_cli.analysis.measures import Measures, find_measures
@@ -17,6 +19,7 @@ from polilean_cli.analysis.movers import Movers, find_movers
 from polilean_cli.analysis.periods import define_periods, in_succession
 from polilean_cli.analysis.results import Results, Scale
 from polilean_cli.analysis.robustness import Refits, Robustness
+from polilean_cli.analysis.sharing import Sharing, find_sharing
 from polilean_cli.analysis.sources import Popularity, find_popularity, find_spectrum, similar_sources
 from polilean_cli.analysis.terms import partisan_hashtags, words_behind_y
 from polilean_cli.analysis.timeline import EventFindings, Series, find_event_fit, find_series
@@ -49,6 +52,8 @@ class Findings:
     users: UserFindings
     series: Series | None
     events: EventFindings
+    echo: Echo
+    sharing: Sharing
     hashtags: pa.Table
     words: pa.Table
     robustness: Robustness | None
@@ -77,6 +82,7 @@ def analyze(
     with ThreadPoolExecutor(1) as thread:
         refitted = thread.submit(refits.run) if refits else None
         define_held_out_camps(results, jobs)
+        write_network(results)
         periods, validation = define_periods(results, diagnostics), find_validation(results)
         measures = find_measures(results, periods, validation, diagnostics)
         return Findings(
@@ -98,6 +104,8 @@ def analyze(
             users=find_users(results),
             series=find_series(results),
             events=find_event_fit(results, sentiment / "y.parquet"),
+            echo=find_echo(results),
+            sharing=find_sharing(results),
             hashtags=results.without_names(partisan_hashtags(results), "hashtag"),
             words=results.without_names(words_behind_y(results, sentiment / "words.parquet"), "word"),
             timme=find_timme(results, timme_folder) if timme_folder else None,

@@ -14,6 +14,7 @@ from polilean_cli.pipeline.workers import Resources
 from polilean_cli.report.camps import camps_section
 from polilean_cli.report.canvas import cut_font, save_chart
 from polilean_cli.report.comparisons import comparisons_section
+from polilean_cli.report.echo import echo_section
 from polilean_cli.report.events import events_section
 from polilean_cli.report.groups import groups_section
 from polilean_cli.report.page import Page, write_graph, write_page
@@ -21,6 +22,7 @@ from polilean_cli.report.parts import ReportInputs
 from polilean_cli.report.polarisation import polarisation_section
 from polilean_cli.report.record import data_section, methods_section, record_section
 from polilean_cli.report.robustness import robustness_section
+from polilean_cli.report.sharing import sharing_section
 from polilean_cli.report.sources import SOURCE_COLUMNS, sources_section, spectrum_section
 from polilean_cli.report.terms import terms_section
 from polilean_cli.report.timeline import timeline_section
@@ -38,8 +40,10 @@ SECTIONS = (
     spectrum_section,
     sources_section,
     users_section,
+    echo_section,
     timeline_section,
     events_section,
+    sharing_section,
     terms_section,
     groups_section,
     validation_section,

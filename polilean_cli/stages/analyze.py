@@ -6,7 +6,10 @@ from polilean_cli.pipeline.stage import Stage
 from polilean_cli.stages.common import FINDINGS, StageContext, key_probe
 from polilean_cli.study.settings import Study
 
-_TABLES = ("measures", "differences", "movers", "validation", "stability", "sensitivity")
+_TABLES = (
+    *("measures", "differences", "movers", "validation", "stability", "sensitivity", "neighbors", "flows", "bridges"),
+    *(f"{terms}{part}" for terms in ("domains", "hashtags", "words") for part in ("", "_by_event")),
+)
 
 
 def run(context: StageContext) -> None:
@@ -38,7 +41,7 @@ STAGE = Stage[Study](
     name="analyze",
     summary="Work out every finding, as tables with intervals.",
     run=run,
-    artifacts=(*(f"{name}.{kind}" for name in _TABLES for kind in ("csv", "parquet")), FINDINGS),
+    artifacts=(*(f"{name}.{kind}" for name in _TABLES for kind in ("csv", "parquet")), "users.gexf", FINDINGS),
     needs=("solve",),
     uses=("timme",),
     settings=(

@@ -12,12 +12,12 @@ from polilean_cli.study.settings import Study
 _FILES = ("labels", "sources.fixed", *SCORER_FILES, "timme.features", "timme.feature_ids")
 _FIGURES = (
     *("camps", "map", "audiences", "spectrum", "users", "activity", "volume", "polarisation", "events", "popularity"),
-    *("periods", "validation"),
+    *("periods", "validation", "neighbors", "flows", "domains"),
     *("by_*", "stability", "sensitivity", "timme_probabilities", "timme_relations", "timme_map"),
 )
 _TABLES = (
     *("camps", "audiences", "measures", "differences", "movers", "sources", "events", "hashtags", "words", "counts"),
-    *("timme_disagreements", "timme_links"),
+    *("flows", "bridges", "typical", "timme_disagreements", "timme_links"),
 )
 
 
