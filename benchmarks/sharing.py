@@ -128,7 +128,7 @@ def echo() -> None:
                 within = echo.flows.to_pylist()[0]
                 holds = (
                     echo.correlation.low <= 0 <= echo.correlation.high,
-                    within["low"] <= within["by_chance"] <= within["high"],
+                    within["low"] <= choosy + (1 - choosy) / camps <= within["high"],
                 )
                 found.append(
                     [echo.correlation.value, within["share"], within["as_placed"], within["by_chance"], *holds]
@@ -145,7 +145,7 @@ def echo() -> None:
         "as placed",
         "by chance",
         "r holds 0",
-        "flow holds chance",
+        "flow holds the truth",
     ]
     print_table(columns, rows)
 

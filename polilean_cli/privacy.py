@@ -122,14 +122,18 @@ def _hidden(user_ids: pa.ChunkedArray, handles: pa.ChunkedArray, hide: Pseudonym
     return pa.chunked_array(([hide(name) for name in some] for some in slices), pa.string())
 
 
-def shared_names(db: Connection, study: Study, hide: Pseudonyms | None) -> pa.Table:
+def shared_names(db: Connection, study: Study, hide: Pseudonyms | None, earlier: pa.Table | None = None) -> pa.Table:
     """How each source appears in what people pass on: source, account, name, user_id, handle, is_named and place.
 
     It reads `solved_sources` and `labels`. Accounts that are not sources never appear there one by one. The named
     come first, by rank. Nothing in the others' names or places follows from their rank, which anyone can count.
+    `earlier` is what a call before gave, which saves looking for the prominent sources again.
     """
     is_named, settings = "false", study.report
-    if not hide:
+    if earlier is not None:
+        register(db, "named_earlier", earlier.filter(earlier["is_named"]).select(["user_id", "handle"]))
+        is_named = "account IN (SELECT account_key(user_id, handle) FROM named_earlier)"
+    elif not hide:
         register(db, "declared", pa.table({"account": pa.array(resolve_accounts(db, settings.public), pa.int64())}))
         labelled = "UNION SELECT account FROM labels" if settings.labels_are_public else ""
         is_named = f"""coalesce(anchor <> 0 OR account IN (FROM declared {labelled})

@@ -219,7 +219,7 @@ def _flows(results: Results, links: _Links) -> pa.Table:
     """Every user has one vote, divided over its retweets.
 
     Placing a user by its other retweets puts some in the wrong camp, and so understates what stays within a camp.
-    Taking its published camp, `as_placed`, overstates that.
+    Taking its published camp, `as_placed`, overstates that. The interval spans both.
     """
     retweets, keys = links.by_camp(links.counts.data) * links.is_measured[:, None], list(results.study.camps)
     votes = ratio(retweets, retweets.sum(axis=1, keepdims=True), otherwise=0)
@@ -229,12 +229,14 @@ def _flows(results: Results, links: _Links) -> pa.Table:
     # By chance, a user would choose as the others of its fold do.
     mixes = np.array([votes[links.fold == fold].sum(axis=0) for fold in range(FOLDS)])[links.fold] - votes
     by_chance = ratio(weights.T @ ratio(mixes, mixes.sum(axis=1, keepdims=True), 0), weights.sum(axis=0)[:, None])
+    share, low, high = held_out
+    spanning = np.array([share, np.fmin(low, as_placed[1]), np.fmax(high, as_placed[2])])
     columns = {
         "camp": np.repeat(keys, len(keys)),
         "to": keys * len(keys),
-        **estimate_columns(("share", "low", "high"), held_out),
+        **estimate_columns(("share", "low", "high"), spanning),
         "by_chance": by_chance.round(4).ravel(),
-        **estimate_columns(("as_placed", "as_placed_low", "as_placed_high"), as_placed),
+        "as_placed": pa.array(as_placed[0], from_pandas=True),
         "users": np.repeat(weights.sum(axis=0).round().astype(int), len(keys)),
     }
     return pa.table(columns).filter(pc.field("share").is_valid())

@@ -122,7 +122,8 @@ def save_findings(findings: Findings, file: Path) -> None:
             return value.item()
         stream = pa.BufferOutputStream()
         with pa.ipc.new_stream(stream, value.schema) as writer:
-            writer.write_table(value.combine_chunks())
+            # Built anew, since the bytes under an empty cell may hold anything, even a count that was hidden.
+            writer.write_table(pa.table(value.to_pydict(), value.schema))
         return stream.getvalue().to_pybytes()
 
     file.write_bytes(msgspec.msgpack.encode(findings, enc_hook=plain))

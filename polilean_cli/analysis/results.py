@@ -55,11 +55,14 @@ class Scale:
         return np.asarray(self.middle + np.arange(-a_side, a_side + 1) * limit / a_side).round(10)
 
 
-def define_shown(db: Connection, study: Study, hide: Pseudonyms | None) -> pa.Table:
-    """Define `labels`, `shown_sources` and `all_users`, which a `Redactor` reads. Returns the labels."""
+def define_shown(db: Connection, study: Study, hide: Pseudonyms | None, earlier: pa.Table | None = None) -> pa.Table:
+    """Define `labels`, `shown_sources` and `all_users`, which a `Redactor` reads. Returns the labels.
+
+    `earlier` is as in `shared_names`.
+    """
     labels = match_labels(db, study).table
     register(db, "labels", labels.select(["account", "side", "score", "camp"]))
-    register(db, "names", shared_names(db, study, hide))
+    register(db, "names", shared_names(db, study, hide, earlier))
     db.execute("""
         CREATE TEMP TABLE shown_sources AS
         SELECT names.*, solved.* EXCLUDE (source, account, user_id, handle),

@@ -1,6 +1,7 @@
 """Figures 14 and 16 of the paper: the scores refitted on fewer events, and under other settings."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -27,6 +28,7 @@ from polilean_cli.tables.sql import register
 # Some thirty fits of a larger problem would take longer than the rest of the run.
 _MAX_SOURCES = 2000
 _MAX_STEPS = 12
+_PAIRS_A_SOURCE = 20
 _FACTORS = (0.01, 0.1, 1, 10, 100)
 _NEIGHBORS = (10, 50, 200)
 _MEASURES = ("scored", "same_side", "mean_change", "r_with_run", "accuracy", "r_with_labels")
@@ -78,7 +80,7 @@ class Refits:
             scores = np.full(size, np.nan)
             if all(audience[:, anchors == side].nnz for side in (-1, 1)):
                 # The camps set the zero, so they too must come from these events alone.
-                camps = refit_camps(audience, np.where(anchors == 0, -1, anchors > 0), 2)
+                camps = refit_camps(_some_users(audience), np.where(anchors == 0, -1, anchors > 0), 2)
                 sides = np.where(camps < 0, 0, 2 * camps - 1) * self.on_axis
                 problem = replace(self.problem, audience=audience, outgoing=None, camps=sides)
                 scores = fit_sources(problem, replace(self.options, events=events)).scores
@@ -147,6 +149,12 @@ class Refits:
             (*_MEASURES, *_ENDS), (*values, *same[1:], max(change.low, 0), change.high, *right[1:]), strict=True
         )
         return {name: None if np.isnan(value) else round(float(value), 6) for name, value in found}
+
+
+def _some_users(audience: Sparse) -> Sparse:
+    """Enough of the users with two sources or more to tell the sources' camps."""
+    joining = audience[np.diff(audience.indptr) > 1]
+    return joining[:: max(1, math.ceil(joining.nnz / (_PAIRS_A_SOURCE * audience.shape[1])))]
 
 
 def plan_refits(results: Results, load_problem: Callable[[], Problem], options: Options) -> Refits | None:

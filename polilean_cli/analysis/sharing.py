@@ -28,7 +28,7 @@ from polilean_cli.text.words import numbers, read_words
 
 # About so many tweets are read, which bounds the time and the memory. An account gives at least the second number.
 _TWEETS_FOR_LINKS, _LEAST_EACH_FOR_LINKS = 1_000_000, 1000
-_TWEETS_FOR_WORDS, _LEAST_EACH_FOR_WORDS = 30_000, 5
+_TWEETS_FOR_WORDS, _LEAST_EACH_FOR_WORDS = 100_000, 5
 _IS_READ = "CASE WHEN share = 1 THEN true ELSE md5_number_lower(id) < share * 2 ** 64 END"
 _BATCH = 10_000
 _KEPT = 50
@@ -62,7 +62,7 @@ class Sharing:
 
 def find_sharing(results: Results) -> Sharing:
     """It saves `domains`, `hashtags` and `words`, and each of them `_by_event`."""
-    _define_voices(results)
+    _define_speakers(results)
     sample = _sample(results, "true", _TWEETS_FOR_LINKS, _LEAST_EACH_FOR_LINKS)
     domains, hashtags = (_terms(results, kind, uses, sample) for kind, uses in _shared_in_tweets(results).items())
     results.db.execute("DROP TABLE shared")
@@ -70,21 +70,21 @@ def find_sharing(results: Results) -> Sharing:
     return Sharing(domains, hashtags, _terms(results, "word", _written_words(results), sample))
 
 
-def _define_voices(results: Results) -> None:
-    """`sharers` gives each placed account its `voice`, which a coordinated group shares, and `voices` its values."""
+def _define_speakers(results: Results) -> None:
+    """`sharers` gives each placed account its `speaker`, which a coordinated group shares, and `speakers` its values."""
     values = {"score": f"if(camp <> '{OTHER}', score, NULL)"}
     values |= {f"p_{at}": f'"p_{camp}"' for at, camp in enumerate(results.camps)}
     means = ", ".join(f"avg(({value} * {_UNIT})::BIGINT)::BIGINT AS {name}" for name, value in values.items())
     results.db.execute(f"""
         CREATE TEMP TABLE sharers AS
-        SELECT account, speaker AS voice, lot,
+        SELECT account, speaker, lot,
             is_source OR retweeted > 0 AS witness_if_own, is_source OR retweeted > 1 AS witness_if_retweet
         FROM (SELECT account, speaker, lot, account IN (SELECT account FROM sources) AS is_source FROM placed_accounts)
         LEFT JOIN (
             SELECT account, 1 + (min(source) < max(source))::INTEGER AS retweeted FROM source_links GROUP BY account
         ) USING (account);
-        CREATE TEMP TABLE voices AS
-        SELECT voice, {means} FROM sharers JOIN solved_accounts USING (account) GROUP BY voice""")
+        CREATE TEMP TABLE speakers AS
+        SELECT speaker, {means} FROM sharers JOIN solved_accounts USING (account) GROUP BY speaker""")
 
 
 def _periods(results: Results) -> str:
@@ -99,20 +99,20 @@ def _periods(results: Results) -> str:
 
 
 def _shared_in_tweets(results: Results) -> dict[str, str]:
-    """For domains and hashtags, SQL for rows of event, term, voice and is_witness. A retweet shares its original's."""
+    """For domains and hashtags, SQL for rows of event, term, speaker and is_witness. A retweet shares its original's."""
     db = results.db
     terms = f"unnest(hashtags) AS hashtag, unnest({LINKS}) AS link"
     with_sites = f"SELECT * EXCLUDE (link), {SITE} AS site, {IS_SHORT} AS is_short FROM"
     db.execute(f"""
         CREATE TEMP TABLE shared AS {with_sites} (
-            SELECT {_periods(results)} AS periods, voice, if(is_own, witness_if_own, witness_if_retweet) AS is_witness,
+            SELECT {_periods(results)} AS periods, speaker, if(is_own, witness_if_own, witness_if_retweet) AS is_witness,
                 {terms}, unnest(CASE WHEN is_retweet AND text IS NULL THEN [retweeted_id] END) AS original
             FROM tweets JOIN sampled USING (account) WHERE {_IS_READ})""")
     # Bluesky's reposts hold nothing of their own.
     if scalar(db, "SELECT count(original) FROM shared"):
         db.execute(f"""
             INSERT INTO shared BY NAME {with_sites} (
-                SELECT periods, voice, is_witness, {terms} FROM shared JOIN tweets ON id = original)""")
+                SELECT periods, speaker, is_witness, {terms} FROM shared JOIN tweets ON id = original)""")
     db.execute("""
         CREATE TEMP TABLE shared_in AS
         SELECT periods, unnest(split(periods, ' ')::INTEGER[]) AS event FROM (SELECT DISTINCT periods FROM shared);
@@ -124,7 +124,7 @@ def _shared_in_tweets(results: Results) -> dict[str, str]:
     columns = {"site": [site for site, _ in sites], "term": [domain_of(*site) for site in sites]}
     register(db, "sites", pa.table(columns, pa.schema(dict.fromkeys(columns, pa.string()))).drop_null())
     once = """
-        SELECT event, term, voice, bool_or(is_witness) AS is_witness
+        SELECT event, term, speaker, bool_or(is_witness) AS is_witness
         FROM shared JOIN {} JOIN shared_in USING (periods) GROUP BY ALL"""
     return {"domain": once.format("sites USING (site)"), "hashtag": once.format("spellings USING (hashtag)")}
 
@@ -151,11 +151,11 @@ def _written_words(results: Results) -> str:
     """Like `_shared_in_tweets`, for the words of the accounts' own tweets."""
     results.db.execute(f"""
         CREATE TEMP TABLE read_tweets AS
-        SELECT voice, witness_if_own AS is_witness, split({_periods(results)}, ' ')::INTEGER[] AS events, text
+        SELECT speaker, witness_if_own AS is_witness, split({_periods(results)}, ' ')::INTEGER[] AS events, text
         FROM tweets JOIN sampled USING (account) WHERE is_own AND text <> '' AND {_IS_READ}""")
     writers = results.query("""
-        SELECT event, voice, bool_or(is_witness) AS is_witness, list(tweet) AS tweets
-        FROM (SELECT rowid AS tweet, unnest(events) AS event, voice, is_witness FROM read_tweets) GROUP BY ALL""")
+        SELECT event, speaker, bool_or(is_witness) AS is_witness, list(tweet) AS tweets
+        FROM (SELECT rowid AS tweet, unnest(events) AS event, speaker, is_witness FROM read_tweets) GROUP BY ALL""")
     vocabulary, words = _words_of(results.db.sql("SELECT text FROM read_tweets ORDER BY rowid").to_arrow_reader(_BATCH))
     tweets = writers["tweets"].combine_chunks()
     wrote = (np.ones(len(tweets.values), bool), numbers(tweets.values), numbers(tweets.offsets))
@@ -182,7 +182,7 @@ def _words_of(batches: pa.RecordBatchReader) -> tuple[pa.Array, Sparse]:
 
 
 def _terms(results: Results, kind: str, uses: str, sample: float) -> Terms:
-    """Save the two tables of one kind of term. `uses` has one row for each event, term and voice."""
+    """Save the two tables of one kind of term. `uses` has one row for each event, term and speaker."""
     sums = _add_up(results, uses)
     witnesses, scored, total, squares = (floats(sums[name]) for name in ("witnesses", "scored", "total", "squares"))
     parts = np.array([floats(sums[f"p_{at}"]) for at in range(len(results.camps))])
@@ -214,12 +214,12 @@ def _terms(results: Results, kind: str, uses: str, sample: float) -> Terms:
 
 
 def _add_up(results: Results, uses: str) -> pa.Table:
-    """For each event and term of enough voices, the most shared first: the sums over its witnesses."""
+    """For each event and term of enough speakers, the most shared first: the sums over its witnesses."""
     parts = (f"coalesce(sum(p_{at}), 0) / {_UNIT} AS p_{at}" for at in range(len(results.camps)))
     return results.query(f"""
         SELECT event, term, count(*) AS accounts, count(p_0) AS witnesses, count(score) AS scored,
             sum(score) / {_UNIT} AS total, sum(score * score) / {_UNIT**2} AS squares, {", ".join(parts)}
-        FROM ({uses}) AS uses LEFT JOIN voices ON voices.voice = if(is_witness, uses.voice, NULL)
+        FROM ({uses}) AS uses LEFT JOIN speakers ON speakers.speaker = if(is_witness, uses.speaker, NULL)
         GROUP BY event, term HAVING accounts >= {MIN_GROUP} ORDER BY event, accounts DESC, term""")
 
 
@@ -228,7 +228,7 @@ def _typical(results: Results, terms: pa.Table) -> pa.Table:
     terms, camps = terms.filter(pc.field("camp").is_valid()), results.study.camps
     (sizes,) = results.db.execute(f"""
         SELECT {", ".join(f"coalesce(avg(p_{at}), 0) / {_UNIT}" for at in range(len(camps)))}
-        FROM voices SEMI JOIN (FROM sharers WHERE witness_if_own) USING (voice)""").fetchall()
+        FROM speakers SEMI JOIN (FROM sharers WHERE witness_if_own) USING (speaker)""").fetchall()
     witnesses, found = floats(terms["witnesses"]), []
     for camp, size in zip(camps, sizes, strict=True):
         share = floats(terms[f"{camp}_share"])

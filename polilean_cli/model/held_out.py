@@ -13,7 +13,7 @@ from polilean_cli.model.embedding import embed
 from polilean_cli.model.membership import BlockModel, Seeds
 from polilean_cli.model.network import Network
 
-_ROUNDS = 5
+_ROUNDS = 4
 
 
 def refit_camps(audience: Sparse, given_camps: Integers, count: int, as_source: Integers | None = None) -> Integers:

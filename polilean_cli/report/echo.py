@@ -55,16 +55,13 @@ def echo_section(report: ReportInputs) -> Section:
 def _add_flows(section: Section, report: ReportInputs, flows: pa.Table) -> None:
     rows: list[list[object]] = []
     for camp, (own, *_) in _by_camp(flows, report.camps.own).items():
-        as_placed = [own[f"as_placed{end}"] for end in ("", "_low", "_high")]
-        published = None if None in as_placed else interval(*as_placed)
-        rows.append([report.camps.names[camp], own["users"], _share(own), percent(own["by_chance"]), published])
+        rows.append([report.camps.names[camp], own["users"], _share(own), percent(own["by_chance"])])
     caption = (
-        f"The share of a user’s {report.link}s that stay within its camp, with 95% intervals. Every user has the same "
-        "weight, and counts in the camp of most of its other sources. That misplaces some who have few, and so "
-        f"lowers the share. The last column takes the users’ published camps instead, which rest on these very "
-        f"{report.link}s. Camps of fewer than {MIN_GROUP} users are left out. The CSV has every pair of camps."
+        f"The share of a user’s {report.link}s that stay within its camp. Every user has the same weight, and counts "
+        "in the camp of most of its other sources. That misplaces some who have few, so the 95% interval reaches "
+        f"further up than down. Camps of fewer than {MIN_GROUP} users are left out. The CSV has every pair of camps."
     )
-    columns = ["Camp", "Users", "Within the camp", "At random", "By published camp"]
+    columns = ["Camp", "Users", "Within the camp", "At random"]
     section.listings.append(
         Listing(f"{report.link.capitalize()}s that stay within the camp", columns, rows, caption, "flows", flows)
     )

@@ -32,7 +32,7 @@ def sharing_section(report: ReportInputs) -> Section:
         f"describes who shares something, which may be to attack it.{sampled} The full tables, for each event too, are "
         "in the folder `analyze`."
     )
-    domains = safe_terms(report, sharing.domains.most_shared, "term")
+    domains = safe_terms(report, _of_kind("domain", sharing.domains.most_shared), "term").drop_columns("kind")
     if len(domains) >= _MIN_TO_DRAW:
         caption = (
             "The mean score of the accounts that shared each one, with its 95% interval. A domain that all camps share "
@@ -40,14 +40,16 @@ def sharing_section(report: ReportInputs) -> Section:
         )
         numbers = domains[:_DOMAINS_DRAWN].sort_by("score").rename_columns({"term": "domain"})
         section.charts.append(Chart("domains", "The most shared domains", caption, numbers, _draw_domains))
-    typical = pa.concat_tables(
-        terms.typical.add_column(0, "kind", pa.repeat(kind, len(terms.typical))) for kind, terms in kinds.items()
-    )
+    typical = pa.concat_tables(_of_kind(kind, terms.typical) for kind, terms in kinds.items())
     if len(safe := safe_terms(report, typical, "term")):
         section.listings.append(_typical(report, safe, is_cut=len(safe) < len(typical)))
     else:
         section.paragraphs.append("Nothing that may be shown here is used by one camp more than chance explains.")
     return section
+
+
+def _of_kind(kind: str, terms: pa.Table) -> pa.Table:
+    return terms.add_column(0, "kind", pa.repeat(kind, len(terms)))
 
 
 def _typical(report: ReportInputs, table: pa.Table, is_cut: bool) -> Listing:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.report.parts import Listing, ReportInputs, Section
@@ -51,8 +52,12 @@ def terms_section(report: ReportInputs) -> Section:
 
 
 def safe_terms(report: ReportInputs, table: pa.Table, term: str) -> pa.Table:
-    """Without the terms that name a hidden account."""
-    return table.filter(pa.array(report.redactor.safe(table[term].to_pylist()), pa.bool_()))
+    """Without the terms that name a hidden account. A widely shared domain is public, whoever has its name."""
+    is_safe = pa.array(report.redactor.safe(table[term].to_pylist()), pa.bool_())
+    if "kind" in table.column_names:
+        is_shared = pc.greater_equal(table["accounts"], report.study.report.name_from)
+        is_safe = pc.or_(is_safe, pc.and_(pc.equal(table["kind"], "domain"), is_shared))
+    return table.filter(is_safe)
 
 
 def _hashtags(report: ReportInputs, table: pa.Table, withheld: str) -> Listing:

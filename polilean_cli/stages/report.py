@@ -34,7 +34,7 @@ def run(context: StageContext) -> None:
     # The redactor needs the database. It is closed before the workers start, so that they have its memory.
     with artifacts.corpus().open(context.resources) as db:
         artifacts.define_scores(db, hide := load_pseudonyms(study, context.work))
-        define_shown(db, study, hide)
+        define_shown(db, study, hide, findings.sources)
         redactor = Redactor.prepare(db, study)
         draft = draft_report(ReportInputs(study, findings, redactor, context.upstream, _input_files(context)))
     context.diagnostics.counts |= write_report(draft, findings.similar, context.out, context.resources)
