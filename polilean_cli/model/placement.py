@@ -29,6 +29,8 @@ _LASTING_ERROR = 0.6
 _DOUBT = 0.85
 # The kinds of link lead largely to the same neighbours and so repeat each other, while words do not.
 _WORDS_WEIGHT = 3.0
+# Beside Eq. 10 they count for less, since a source's audience shows what its words do not.
+_WORDS_WEIGHT_OF_SOURCES = 1.5
 # The least standard deviation within a camp, as a share of that among the camps.
 _LEAST_SPREAD = 0.05
 # Short of 1, so that the score still says which camp a bloc has more links with.
@@ -84,6 +86,18 @@ class Witnesses:
             shares = self.words.shares[:, : len(axis.positions)]
             means = ratio(shares @ axis.positions, shares.sum(axis=1), otherwise=0)
             found.append(Evidence(means, self.words.words, weight=_WORDS_WEIGHT))
+        return found
+
+    def on_sources(self, evidence: list[Evidence], rows: Integers, axis: Axis) -> list[Evidence]:
+        """The sources' part of the `evidence`, with their words' lean as a z-score: its sum over the root of its count.
+
+        The mean lean of a few words is extreme by chance, and would outrank that of a source with many partisan words.
+        """
+        found = [kind.take(rows) for kind in evidence]
+        if self.words:
+            words = found.pop()
+            z_scores = (words.means - axis.positions.mean()) * np.sqrt(words.amounts)
+            found.append(Evidence(z_scores, words.amounts, weight=_WORDS_WEIGHT_OF_SOURCES))
         return found
 
 

@@ -63,7 +63,7 @@ def score_axis(
     first = shrink(evidence, probabilities, typical, axis).score
     if paper is not None:
         retweeters = audience_sizes(data.problem.audience) * (data.problem.anchors == 0)
-        further = [kind.take(rows) for kind in evidence]
+        further = witnesses.on_sources(evidence, rows, axis)
         sources = blend(sources, retweeters.astype(float), further, probabilities[rows], axis)
         sources = _holding_both(sources, probabilities[rows] @ typical, positions.mean())
         # Eq. 11 draws users towards the popular middle, so their scale lies midway between its and the sources'.

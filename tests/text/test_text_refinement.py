@@ -1,8 +1,10 @@
 """The `text` refinement."""
 
 import random
+from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from scipy.stats import kendalltau
@@ -103,7 +105,7 @@ def unanchored(work):
     return {row["handle"].lower(): float(row["score"]) for row in rows if row["score"] and abs(float(row["score"])) < 1}
 
 
-@pytest.mark.parametrize(("label", "least"), [("score", 0.58), ("ideal_point", 0.66)])
+@pytest.mark.parametrize(("label", "least"), [("score", 0.58), ("ideal_point", 0.68)])
 def test_the_rank_of_congress(finished, label, least):
     _, work = finished("congress-2020")
     assert tau(unanchored(work), column(SHARED / "congress-2020" / "labels.csv", "handle", label)) >= least
@@ -114,11 +116,15 @@ def test_the_side_of_members_who_retweet_no_source(finished):
     labels = read_csv(SHARED / "congress-2020" / "labels.csv")
     sides = {row["handle"].lower(): -1 if row["side"] == "left" else 1 for row in labels if row["side"]}
     users = [row for row in read_csv(work / "solve" / "users.csv") if row["score"] and row["retweets"] == "0"]
-    hits = [
-        np.sign(float(row["score"])) == sides[row["handle"].lower()] for row in users if row["handle"].lower() in sides
-    ]
+    users = [row for row in users if row["handle"].lower() in sides]
+    hits = np.array([np.sign(float(row["score"])) == sides[row["handle"].lower()] for row in users])
+    tweets = pd.read_parquet(work / "ingest" / "tweets", columns=["user_id", "is_retweet"])
+    written = Counter(tweets["user_id"][~tweets["is_retweet"]])
+    with_five_tweets = hits[[written[row["user_id"]] >= 5 for row in users]]
     assert len(hits) >= 220
-    assert np.mean(hits) >= 0.92
+    assert hits.mean() >= 0.92
+    assert len(with_five_tweets) >= 180
+    assert with_five_tweets.mean() >= 0.93
 
 
 def test_it_improves_the_rank_of_simulated_sources_even_on_a_tight_budget(copy_of, monkeypatch):
