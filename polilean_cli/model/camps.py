@@ -10,6 +10,7 @@ from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.matrices import binary
 from polilean_cli.model.communities import Split, find_blocs
 from polilean_cli.model.embedding import embed
+from polilean_cli.model.like_camps import find_like_camps
 from polilean_cli.model.membership import BlockModel, Seeds
 from polilean_cli.model.outsiders import find_fans, number_blocs, outside_the_debate
 from polilean_cli.model.problem import Dataset, Options
@@ -95,6 +96,9 @@ def find_camps(
         words = learn_words(writers, network.accounts, model.tempered(probabilities), teaching, needy, diagnostics)
     log_odds = _log_odds(fits, rows, probabilities.shape) + (words.log_odds if words else 0)
     probabilities = model.tempered(model.infer(_LATER_ROUNDS, probabilities, log_odds))
+    for like in find_like_camps(model, probabilities, count) if weights else ():
+        probabilities = like.divided(probabilities, like.visits)
+        probabilities[model.seeds.accounts] = model.seeds.probabilities
 
     outside = outside_the_debate(network, fans, reached, words)
     by_camp = np.column_stack([probabilities[:, :count], probabilities[:, count:].sum(axis=1)]) * (1 - outside)[:, None]

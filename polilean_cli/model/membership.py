@@ -96,6 +96,14 @@ class BlockModel:
         shared_out = doubt * ratio(added, added.sum(axis=1, keepdims=True), otherwise=0)
         return np.asarray(np.minimum(shortened, probabilities) + shared_out)
 
+    def members(self, probabilities: Floats) -> Floats:
+        """Accounts by classes: each one's weight in a class's direction."""
+        return probabilities * self._reliability * self.weights[:, None]
+
+    @cached_property
+    def _reliability(self) -> Floats:
+        return (self.network.degrees / (self.network.degrees + _HALF_NEIGHBORS))[:, None]
+
     def _shares(self, probabilities: Floats) -> Floats:
         """The classes' shares of the accounts."""
         sizes = self.weights @ probabilities + 1
@@ -103,10 +111,9 @@ class BlockModel:
 
     def _by_direction(self, probabilities: Floats | None) -> Floats:
         """Log-odds from the angle to each class, whose direction is its seeds' and, once known, its members'."""
-        classes, degrees = len(self.seeds.is_open), self.network.degrees
+        classes = len(self.seeds.is_open)
         cosines = np.zeros((self.network.size, classes))
-        reliability = (degrees / (degrees + _HALF_NEIGHBORS))[:, None]
-        members = None if probabilities is None else probabilities * reliability * self.weights[:, None]
+        members = None if probabilities is None else self.members(probabilities)
         coordinates = self.coordinates if members is None else self._recentred(members)
         # The leading axes part the large camps, and the later ones the small camps and the wings.
         for axes in (classes, 2 * classes):
@@ -115,7 +122,7 @@ class BlockModel:
             if members is not None:
                 centres = directions(centres + directions(members.T @ unit))
             cosines += unit @ centres.T / 2
-        return np.asarray(_PER_COSINE * cosines * reliability)
+        return np.asarray(_PER_COSINE * cosines * self._reliability)
 
     def _recentred(self, members: Floats) -> Floats:
         """The origin is the mean account, which lies inside a dominant class. It then moves to between the classes."""

@@ -243,11 +243,12 @@ def test_keen_users_of_a_few_sources_are_no_coordinated_group(network):
     assert not fitted(made.links(), {f"c{n}": [f"s{n}"] for n in range(4)})[0]["coordinated"].count()
 
 
-def test_a_small_camp_does_not_swell_on_the_audience_of_a_large_one(finished):
+def test_a_small_camp_neither_swells_nor_vanishes_beside_a_large_one_with_its_audience(finished):
     study, work = finished("parties/uk-2015")
     rows = with_labels(study.with_name("labels.csv"), work)
     for camp in ("plaid", "snp"):
         assert rows[f"p_{camp}"].sum() == pytest.approx(np.sum(rows["side"] == camp), abs=12)
+        assert np.mean(rows["camp"][rows["side"] == camp] == camp) > 0.6
 
 
 def test_accounts_that_write_of_something_else_get_no_confident_side(tmp_path):
