@@ -53,7 +53,7 @@ def score_links(
         sources = db.sql("FROM sources ORDER BY source").to_arrow_table()
         # Links have no text, so an event has a y only if the study gives one.
         y = np.array([polled_y(study, event) for event in study.events]).reshape(-1, len(study.camps))
-        data = make_dataset(study, sources, count_retweets(db, layout, study, diagnostics), y)
+        data = make_dataset(study, sources, count_retweets(db, layout, study), y)
         estimates = score_accounts(db, study, data, diagnostics, jobs)
         return (
             {name: rows.read_all() for name, rows in score_tables(db, layout, study, estimates)},

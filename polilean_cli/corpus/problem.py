@@ -9,10 +9,8 @@ from scipy import sparse
 
 from polilean_cli.arrays import Floats, Integers, positions, ratio
 from polilean_cli.corpus.views import TWEET_RELATIONS, CorpusLayout, in_relations
-from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError, StudyError
 from polilean_cli.matrices import Sparse, rows_of
-from polilean_cli.model.coordination import find_coordinated
 from polilean_cli.model.moments import Scores
 from polilean_cli.model.network import Network, as_one_voice
 from polilean_cli.model.problem import Dataset, FixedSources, Options, Problem
@@ -43,21 +41,20 @@ class Retweets:
     network: Network
 
 
-def count_retweets(db: Connection, layout: CorpusLayout, study: Study, diagnostics: Diagnostics) -> Retweets:
-    """It reads the settings `sources.within` and `model.merge_coordinated`."""
-    sources = _keys(db, "SELECT account FROM sources ORDER BY source")
+def count_retweets(db: Connection, layout: CorpusLayout, study: Study) -> Retweets:
+    """It reads the setting `sources.within`."""
+    sources = account_keys(db, "SELECT account FROM sources ORDER BY source")
     A = _retweet_matrix(db, scalar(db, "SELECT count(*) FROM events"), len(sources))
-    network = _network(db, layout, study.model.merge_coordinated)
-    users, counts = retweeters, audience = count_matrix(db, "FROM source_links", len(sources))
+    network = _network(db, layout)
+    of_sources = network.retweets[:, positions(network.accounts, sources)]
+    of_sources.sort_indices()
+    rows = np.flatnonzero(np.diff(of_sources.indptr))
+    users, counts = retweeters, audience = network.accounts[rows], of_sources[rows]
     if study.sources.within == "events":
         retweeters, audience = count_matrix(db, "FROM event_links", len(sources))
     outgoing = rows_of(sources, retweeters, audience)
-    if groups := int(network.groups.max()):
+    if network.groups.any():
         audience = as_one_voice(audience, network.groups[positions(network.accounts, retweeters)])
-        diagnostics.note(
-            f"{np.count_nonzero(network.groups):,} accounts, in {groups:,} group{'s' * (groups > 1)}, retweet alike "
-            "far beyond chance. Each group counts as one account, and solve/coordinated.csv lists them."
-        )
     return Retweets(A, users, counts, audience, outgoing, network)
 
 
@@ -160,31 +157,32 @@ def count_matrix(db: Connection, links: str, sources: int) -> tuple[Integers, Sp
     return np.concatenate(accounts), matrix
 
 
-def _keys(db: Connection, query: str) -> Integers:
+def account_keys(db: Connection, query: str) -> Integers:
     return np.asarray(db.execute(query).fetchnumpy()["account"])
 
 
-def _network(db: Connection, layout: CorpusLayout, merge_coordinated: bool) -> Network:
+def link_matrix(db: Connection, accounts: Integers, condition: str) -> Sparse:
+    """The counts of the links that meet an SQL condition, as `accounts` by `accounts`, which are in order."""
+    batches = db.sql(f"""
+        SELECT account, target, least(count, {_MAX_RETWEETS})::INTEGER FROM links
+        WHERE {condition} AND count > 0""").to_arrow_reader(_ROWS_AT_ONCE)
+    ends, counts = [np.zeros((2, 0), np.int32)], [np.zeros(0, np.int32)]
+    for batch in batches:
+        ends.append(np.searchsorted(accounts, [batch[0].to_numpy(), batch[1].to_numpy()]).astype(np.int32))
+        counts.append(batch[2].to_numpy())
+    return sparse.csr_array((np.concatenate(counts), tuple(np.hstack(ends))), shape=(len(accounts),) * 2)
+
+
+def _network(db: Connection, layout: CorpusLayout) -> Network:
     """Every link of every relation. Fixed sources are among the accounts, even if the archive lacks them."""
-    accounts = _keys(db, "SELECT account FROM accounts UNION SELECT account FROM sources ORDER BY 1")
-
-    def matrix(condition: str) -> Sparse:
-        batches = db.sql(f"""
-            SELECT account, target, least(count, {_MAX_RETWEETS})::FLOAT FROM links
-            WHERE {condition} AND count > 0""").to_arrow_reader(_ROWS_AT_ONCE)
-        ends, counts = [np.zeros((2, 0), np.int32)], [np.zeros(0, np.float32)]
-        for batch in batches:
-            ends.append(np.searchsorted(accounts, [batch[0].to_numpy(), batch[1].to_numpy()]).astype(np.int32))
-            counts.append(batch[2].to_numpy())
-        return sparse.csr_array((np.concatenate(counts), tuple(np.hstack(ends))), shape=(len(accounts),) * 2)
-
+    accounts = account_keys(db, "SELECT account FROM accounts UNION SELECT account FROM sources ORDER BY 1")
     listed = [relation for (relation,) in db.execute("SELECT DISTINCT relation FROM all_edges").fetchall()]
     names = sorted({*TWEET_RELATIONS, *listed} - set(layout.relations))
-    others = {name: links for name in names if (links := matrix(f"relation = {literal(name)}")).nnz}
-    retweets = matrix(in_relations(layout))
-    groups = find_coordinated(retweets) if merge_coordinated else np.zeros(len(accounts), np.int32)
-    given = _keys(db, "SELECT account FROM sources WHERE given_camp >= 0 OR fixed IS NOT NULL")
-    return Network(accounts, retweets, others, groups, np.isin(accounts, given))
+    others = {name: links for name in names if (links := link_matrix(db, accounts, f"relation = {literal(name)}")).nnz}
+    groups, found = np.zeros(len(accounts), np.int32), db.execute("FROM coordinated_accounts").fetchnumpy()
+    groups[positions(accounts, np.asarray(found["account"]))] = found["coordinated"]
+    given = account_keys(db, "SELECT account FROM sources WHERE given_camp >= 0 OR fixed IS NOT NULL")
+    return Network(accounts, link_matrix(db, accounts, in_relations(layout)), others, groups, np.isin(accounts, given))
 
 
 def _retweet_matrix(db: Connection, events: int, sources: int) -> Floats:

@@ -5,6 +5,7 @@ import itertools
 import pyarrow as pa
 
 from polilean_cli.corpus.accounts import nearest_handles, resolve_accounts
+from polilean_cli.corpus.coordination import one_of_each_group, save_coordinated, surplus_of_groups
 from polilean_cli.corpus.fixed import read_fixed
 from polilean_cli.corpus.tables import Tables
 from polilean_cli.corpus.views import (
@@ -28,6 +29,7 @@ _RANK = "retweets DESC, retweeters DESC, account"
 def select_study(db: Connection, study: Study, layout: CorpusLayout, tables: Tables, diagnostics: Diagnostics) -> None:
     """Save the sources, the events and their populations, and define their views beside the archive's."""
     _count_filtered(db, diagnostics)
+    save_coordinated(db, study, layout, tables, diagnostics)
     _choose_sources(db, study, layout, tables, diagnostics)
     _save_population(db, study, layout, tables)
     _save_events(db, study, layout, tables, diagnostics)
@@ -38,11 +40,16 @@ def _choose_sources(
     db: Connection, study: Study, layout: CorpusLayout, tables: Tables, diagnostics: Diagnostics
 ) -> None:
     """Save the most retweeted accounts, always with the anchors among them, and define their views."""
-    settings = study.sources
+    settings, links = study.sources, _ranked_links(layout, study.sources.within)
     db.execute(f"""
         CREATE TEMP TABLE audiences AS
         SELECT target AS account, sum(count)::BIGINT AS retweets, count(DISTINCT links.account) AS retweeters
-        FROM {_ranked_links(layout, settings.within)} AS links GROUP BY target""")
+        FROM {links} AS links GROUP BY target""")
+    db.execute(f"""
+        CREATE TEMP TABLE counted_audiences AS
+        SELECT account, audiences.retweets - coalesce(surplus.retweets, 0) AS retweets,
+            audiences.retweeters - coalesce(surplus.retweeters, 0) AS retweeters
+        FROM audiences LEFT JOIN ({surplus_of_groups(links)}) AS surplus USING (account)""")
     _require_links(db, study)
     _place_camps(db, study, diagnostics)
     if settings.fixed:
@@ -51,10 +58,10 @@ def _choose_sources(
     else:
         chosen = f"""
             SELECT *, NULL::INTEGER AS fixed FROM (
-                SELECT account, retweets, retweeters FROM audiences FULL JOIN placed USING (account)
+                SELECT account FROM counted_audiences FULL JOIN placed USING (account)
                 WHERE retweeters >= {settings.min_retweeters} OR anchor <> 0
                 ORDER BY coalesce(anchor, 0) = 0, {_RANK} LIMIT {settings.top}
-            ) JOIN accounts USING (account)"""
+            ) JOIN accounts USING (account) LEFT JOIN audiences USING (account)"""
     query = f"""
         SELECT (row_number() OVER (ORDER BY {_RANK}) - 1)::INTEGER AS source, * FROM (
             SELECT account, user_id, handle, coalesce(retweets, 0) AS retweets, coalesce(retweeters, 0) AS retweeters,
@@ -64,7 +71,7 @@ def _choose_sources(
         ) ORDER BY source"""
     diagnostics.counts["retweeted_accounts"] = scalar(db, "SELECT count(*) FROM audiences")
     diagnostics.counts["retweeted_accounts_with_too_few_retweeters"] = scalar(
-        db, f"SELECT count(*) FROM audiences WHERE retweeters < {settings.min_retweeters}"
+        db, f"SELECT count(*) FROM counted_audiences WHERE retweeters < {settings.min_retweeters}"
     )
     diagnostics.counts["sources"] = tables.save(db, "sources", query)
     define_views(db, source_views(layout, tables))
@@ -206,9 +213,8 @@ def _save_population(db: Connection, study: Study, layout: CorpusLayout, tables:
             UNION ALL SELECT event, account FROM {issue_tweets(layout)} WHERE is_own
         )
         FROM retweeters WHERE event IN ({polled})
-        UNION ALL FROM retweeters SEMI JOIN writers USING (event, account) WHERE event NOT IN ({polled})
-        ORDER BY event, account"""
-    tables.save(db, "population", query)
+        UNION ALL FROM retweeters SEMI JOIN writers USING (event, account) WHERE event NOT IN ({polled})"""
+    tables.save(db, "population", f"{one_of_each_group(query)} ORDER BY event, account")
 
 
 def _save_events(db: Connection, study: Study, layout: CorpusLayout, tables: Tables, diagnostics: Diagnostics) -> None:

@@ -17,7 +17,7 @@ def run(context: StageContext) -> None:
     artifacts = Artifacts(context.folder)
     sources, corpus = artifacts.sources(), artifacts.corpus()
     with corpus.open(context.resources) as db:
-        retweets = count_retweets(db, corpus.layout, context.study, context.diagnostics)
+        retweets = count_retweets(db, corpus.layout, context.study)
     neighbors = neighbor_count(model.neighbors, len(sources))
     require_room(retweets.audience, neighbors, context.resources.memory_bytes)
     S = similarity(retweets.audience, model.similarity, neighbors)
@@ -49,7 +49,7 @@ STAGE = Stage[Study](
         # Format 1 folders may hold it, and it must not pass for the user's own file.
         "event_counts.npz",
     ),
-    version=5,
+    version=6,
     needs=("events",),
-    settings=("model.similarity", "model.neighbors", "model.merge_coordinated", "sources.within"),
+    settings=("model.similarity", "model.neighbors", "sources.within"),
 )

@@ -45,7 +45,7 @@ STAGE = Stage[Study](
         "model/*.parquet",
         "model/fit.json",
     ),
-    version=3,
+    version=4,
     needs=("sentiment", "scale"),
     settings=(
         "camps.*.known",

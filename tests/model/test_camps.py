@@ -198,6 +198,34 @@ def test_coordinated_accounts_count_as_one_and_are_listed(study, network):
     assert {(row["group"], row["size"]) for row in listed.values()} == {("1", str(len(listed)))}
 
 
+def test_a_coordinated_group_counts_once_in_the_choice_of_sources_in_y_and_in_the_events_matrix(tmp_path, network):
+    crowds, records = network(users=300), []
+
+    def add(user, sources, text):
+        records.append(tweet(10**5 + len(records), user, text))
+        for source in sources:
+            records.append(tweet(10**5 + len(records), user, retweet_of=tweet(source, source, "news")))
+
+    for user in range(300):
+        add(1000 + user, (crowds.counts[[user]].indices + 1).tolist(), "it is raining")
+    # Account 999 has no audience but the group.
+    for bot in range(50):
+        add(5000 + bot, [999, 40, 45, 50, 55], "granite is great")
+    write_jsonl(tmp_path / "tweets.jsonl", records)
+    camps = {"left": {"anchors": ["u1"], "keywords": ["meadow"]}, "right": {"anchors": ["u2"], "keywords": ["granite"]}}
+    events = [{"name": "Always", "start": "2015-01-01", "end": "2025-01-01"}]
+    file = write_study(tmp_path, inputs=["tweets.jsonl"], camps=camps, events=events, sentiment={"scorer": "ternary"})
+    for merged, voices in ((True, 1), (False, 50)):
+        for stage in ("sentiment", "build"):
+            polilean(stage, "-c", file, "-w", tmp_path / "w", "-j", 1, "--set", f"model.merge_coordinated={merged}")
+        sources = table(tmp_path / "w/build/index.csv")["user_id"].tolist()
+        assert ("999" in sources) != merged
+        assert table(tmp_path / "w/sentiment/y.csv")["y"][0] == pytest.approx(voices / (300 + voices))
+        by_users = (crowds.counts[:, [39]].toarray()[:, 0] > 0) @ (1 / np.diff(crowds.counts.indptr))
+        share = (by_users + voices / (4 if merged else 5)) / (300 + voices)
+        assert np.load(tmp_path / "w/build/A.npy")[0, sources.index("40")] == pytest.approx(share)
+
+
 @pytest.fixture(scope="module")
 def midterms():
     """Its links, a function that scores them with more, and each camp's sources by rank."""
