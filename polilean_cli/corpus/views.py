@@ -15,7 +15,8 @@ events        event (0, 1, ... in the study's order), name, start, stop (exclusi
               polled (whether the study gives y), population
 source_links  account, source, count, created_at: links to sources, in the relations of `sources.relations`
 event_links   event, account, source, count: those that belong to an event (footnote 11)
-population    event, account (footnote 8)
+population    event, account (footnote 8), with one account for a coordinated group
+coordinated_accounts  account, coordinated (1, 2, ... for its group)
 event_tweets  event, and the columns of `tweets`: every tweet in an event's window and on its issue
 """
 
@@ -148,6 +149,7 @@ def source_views(layout: CorpusLayout, tables: Tables) -> dict[str, str]:
     """The SQL of the views that need the sources to be chosen."""
     return {
         "sources": f"FROM {tables.read('sources')}",
+        "coordinated_accounts": f"FROM {tables.read('coordinated')}",
         "source_links": f"""
             SELECT links.account, source, count, created_at FROM links JOIN sources ON target = sources.account
             WHERE {in_relations(layout)}""",

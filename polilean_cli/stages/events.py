@@ -4,7 +4,7 @@ from polilean_cli.pipeline.stage import Stage
 from polilean_cli.stages.common import StageContext
 from polilean_cli.study.settings import Study
 
-_TABLES = ("accounts", "aliases", "former_handles", "reposted", "sources", "events", "population")
+_TABLES = ("accounts", "aliases", "former_handles", "reposted", "coordinated", "sources", "events", "population")
 
 
 def run(context: StageContext) -> None:
@@ -25,13 +25,14 @@ STAGE = Stage[Study](
     run=run,
     # Format 1 folders may hold pieces/ and no_tweets.parquet, which must not pass for the user's own files.
     artifacts=("corpus.json", "shards/*", "pieces/*", "no_tweets.parquet", *(f"{name}.parquet" for name in _TABLES)),
-    version=4,
+    version=5,
     needs=("ingest",),
     settings=(
         "camps.*.anchors",
         "camps.*.known",
         "events",
         "filter",
+        "model.merge_coordinated",
         "sources",
         "timezone",
     ),
