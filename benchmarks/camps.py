@@ -23,7 +23,6 @@ from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.model.communities import Split
 from polilean_cli.model.method import Estimates, estimate
 from polilean_cli.model.problem import Dataset, Options
-from polilean_cli.model.scores import score_axis
 from polilean_cli.model.words import Writers
 from polilean_cli.stages.artifacts import Artifacts
 
@@ -77,12 +76,13 @@ class Labelled:
 
     def errors_when_withheld(self, positions: np.ndarray) -> list[float]:
         """For each party, how far its median labelled account lies from its position."""
-        membership, errors = self.solve().membership, []
-        for camp in np.flatnonzero(np.isfinite(positions)):
-            given = np.where(np.arange(len(positions)) == camp, np.nan, positions)
-            scores = score_axis(self.data, OPTIONS, membership, given, None).of_accounts.score
-            errors.append(abs(np.nanmedian(scores[self.truth == camp]) - positions[camp]))
-        return errors
+        placed = np.flatnonzero(np.isfinite(positions))
+        axes = {str(camp): np.where(np.arange(len(positions)) == camp, np.nan, positions) for camp in placed}
+        scores = [axis.of_accounts.score for axis in self.solve(axes=axes).axes.values()]
+        return [
+            abs(np.nanmedian(own[self.truth == camp]) - positions[camp])
+            for camp, own in zip(placed, scores, strict=True)
+        ]
 
 
 @contextmanager

@@ -56,7 +56,7 @@ def score_links(
         data = make_dataset(study, sources, count_retweets(db, layout, study), y)
         estimates = score_accounts(db, study, data, diagnostics, jobs)
         return (
-            {name: rows.read_all() for name, rows in score_tables(db, layout, study, estimates)},
+            {name: rows.read_all() for name, rows in score_tables(db, layout, study, estimates, jobs)},
             orjson.loads(to_json(describe_fit(estimates, within_events=study.sources.within == "events"))),
         )
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from polilean_cli.arrays import Integers, Mask
+from polilean_cli.model.threads import in_threads
 from polilean_cli.tables.sql import Connection, register
 from polilean_cli.text.features import word_sets
 from polilean_cli.text.words import numbers
@@ -31,20 +32,21 @@ class StoredWriters:
     allowed: Integers
     # Gives the same sample and folds whatever else is in the archive.
     hash_key: Integers
+    jobs: int
 
     @classmethod
-    def find(cls, db: Connection, sources: Integers, seed: int) -> Self:
+    def find(cls, db: Connection, sources: Integers, seed: int, jobs: int = 1) -> Self:
         found = db.execute(f"""
-            SELECT account, count(*) AS written, (md5_number_lower('{seed} ' || account) >> 1)::BIGINT AS hash_key
+            SELECT account, count(*)::INTEGER AS written,
+                (md5_number_lower('{seed} ' || account) >> 1)::BIGINT AS hash_key
             FROM activity WHERE is_own AND account IS NOT NULL
             GROUP BY account ORDER BY account""").fetchnumpy()
         accounts, written, hash_key = (np.asarray(found[name]) for name in ("account", "written", "hash_key"))
         each = _MAX_EACH
         while each > _MIN_EACH and np.minimum(written, each).sum() > _BUDGET:
             each = max(each * 3 // 4, _MIN_EACH)
-        return cls(
-            db, accounts, written, np.minimum(written, np.where(np.isin(accounts, sources), _MAX_EACH, each)), hash_key
-        )
+        allowed = np.where(np.isin(accounts, sources), np.minimum(written, _MAX_EACH), np.minimum(written, each))
+        return cls(db, accounts, written, allowed, hash_key, jobs)
 
     def read(self, chosen: Mask) -> Iterator[tuple[Integers, csr_array]]:
         """In batches: places in `accounts`, and the words that each one wrote."""
@@ -57,9 +59,12 @@ class StoredWriters:
             WHERE is_own AND text <> ''
                 AND CASE WHEN allowed = written THEN true ELSE md5_number_lower(id) % written::UBIGINT < allowed END
             ORDER BY place""")
-        for batch in _whole_accounts(tweets.to_arrow_reader(_BATCH)):
-            places, writer = np.unique(numbers(batch["place"]), return_inverse=True)
-            yield places, word_sets(batch["text"], writer, len(places))
+        yield from in_threads(_word_sets, _whole_accounts(tweets.to_arrow_reader(_BATCH)), self.jobs)
+
+
+def _word_sets(batch: pa.RecordBatch) -> tuple[Integers, csr_array]:
+    places, writer = np.unique(numbers(batch["place"]), return_inverse=True)
+    return places, word_sets(batch["text"], writer, len(places))
 
 
 def _whole_accounts(batches: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:

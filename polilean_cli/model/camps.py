@@ -5,18 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from polilean_cli.arrays import Floats, Integers, Mask, ratio
+from polilean_cli.arrays import Floats, Integers, Mask, positions, ratio
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.matrices import binary
 from polilean_cli.model.communities import Split, find_blocs
-from polilean_cli.model.embedding import embed
-from polilean_cli.model.like_camps import find_like_camps
-from polilean_cli.model.membership import BlockModel, Seeds
-from polilean_cli.model.outsiders import find_fans, number_blocs, outside_the_debate
+from polilean_cli.model.embedding import Map, embed
+from polilean_cli.model.like_camps import LikeCamps, find_like_camps
+from polilean_cli.model.membership import BlockModel, Classes, Seeds, messages, tempered
+from polilean_cli.model.outsiders import Fans, bloc_keys, outside_the_debate, trustworthy
 from polilean_cli.model.problem import Dataset, Options
+from polilean_cli.model.qp import Solver
 from polilean_cli.model.scaling import Alpha, Weights
 from polilean_cli.model.sources import Fit, fit_on_weights
-from polilean_cli.model.words import WordEvidence, Writers, learn_words
+from polilean_cli.model.words import WordEvidence, WordModel, Writers, learn_words
 
 # docs/camps.md says where these constants come from.
 # The log-odds that a difference of 1 in a source's refined solution of Eq. 10 is worth.
@@ -31,7 +32,7 @@ _FEW_LINKS = 3
 
 @dataclass(frozen=True, eq=False)
 class Membership:
-    """Each array has a row for every account of the network."""
+    """Each array has a row for every account."""
 
     # Accounts by camps, then a last column for none of them. Rows sum to 1.
     probabilities: Floats
@@ -43,14 +44,11 @@ class Membership:
     blocs: Integers
     # Accounts by the map's two axes.
     map: Floats
-    words: WordEvidence | None
-    # Eq. 10 for each camp against the rest. Of two camps it holds only the second, and for fixed sources none.
-    fits: list[Fit]
 
     @cached_property
     def camps(self) -> Integers:
         """The likeliest column of `probabilities`, or -1 without evidence."""
-        return np.where(self.has_evidence, self.probabilities.argmax(axis=1), -1)
+        return np.where(self.has_evidence, self.probabilities.argmax(axis=1).astype(np.int8), -1)
 
     @cached_property
     def given_a_camp(self) -> Floats:
@@ -59,10 +57,72 @@ class Membership:
         return np.asarray(own / own.sum(axis=1, keepdims=True))
 
     @property
-    def centres(self) -> Floats:
+    def in_camps(self) -> Floats:
+        """The probability of belonging to a camp, which is an account's weight in its neighbours' scores."""
+        return (1 - self.probabilities[:, -1]) * self.reaches_camps
+
+    def centres(self, weights: Floats) -> Floats:
         """Each camp's mean place on the map."""
-        members = self.camps == np.arange(self.probabilities.shape[1] - 1)[:, None]
+        members = (self.camps == np.arange(self.probabilities.shape[1] - 1)[:, None]) * weights
         return ratio(members @ self.map, members.sum(axis=1, keepdims=True), otherwise=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """What is known of some accounts besides their probabilities. Each array has a row for each."""
+
+    components: Integers
+    # On the map's axes, before they are turned and scaled.
+    plane: Floats
+    fans: Fans
+    words: WordEvidence | None
+    # The weight of its ties with accounts that are in the debate.
+    trusted: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """All that is learned of the camps and blocs, with which further accounts can be placed."""
+
+    # The number of camps, which are the first classes. The first model knows no others, and its axes give the map.
+    count: int
+    first: BlockModel
+    model: BlockModel
+    classes: Classes
+    like: list[LikeCamps]
+    words: WordModel | None
+    map: Map
+    # The `bloc_keys` of blocs 1, 2, ...
+    blocs: Integers
+
+    def membership(self, probabilities: Floats, observed: Observed) -> Membership:
+        """`probabilities` is accounts by classes, as they are published."""
+        count, fans, words = self.count, observed.fans, observed.words
+        reached, outside = self.model.reaches(observed.components), outside_the_debate(fans, words, observed.trusted)
+        by_camp = np.column_stack([probabilities[:, :count], probabilities[:, count:].sum(axis=1)])
+        by_camp *= (1 - outside)[:, None]
+        by_camp[:, -1] += outside
+        return Membership(
+            by_camp,
+            has_evidence=reached | (fans.probabilities > 0.5) | (words.has_some if words else False),
+            reaches_camps=self.first.reaches(observed.components),
+            blocs=(positions(self.blocs, bloc_keys(probabilities, count, fans, reached)) + 1).astype(np.int32),
+            map=self.map.places(observed.plane, probabilities),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Camps:
+    """Each array has a row for every account of the network on which they were found."""
+
+    membership: Membership
+    words: WordEvidence | None
+    # What each account passes on to its neighbours: its `messages`, and how far it is `trustworthy`.
+    messages: Floats
+    trust: Floats
+    classifier: Classifier
+    # Eq. 10 for each camp against the rest. Of two camps it holds only the second, and for fixed sources none.
+    fits: list[Fit]
 
 
 def find_camps(
@@ -71,51 +131,69 @@ def find_camps(
     weights: tuple[Weights, Alpha] | None,
     split: Split,
     is_open: Mask,
+    fans: Fans,
     writers: Writers | None,
     diagnostics: Diagnostics,
-) -> Membership:
+) -> Camps:
     """`weights` are W and its alpha, or None for fixed sources. No account joins a camp that is not `is_open`."""
     network, count, rows = data.network, len(is_open), data.source_rows
-    fans = find_fans(data)
-    voices = network.voices * (1 - fans.probabilities)
-    model = BlockModel(network, _seeds(data, is_open), embed(network, voices, 2 * count), voices)
-    reaches_camps, plane, fits = model.reached, model.coordinates[:, :2], []
-    probabilities = model.infer(_FIRST_ROUNDS, log_odds=_by_main_split(data, split) if weights else 0)
+    voices = network.voices() * (1 - fans.probabilities)
+    first = model = BlockModel(network, _seeds(data, is_open), embed(network, voices, 2 * count), voices)
+    probabilities, _ = model.infer(_FIRST_ROUNDS, log_odds=_by_main_split(data, split) if weights else 0)
+    fits = []
     if weights:
-        fits = _solve_each_camp(data, replace(options, solver="cg"), *weights, probabilities[rows])
-        probabilities = model.infer(_LATER_ROUNDS, probabilities, _log_odds(fits, rows, probabilities.shape))
-        camps = np.where(reaches_camps[rows], probabilities[rows].argmax(axis=1), -1)
+        fits = _solve_each_camp(data, options, *weights, probabilities[rows])
+        probabilities, _ = model.infer(_LATER_ROUNDS, probabilities, _log_odds(fits, rows, probabilities.shape))
+        camps = np.where(model.reached[rows], probabilities[rows].argmax(axis=1), -1)
         if blocs := find_blocs(binary(data.problem.audience), camps, data.given_camps >= 0, count):
             model = _with_blocs(model, [rows[bloc] for bloc in blocs])
-            probabilities = model.infer(_FIRST_ROUNDS)
+            probabilities, _ = model.infer(_FIRST_ROUNDS)
         fits = _solve_each_camp(data, options, *weights, probabilities[rows])
-    words, reached = None, model.reached
-    if writers:
-        teaching, needy = reached & (voices > 0.5), network.degrees < _FEW_LINKS
-        needy[rows] = True
-        words = learn_words(writers, network.accounts, model.tempered(probabilities), teaching, needy, diagnostics)
+    of_words = _learn_words(data, model, probabilities, writers, diagnostics) if writers else None
+    words = of_words.evidence(network.accounts) if of_words else None
     log_odds = _log_odds(fits, rows, probabilities.shape) + (words.log_odds if words else 0)
-    probabilities = model.tempered(model.infer(_LATER_ROUNDS, probabilities, log_odds))
-    for like in find_like_camps(model, probabilities, count) if weights else ():
-        probabilities = like.divided(probabilities, like.visits)
-        probabilities[model.seeds.accounts] = model.seeds.probabilities
+    probabilities, classes = model.infer(_LATER_ROUNDS, probabilities, log_odds)
+    passed_on = messages(probabilities, classes.shares, model.reached)
 
-    outside = outside_the_debate(network, fans, reached, words)
-    by_camp = np.column_stack([probabilities[:, :count], probabilities[:, count:].sum(axis=1)]) * (1 - outside)[:, None]
-    by_camp[:, -1] += outside
-    has_evidence = reached | (fans.probabilities > 0.5) | (words.has_some if words else False)
-    numbers = number_blocs(data, probabilities, fans, reached)
-    return Membership(by_camp, has_evidence, reaches_camps, numbers, _map(plane, probabilities), words, fits)
+    probabilities = model.with_seeds(tempered(probabilities, classes.shares))
+    like = find_like_camps(model, probabilities, count) if weights else []
+    for pooled in like:
+        probabilities = model.with_seeds(pooled.divided(probabilities, network.ties))
+    plane, trust = first.embedding.coordinates[:, :2], trustworthy(fans, model.reached, words)
+    observed = Observed(network.components, plane, fans, words, network.ties @ trust + network.is_given)
+    keys = bloc_keys(probabilities, count, fans, model.reached)
+    on_map, numbered = Map.learn(plane, probabilities), np.unique(keys[keys >= 0])
+    classifier = Classifier(count, first, model, classes, like, of_words, on_map, numbered)
+    membership = classifier.membership(probabilities, observed)
+    if data.fixed:
+        membership.blocs[:] = 0
+        membership.blocs[rows] = data.fixed.blocs
+    return Camps(membership, words, passed_on, trust, classifier, fits)
+
+
+def solver_for_camps(options: Options) -> Solver:
+    """OSQP would factorise anew for each camp's lambda, so it is used only if it is asked for."""
+    return "osqp" if options.solver == "osqp" else "cg"
+
+
+def _learn_words(
+    data: Dataset, model: BlockModel, probabilities: Floats, writers: Writers, diagnostics: Diagnostics
+) -> WordModel | None:
+    whole, teaching = data.network.whole, model.reached & (model.weights > 0.5)
+    needy = (whole.degrees < _FEW_LINKS)[positions(whole.accounts, writers.accounts)]
+    needy |= np.isin(writers.accounts, data.sources)
+    by_links = model.with_seeds(tempered(probabilities, model.shares(probabilities)))
+    return learn_words(writers, data.network.accounts[teaching], by_links[teaching], needy, diagnostics)
 
 
 def _with_blocs(model: BlockModel, blocs: list[Integers]) -> BlockModel:
     """`blocs` has the rows of each one's sources, the leaders first."""
     network, seeds = model.network, model.seeds.with_blocs([bloc[:_BLOC_LEADERS] for bloc in blocs])
     # On the far axes of the embedding, a camp's fringe can resemble a bloc with which it has no link.
-    near = [network.around(bloc) | (np.diff(network.ties.indptr) == 0) for bloc in blocs]
+    near = [network.around(bloc) | (network.strengths == 0) for bloc in blocs]
     may_join = np.column_stack([np.ones((network.size, len(model.seeds.is_open)), bool), *near])
-    coordinates = embed(network, model.weights, 2 * len(seeds.is_open))
-    return replace(model, seeds=seeds, coordinates=coordinates, may_join=may_join)
+    embedding = embed(network, model.weights, 2 * len(seeds.is_open))
+    return replace(model, seeds=seeds, embedding=embedding, may_join=may_join)
 
 
 def _seeds(data: Dataset, is_open: Mask) -> Seeds:
@@ -137,7 +215,7 @@ def _seeds(data: Dataset, is_open: Mask) -> Seeds:
 
 def _solve_each_camp(data: Dataset, options: Options, weights: Weights, alpha: Alpha, likely: Floats) -> list[Fit]:
     """Eq. 10 with one camp's anchors at 1 and the others' at -1. `likely` is sources by classes, and sets the scale."""
-    count, options = len(data.camps), replace(options, refine=("audience", "center"))
+    count, options = len(data.camps), replace(options, refine=("audience", "center"), solver=solver_for_camps(options))
     # Of two camps, the first one's solution is the negative of the second's.
     problems = (data.for_camp(camp, likely.argmax(axis=1)) for camp in range(count == 2, count))
     return [fit_on_weights(problem, weights, alpha, options) for problem in problems]
@@ -164,14 +242,3 @@ def _by_main_split(data: Dataset, split: Split) -> Floats:
     if first and others == [-first]:
         log_odds[data.source_rows] = _PER_SIDE * np.outer(split.side, [first, -first])
     return log_odds
-
-
-def _map(coordinates: Floats, probabilities: Floats) -> Floats:
-    """Axes with a root mean square of 1 together, on which the first camp lies below zero.
-
-    An account without retweets either way lies among the classes, by its probabilities.
-    """
-    located: Mask = np.any(coordinates, axis=1)
-    centres = ratio(probabilities[located].T @ coordinates[located], probabilities[located].sum(axis=0)[:, None], 0)
-    places = np.where(located[:, None], coordinates, probabilities @ centres) * np.where(centres[0] > 0, -1, 1)
-    return ratio(places, np.sqrt(np.sum(coordinates**2) / max(located.sum(), 1)), otherwise=0)

@@ -26,45 +26,42 @@ class LikeCamps:
     camps: Integers
     # Their shares of the pool.
     shares: Floats
-    # Accounts by these camps: how often a random walk from the camp's anchors is at the account.
-    visits: Floats
+    # Accounts by these camps: how often a random walk from the camp's anchors leaves the account by a tie of weight 1.
+    leaving: Floats
 
-    def divided(self, probabilities: Floats, visits: Floats) -> Floats:
-        """Accounts by classes, with the pool's probability shared out anew."""
+    def divided(self, probabilities: Floats, ties: Sparse) -> Floats:
+        """Accounts by classes, with the pool's probability shared out anew. `ties` lead to the rows of `leaving`."""
         divided, pool = probabilities.copy(), probabilities[:, self.camps].sum(axis=1, keepdims=True)
-        divided[:, self.camps] = pool * _posterior(self.shares, visits)
+        divided[:, self.camps] = pool * _posterior(self.shares, ties @ self.leaving)
         return divided
 
 
 def find_like_camps(model: BlockModel, probabilities: Floats, count: int) -> list[LikeCamps]:
     """The groups among the first `count` classes whose members lie in one direction, and that the walks part better."""
     ties, camps = model.network.ties, np.flatnonzero(model.seeds.is_open[:count])
-    centres = directions(model.members(probabilities)[:, camps].T @ directions(model.coordinates))
+    centres = directions(model.members(probabilities)[:, camps].T @ directions(model.embedding.coordinates))
     _, groups = connected_components(centres @ centres.T > _ALIKE_FROM_COSINE)
     found = []
     for group in np.flatnonzero(np.bincount(groups) > 1):
         pooled = camps[groups == group]
-        visits = _page_rank(model, pooled)
-        volumes = probabilities[:, pooled].sum(axis=1) * model.weights * ties.sum(axis=1)
-        like = LikeCamps(pooled, _shares(visits, volumes), visits)
+        leaving = _page_rank(model, pooled)
+        volumes = probabilities[:, pooled].sum(axis=1) * model.weights * model.network.strengths
+        like = LikeCamps(pooled, _shares(ties @ leaving, volumes), leaving)
         # Where accounts have hundreds of links, a walk forgets its start at once, and the block model does better.
-        before, after = (
-            _modularity(ties, own[:, pooled]) for own in (probabilities, like.divided(probabilities, visits))
-        )
-        if after > before:
+        divided = model.with_seeds(like.divided(probabilities, ties))
+        if _modularity(ties, divided[:, pooled]) > _modularity(ties, probabilities[:, pooled]):
             found.append(like)
     return found
 
 
 def _page_rank(model: BlockModel, camps: Integers) -> Floats:
-    ties = model.network.ties
-    starts, totals = np.zeros((model.network.size, len(camps))), ties.sum(axis=1)[:, None]
+    network = model.network
+    starts, by_tie = np.zeros((network.size, len(camps))), ratio(model.weights, network.strengths, 0)[:, None]
     starts[model.seeds.accounts] = model.seeds.probabilities[:, camps]
     visits = starts = ratio(starts, starts.sum(axis=0), otherwise=0)
     for _ in range(_STEPS):
-        moving = ratio(visits, totals, otherwise=0) * model.weights[:, None]
-        visits = (1 - _WALK_GOES_ON) * starts + _WALK_GOES_ON * (ties @ moving)
-    return visits
+        visits = (1 - _WALK_GOES_ON) * starts + _WALK_GOES_ON * (network.ties @ (by_tie * visits))
+    return by_tie * visits
 
 
 def _posterior(shares: Floats, visits: Floats) -> Floats:

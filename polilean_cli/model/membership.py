@@ -1,6 +1,6 @@
 """Each account's probability of each camp and bloc: mean-field steps of a block model, from a spectral first guess."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from polilean_cli.arrays import Floats, Integers, Mask, ratio
-from polilean_cli.model.embedding import directions
+from polilean_cli.model.embedding import Embedding, directions
 from polilean_cli.model.network import Neighbors, Network
 
 # docs/camps.md says where these constants come from.
@@ -50,103 +50,165 @@ class Seeds:
 
 
 @dataclass(frozen=True, eq=False)
+class Directions:
+    """Where the classes lie in the embedding."""
+
+    origin: Floats
+    # Classes by axes, once for the leading half of the axes and once for all.
+    centres: list[Floats]
+
+    def log_odds(self, coordinates: Floats, degrees: Integers) -> Floats:
+        """Accounts by classes, from the angle to each class."""
+        cosines = sum(directions((coordinates - self.origin)[:, : own.shape[1]]) @ own.T for own in self.centres)
+        # An account with no link to the embedded ones has no direction, wherever the origin lies.
+        reliability = _reliability(degrees * np.any(coordinates, axis=1))
+        return np.asarray(_PER_COSINE / len(self.centres) * reliability * cosines)
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """What one round learns of the classes. It is all that is needed to place a further account."""
+
+    directions: Directions
+    # For each kind of neighbour, classes by classes: the logarithm of the mix of neighbours of a class's members.
+    mixes: list[Floats]
+    # The classes' shares of the accounts, and the log-odds that an account starts with.
+    shares: Floats
+    prior: Floats
+
+    def evidence(self, coordinates: Floats, degrees: Integers, reached: Mask, counts: list[Floats]) -> Floats:
+        """Log-odds from the links. `counts` has the sum of the `messages` of each kind of neighbour."""
+        log_odds = reached[:, None] * self.directions.log_odds(coordinates, degrees)
+        for own, mix in zip(counts, self.mixes, strict=True):
+            log_odds += own @ mix.T * ((1 + _MAX_NEIGHBORS) / (own.sum(axis=1, keepdims=True) + _MAX_NEIGHBORS))
+        return log_odds
+
+
+@dataclass(frozen=True, eq=False)
 class BlockModel:
     network: Network
     seeds: Seeds
-    # From `embed`, on twice as many axes as there are classes.
-    coordinates: Floats
+    # On twice as many axes as there are classes.
+    embedding: Embedding
     # Each account's weight in what is learned of the classes: less in a coordinated group, and none in a fan base.
     weights: Floats
     # Accounts by classes: False where an account lies too far from a bloc to be in it.
-    may_join: Mask | bool = True
+    may_join: Mask | None = None
+
+    def reaches(self, components: Integers) -> Mask:
+        """Whether a chain of links joins accounts in these components of the network to a seed."""
+        return np.isin(components, self.network.components[self.seeds.accounts])
 
     @cached_property
     def reached(self) -> Mask:
-        """The accounts that a chain of links joins to a seed."""
-        components = self.network.components
-        return np.isin(components, components[self.seeds.accounts])
+        return self.reaches(self.network.components)
 
-    def infer(self, rounds: int, start: Floats | None = None, log_odds: Floats | float = 0.0) -> Floats:
-        """Accounts by classes, after some rounds from `start`. `log_odds` is evidence from outside the links."""
-        reached = self.reached[:, None]
-        probabilities = self._held(2 * reached * self._by_direction(None) + log_odds) if start is None else start
-        for done in range(rounds):
-            by_direction = self._by_direction(probabilities if done or start is not None else None)
-            shares = self._shares(probabilities)
-            # An account that is no surer of its camp than the camps' sizes make it has nothing to pass on.
-            sureness = (np.maximum(probabilities - shares, 0) / np.maximum(1 - shares, _LEAST_SHARE)).max(axis=1)
-            messages = probabilities * sureness[:, None] * reached
-            by_links = sum(_log_likelihoods(neighbors, messages) for neighbors in self.network.neighbors)
-            evidence = reached * by_direction + by_links + log_odds
+    def infer(self, rounds: int, start: Floats | None = None, log_odds: Floats | float = 0.0) -> tuple[Floats, Classes]:
+        """Accounts by classes after some rounds from `start`, and the last round's classes.
+
+        `log_odds` is evidence from outside the links.
+        """
+        coordinates, degrees, probabilities = self.embedding.coordinates, self._degrees, start
+        kinds = self.network.neighbors.values()
+        for _ in range(rounds):
+            where = self._directions(probabilities)
+            if probabilities is None:
+                probabilities = self._held(2 * self.reached[:, None] * where.log_odds(coordinates, degrees) + log_odds)
+            shares = self.shares(probabilities)
+            passed_on = messages(probabilities, shares, self.reached)
+            counts = [neighbors.weights @ passed_on for neighbors in kinds]
+            mixes = [_log_mixes(neighbors, own, passed_on) for neighbors, own in zip(kinds, counts, strict=True)]
+            classes = Classes(where, mixes, shares, np.log(shares))
+            evidence = classes.evidence(coordinates, degrees, self.reached, counts) + log_odds
             # Unsure accounts hand back whatever sizes they were given, and sure ones alone let one of two like camps
             # take all. So the prior is the geometric mean of both counts.
             alone = self._held(evidence)
-            probabilities = self._held(np.log(shares * self._shares(alone * (alone >= _SURE))) / 2 + evidence)
-        return probabilities
+            classes = replace(classes, prior=np.log(shares * self.shares(alone * (alone >= _SURE))) / 2)
+            probabilities = self._held(classes.prior + evidence)
+        assert probabilities is not None
+        return probabilities, classes
 
-    def tempered(self, probabilities: Floats) -> Floats:
-        """As they are published: with long odds shortened so that they are calibrated."""
-        logs = np.log(probabilities + 1e-300)
-        behind = logs.max(axis=1, keepdims=True) - logs
-        shortened = self._held(-_LINEAR_LOG_ODDS * np.log1p(behind / _LINEAR_LOG_ODDS))
-        # The doubt that this adds goes to the other classes by their sizes too, or it would swell the small ones.
-        added = np.maximum(shortened - probabilities, 0)
-        doubt = added.sum(axis=1, keepdims=True)
-        added *= self._shares(probabilities)
-        shared_out = doubt * ratio(added, added.sum(axis=1, keepdims=True), otherwise=0)
-        return np.asarray(np.minimum(shortened, probabilities) + shared_out)
+    def posterior(self, log_odds: Floats, may_join: Mask | None) -> Floats:
+        allowed = self.seeds.is_open if may_join is None else self.seeds.is_open & may_join
+        return np.asarray(softmax(np.where(allowed, log_odds, -np.inf), axis=1))
 
-    def members(self, probabilities: Floats) -> Floats:
-        """Accounts by classes: each one's weight in a class's direction."""
-        return probabilities * self._reliability * self.weights[:, None]
-
-    @cached_property
-    def _reliability(self) -> Floats:
-        return (self.network.degrees / (self.network.degrees + _HALF_NEIGHBORS))[:, None]
-
-    def _shares(self, probabilities: Floats) -> Floats:
-        """The classes' shares of the accounts."""
-        sizes = self.weights @ probabilities + 1
-        return np.asarray(sizes / sizes.sum())
-
-    def _by_direction(self, probabilities: Floats | None) -> Floats:
-        """Log-odds from the angle to each class, whose direction is its seeds' and, once known, its members'."""
-        classes = len(self.seeds.is_open)
-        cosines = np.zeros((self.network.size, classes))
-        members = None if probabilities is None else self.members(probabilities)
-        coordinates = self.coordinates if members is None else self._recentred(members)
-        # The leading axes part the large camps, and the later ones the small camps and the wings.
-        for axes in (classes, 2 * classes):
-            unit = directions(coordinates[:, :axes])
-            centres = directions(self.seeds.probabilities.T @ unit[self.seeds.accounts])
-            if members is not None:
-                centres = directions(centres + directions(members.T @ unit))
-            cosines += unit @ centres.T / 2
-        return np.asarray(_PER_COSINE * cosines * self._reliability)
-
-    def _recentred(self, members: Floats) -> Floats:
-        """The origin is the mean account, which lies inside a dominant class. It then moves to between the classes."""
-        sizes = members.sum(axis=0)
-        centres = ratio(members.T @ self.coordinates, sizes[:, None], otherwise=0)
-        dominance = np.interp(sizes.max(), np.multiply(_DOMINANT, sizes.sum()), (0, 1))
-        return np.asarray(self.coordinates - dominance * np.median(centres, axis=0))
-
-    def _held(self, log_odds: Floats) -> Floats:
-        probabilities: Floats = softmax(np.where(self.seeds.is_open & self.may_join, log_odds, -np.inf), axis=1)
+    def with_seeds(self, probabilities: Floats) -> Floats:
+        """Put the seeds' own in their rows."""
         probabilities[self.seeds.accounts] = self.seeds.probabilities
         return probabilities
 
+    def members(self, probabilities: Floats) -> Floats:
+        """Accounts by classes: each one's weight in a class's direction."""
+        return probabilities * (_reliability(self._degrees) * self._represented[:, None])
 
-def _log_likelihoods(neighbors: Neighbors, messages: Floats) -> Floats:
-    """Of each account's neighbours under each class, whose mix of neighbours is learned from its members.
+    def shares(self, probabilities: Floats) -> Floats:
+        """The classes' shares of the accounts."""
+        sizes = self._represented @ probabilities + 1
+        return np.asarray(sizes / sizes.sum())
+
+    @cached_property
+    def _represented(self) -> Floats:
+        return self.weights * self.network.represents
+
+    @cached_property
+    def _degrees(self) -> Integers:
+        return self.network.degrees
+
+    def _directions(self, probabilities: Floats | None) -> Directions:
+        """A class's direction is its seeds' and, once they are known, its members'."""
+        count, coordinates, centres = len(self.seeds.is_open), self.embedding.coordinates, []
+        members = None if probabilities is None else self.members(probabilities)
+        origin = np.zeros(coordinates.shape[1]) if members is None else _origin(coordinates, members)
+        # The leading axes part the large camps, and the later ones the small camps and the wings.
+        for axes in (count, 2 * count):
+            unit = directions(coordinates[:, :axes] - origin[:axes])
+            of_seeds = directions(self.seeds.probabilities.T @ unit[self.seeds.accounts])
+            centres.append(of_seeds if members is None else directions(of_seeds + directions(members.T @ unit)))
+        return Directions(origin, centres)
+
+    def _held(self, log_odds: Floats) -> Floats:
+        return self.with_seeds(self.posterior(log_odds, self.may_join))
+
+
+def messages(probabilities: Floats, shares: Floats, reached: Mask) -> Floats:
+    """What accounts pass on to their neighbours: nothing, if no surer of a class than the classes' `shares` make it."""
+    sureness = (np.maximum(probabilities - shares, 0) / np.maximum(1 - shares, _LEAST_SHARE)).max(axis=1)
+    return np.asarray(probabilities * (sureness * reached)[:, None])
+
+
+def tempered(probabilities: Floats, shares: Floats) -> Floats:
+    """As they are published: with long odds shortened so that they are calibrated."""
+    logs = np.log(probabilities + 1e-300)
+    behind = logs.max(axis=1, keepdims=True) - logs
+    shortened = (probabilities > 0) * (1 + behind / _LINEAR_LOG_ODDS) ** -_LINEAR_LOG_ODDS
+    shortened /= shortened.sum(axis=1, keepdims=True)
+    # The doubt that this adds goes to the other classes by their sizes too, or it would swell the small ones.
+    added = np.maximum(shortened - probabilities, 0)
+    doubt = added.sum(axis=1, keepdims=True)
+    added *= shares
+    shared_out = doubt * ratio(added, added.sum(axis=1, keepdims=True), otherwise=0)
+    return np.asarray(np.minimum(shortened, probabilities) + shared_out)
+
+
+def _reliability(degrees: Integers) -> Floats:
+    return (degrees / (degrees + _HALF_NEIGHBORS))[:, None]
+
+
+def _origin(coordinates: Floats, members: Floats) -> Floats:
+    """The mean account lies inside a dominant class. The origin then moves from there to between the classes."""
+    sizes = members.sum(axis=0)
+    centres = ratio(members.T @ coordinates, sizes[:, None], otherwise=0)
+    dominance = np.interp(sizes.max(), np.multiply(_DOMINANT, sizes.sum()), (0, 1))
+    return np.asarray(dominance * np.median(centres, axis=0))
+
+
+def _log_mixes(neighbors: Neighbors, counts: Floats, messages: Floats) -> Floats:
+    """Each class's mix of neighbours is learned from its members.
 
     So a relation in which the camps attack each other is read as that, and one that ignores them counts for nothing.
     """
-    counts = neighbors.weights @ messages
-    totals = counts.sum(axis=1, keepdims=True)
-    mixes = messages.T @ (counts / (totals + _HALF_NEIGHBORS))
+    mixes = messages.T @ (counts / (counts.sum(axis=1, keepdims=True) + _HALF_NEIGHBORS))
     overall = ratio(mixes.sum(axis=0), mixes.sum(), otherwise=0)
     within = 0 if neighbors.basis == "relations" else _ASSUMED_WITHIN
     mixes += within * np.eye(len(mixes)) + (1 - within) * overall + _LEAST_SHARE
-    logs = np.log(mixes / mixes.sum(axis=1, keepdims=True) + _LEAST_SHARE)
-    return np.asarray(counts @ logs.T * ((1 + _MAX_NEIGHBORS) / (totals + _MAX_NEIGHBORS)))
+    return np.asarray(np.log(mixes / mixes.sum(axis=1, keepdims=True) + _LEAST_SHARE))

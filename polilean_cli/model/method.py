@@ -5,15 +5,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from polilean_cli.arrays import Floats, Mask
+from polilean_cli.arrays import Floats, Integers
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.matrices import one_thread
-from polilean_cli.model.camps import Membership, find_camps
+from polilean_cli.model.camps import Membership, find_camps, solver_for_camps
 from polilean_cli.model.communities import Split, split_sources
 from polilean_cli.model.effects import EventEffects, event_effects
 from polilean_cli.model.events import Y_SPREAD
 from polilean_cli.model.intervals import DECIMALS, source_intervals
 from polilean_cli.model.moments import Scores
+from polilean_cli.model.outsiders import find_fans
+from polilean_cli.model.periphery import choose_core, fold_in
 from polilean_cli.model.problem import Dataset, Options
 from polilean_cli.model.qp import choose_solver
 from polilean_cli.model.refine import CAMP_MEAN, winsorised_means
@@ -44,8 +46,9 @@ class Estimates:
     membership: Membership
     # By name, for the axes on which the study gives positions.
     axes: dict[str, AxisScores]
-    # By kind of evidence, the accounts that have some.
-    basis: dict[str, Mask]
+    # Each account's `evidence_used`.
+    basis: Integers
+    used_words: bool
     split: Split
     scaling: Scaling | None
     events: EventEffects
@@ -72,35 +75,41 @@ def estimate(
     4. With two camps, refine Eq. 10's solution into the sources' scores, with intervals from a jackknife.
     5. Place every account on each axis, from all of its evidence.
 
+    In a large network, steps 3 and 5 are estimated on a core of its accounts, and the others are then folded in.
     `split` and `scaling` are the results of step 1, where the stages `build` and `scale` have them already. With
     `data.fixed`, steps 1, 2 and 4 are skipped. The result does not depend on `jobs`.
     """
     with one_thread():
         split, problem, count = split or split_sources(data.problem.audience), data.problem, len(data.camps)
-        fit, paper = None, None
-        if data.fixed:
-            membership = find_camps(data, options, None, split, np.ones(count, bool), None, diagnostics)
-        else:
+        weights, is_open = None, np.ones(count, bool)
+        if not data.fixed:
             graph = problem.graph(options.similarity, options.neighbors)
             if scaling is None:
                 validate_anchors(data, graph, split, options.check_anchors, diagnostics)
                 scaling = find_scaling(data, graph, options.alpha, diagnostics)
-            weights, is_open = Weights(graph, scaling.factors), ~thin_camps(data, split) | (count == 2)
-            membership = find_camps(data, options, (weights, scaling.alpha), split, is_open, writers, diagnostics)
-            camps = membership.camps[data.source_rows]
-            validate_camps(data, camps, is_open, split, options.check_anchors, diagnostics)
-            if count == 2:
-                problem = data.for_camp(1, camps)
-                fit = fit_on_weights(problem, weights, scaling.alpha, options)
-                validate_fit(fit, options, split, diagnostics)
-                paper = Scores.without_intervals(fit.scores)
-                if options.intervals and data.axes:
-                    paper = source_intervals(problem, options, fit, diagnostics, jobs)
-        axes = {name: score_axis(data, options, membership, given, paper) for name, given in data.axes.items()}
+            weights, is_open = (Weights(graph, scaling.factors), scaling.alpha), ~thin_camps(data, split) | (count == 2)
+        fans, core, fit, paper = find_fans(data), choose_core(data), None, None
+        in_core = fans.take(core.network.sample.rows) if core.network.sample else fans
+        camps = find_camps(core, options, weights, split, is_open, in_core, writers, diagnostics)
+        of_sources = camps.membership.camps[core.source_rows]
+        if weights:
+            validate_camps(data, of_sources, is_open, split, options.check_anchors, diagnostics)
+        if weights and count == 2:
+            problem = data.for_camp(1, of_sources)
+            fit = fit_on_weights(problem, *weights, options)
+            validate_fit(fit, options, split, diagnostics)
+            paper = Scores.without_intervals(fit.scores)
+            if options.intervals and data.axes:
+                paper = source_intervals(problem, options, fit, diagnostics, jobs)
+        axes = {name: score_axis(core, options, camps, given, paper) for name, given in data.axes.items()}
         published = next(iter(axes.values())).of_sources.score if axes else np.full(len(data.sources), np.nan)
-        events = event_effects(problem.A, published, [fit] if fit else membership.fits, diagnostics)
+        events = event_effects(problem.A, published, [fit] if fit else camps.fits, diagnostics)
+        membership = camps.membership
+        basis = evidence_used(core.network.neighbors.values(), camps.words, membership.has_evidence)
+        if core is not data:
+            membership, axes, basis = fold_in(data, core, options, camps, axes, basis, fans, jobs)
     _name_blocs(data, membership, diagnostics)
-    return Estimates(data, options, membership, axes, evidence_used(data, membership), split, scaling, events, fit)
+    return Estimates(data, options, membership, axes, basis, camps.words is not None, split, scaling, events, fit)
 
 
 def find_scaling(data: Dataset, graph: Graph, alpha: Alpha | Literal["auto"], diagnostics: Diagnostics) -> Scaling:
@@ -162,13 +171,13 @@ def describe_fit(estimates: Estimates, within_events: bool) -> dict[str, Any]:
         "audience": fit is not None and fit.refinement.audience,
         "center": fit is not None and fit.refinement.center,
         "relations": "relations" in options.refine,
-        "text": estimates.membership.words is not None,
+        "text": estimates.used_words,
     }
     means = winsorised_means(fit.qp_scores, fit.refinement.camps) if fit and fit.refinement.center else None
     return common | {
         "alpha": estimates.scaling.alpha,
         "lambda": fit.lambda_ if fit else None,
-        "solver": choose_solver(options.solver, len(data.sources)),
+        "solver": choose_solver(options.solver, len(data.sources)) if fit else solver_for_camps(options),
         "refine": [name for name, is_applied in applied.items() if is_applied],
         "zero_point": round(sum(means) / 2, DECIMALS) if means else 0.0,
         "departures": _departures(estimates, within_events, applied),

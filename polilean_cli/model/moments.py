@@ -1,12 +1,14 @@
 """Scores with their intervals, the camps' means of a measurement, and the variance around those means."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from polilean_cli.arrays import Floats, Integers, Mask, ratio
 
+# For arrays with a row for each of millions of accounts. Its seven digits are far more than is known of any.
+NARROW: Any = np.float32
 _REWEIGHTINGS = 3
 _TINY = 1e-9
 
@@ -53,7 +55,7 @@ class Scores:
 
     @property
     def _stacked(self) -> Floats:
-        return np.array([self.score, self.low, self.high])
+        return np.array([self.score, self.low, self.high], float)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Every account's links, and the weight with which each neighbour speaks for it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Literal
 
 import numpy as np
@@ -13,7 +14,8 @@ from polilean_cli.matrices import Sparse, row_of_entries, with_entries
 
 # The kinds of evidence from links, as the column `basis` names them.
 Basis = Literal["retweets", "audience", "relations"]
-_STEPS_AROUND, _SHARE_AROUND = 2, 0.2
+_STEPS_AROUND, SHARE_AROUND = 2, 0.2
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,16 @@ class Neighbors:
     relation: str | None
     # Accounts by accounts: the weight of each neighbour of each account.
     weights: Sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Where a part of a network lies in the whole."""
+
+    whole: "Network"
+    rows: Integers
+    # How many of the whole's accounts each one stands for.
+    represents: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,21 +52,45 @@ class Network:
     groups: Integers
     # The accounts whose camp the study gives, and which therefore echo nobody.
     is_given: Mask
+    sample: Sample | None = None
 
     @property
     def size(self) -> int:
         return len(self.accounts)
 
-    @cached_property
-    def voices(self) -> Floats:
+    @property
+    def relations(self) -> list[Sparse]:
+        return [self.retweets, *self.others.values()]
+
+    @property
+    def whole(self) -> "Network":
+        return self.sample.whole if self.sample else self
+
+    @property
+    def represents(self) -> Floats:
+        return self.sample.represents if self.sample else np.ones(self.size)
+
+    def part(self, rows: Integers, represents: Floats) -> "Network":
+        """These accounts, and the links among them."""
+        retweets, *others = (links[rows][:, rows] for links in self.relations)
+        by_name, sample = dict(zip(self.others, others, strict=True)), Sample(self, rows, represents)
+        return Network(self.accounts[rows], retweets, by_name, self.groups[rows], self.is_given[rows], sample)
+
+    def voices(self, rows: Integers | slice = slice(None)) -> Floats:
         """Each account's say about others. A coordinated group shares the say of one account."""
-        return np.where(self.groups > 0, 1 / np.bincount(self.groups)[self.groups], 1.0)
+        return self.whole._by_group[self.groups[rows]]
+
+    @cached_property
+    def _by_group(self) -> Floats:
+        return np.append(1.0, 1 / np.bincount(self.groups[self.groups > 0])[1:])
 
     @cached_property
     def is_retweeted(self) -> Mask:
+        if self.sample:
+            return self.sample.whole.is_retweeted[self.sample.rows]
         return np.bincount(self.retweets.indices, minlength=self.size) > 0
 
-    @cached_property
+    @property
     def degrees(self) -> Integers:
         """The number of accounts that each one retweets, and of those that retweet it."""
         return np.asarray(np.diff(self.retweets.indptr) + np.bincount(self.retweets.indices, minlength=self.size))
@@ -62,41 +98,62 @@ class Network:
     @cached_property
     def ties(self) -> Sparse:
         """The weight of all links between two accounts, in either direction."""
-        links = sum(map(damped, self.others.values()), damped(self.retweets))
+        links = reduce(add, map(damped, self.relations))
         return sparse.csr_array(links + links.T)
 
     @cached_property
+    def strengths(self) -> Floats:
+        """The sum of each account's ties, found without the memory that they take."""
+        strengths, ones = np.zeros(self.size), np.ones(self.size)
+        for links in map(damped, self.relations):
+            strengths += links @ ones
+            strengths += ones @ links
+        return strengths
+
+    def linked(self) -> Sparse:
+        """Whether one account links to another, in any relation."""
+        return reduce(add, (with_entries(links, np.ones(links.nnz, bool)) for links in self.relations))
+
+    @cached_property
     def components(self) -> Integers:
-        # The ties are symmetric, so their strong components are their components, and finding them needs no transpose.
-        return np.asarray(connected_components(self.ties, connection="strong")[1])
+        """Those of the whole network."""
+        if self.sample:
+            return self.sample.whole.components[self.sample.rows]
+        return np.asarray(connected_components(self.linked(), connection="weak")[1])
 
     def around(self, accounts: Integers) -> Mask:
         """These accounts and their neighbours, then, step by step, those with a good share of their ties among them."""
-        inside, totals = np.isin(np.arange(self.size), accounts), self.ties.sum(axis=1)
+        inside = np.isin(np.arange(self.size), accounts)
         inside |= self.ties @ inside > 0
         for _ in range(_STEPS_AROUND):
-            inside |= self.ties @ inside > _SHARE_AROUND * totals
+            inside |= self.ties @ inside > SHARE_AROUND * self.strengths
         return inside
 
     @cached_property
-    def neighbors(self) -> list[Neighbors]:
-        """A neighbour counts by the share of its links that go elsewhere, since an account's echo is not evidence."""
-        relations = [damped(links) for links in (self.retweets, *self.others.values())]
-        ties = self.ties
-        elsewhere = 1 - ties.data / (ties @ np.ones(self.size))[ties.indices]
+    def neighbors(self) -> dict[int, Neighbors]:
+        """The kinds that anyone has, by their place among all kinds."""
+        outgoing = [damped(links) for links in self.relations]
+        kinds = self.neighbors_from(outgoing, [links.T.tocsr() for links in outgoing], self.ties)
+        return {place: neighbors for place, neighbors in enumerate(kinds) if neighbors.weights.nnz}
+
+    def neighbors_from(self, outgoing: list[Sparse], incoming: list[Sparse], ties: Sparse) -> list[Neighbors]:
+        """All kinds, for some accounts: from their rows of each damped relation, of its transpose, and of the ties.
+
+        A neighbour counts by the share of its links that go elsewhere, since an account's echo is not evidence.
+        """
+        elsewhere = 1 - ties.data / self.strengths[ties.indices]
+        elsewhere[elsewhere < _ROUNDING] = 0
         elsewhere[self.is_given[ties.indices]] = 1
-        ties = with_entries(ties, elsewhere * self.voices[ties.indices])
+        weighted = with_entries(ties, elsewhere * self.voices(ties.indices)).multiply
 
-        def weighted(links: sparse.sparray) -> Sparse:
-            return sparse.csr_array(ties.multiply(links))
-
-        found = [Neighbors("retweets", None, weighted(relations[0]))]
+        found, audience = [Neighbors("retweets", None, weighted(outgoing[0]))], incoming[0]
         # Accounts that are retweeted themselves choose otherwise than the wider audience does.
-        for senders in (self.is_retweeted, ~self.is_retweeted):
-            found.append(Neighbors("audience", None, weighted(relations[0].T.multiply(senders))))
-        for name, links in zip(self.others, relations[1:], strict=True):
-            found += [Neighbors("relations", name, weighted(one_way)) for one_way in (links, links.T)]
-        return [neighbors for neighbors in found if neighbors.weights.nnz]
+        are_retweeted = self.is_retweeted[audience.indices]
+        for senders in (are_retweeted, ~are_retweeted):
+            found.append(Neighbors("audience", None, weighted(with_entries(audience, audience.data * senders))))
+        for name, *both_ways in zip(self.others, outgoing[1:], incoming[1:], strict=True):
+            found += [Neighbors("relations", name, weighted(one_way)) for one_way in both_ways]
+        return found
 
 
 def damped(counts: Sparse) -> Sparse:

@@ -6,7 +6,6 @@ put it on the axis's scale, and the kinds are then weighted by their precision.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -62,8 +61,8 @@ class Evidence:
     def take(self, rows: Integers) -> Self:
         return replace(self, means=self.means[rows], amounts=self.amounts[rows])
 
-    def camp_means(self, probabilities: Floats) -> Floats:
-        weights = self.amounts / (self.amounts + _HALF_EVIDENCE)
+    def camp_means(self, probabilities: Floats, represents: Floats | float = 1.0) -> Floats:
+        weights = represents * self.amounts / (self.amounts + _HALF_EVIDENCE)
         return camp_means(self.means[:, None], probabilities, weights)[:, 0]
 
 
@@ -73,14 +72,12 @@ class Witnesses:
 
     neighbors: list[Neighbors]
     words: WordEvidence | None
-    # For each account, the probability that it belongs to a camp. It is its weight as a neighbour.
-    in_camps: Floats
 
-    def evidence(self, values: Floats, axis: Axis) -> list[Evidence]:
-        """On every account, if its neighbours have these `values`."""
+    def evidence(self, places: Floats, axis: Axis) -> list[Evidence]:
+        """On the accounts whose neighbours have these `weighted_places`."""
         found = []
         for neighbors in self.neighbors:
-            amounts, totals = (neighbors.weights @ np.column_stack([self.in_camps, self.in_camps * values])).T
+            amounts, totals = (neighbors.weights @ places).T
             found.append(Evidence(ratio(totals, amounts, otherwise=0), amounts, neighbors.basis != "relations"))
         if self.words:
             shares = self.words.shares[:, : len(axis.positions)]
@@ -101,6 +98,11 @@ class Witnesses:
         return found
 
 
+def weighted_places(values: Floats, weights: Floats) -> Floats:
+    """Two columns: each account's weight as a neighbour, and that times its value."""
+    return np.column_stack([weights, weights * values])
+
+
 def complete_positions(given: Floats, centres: Floats) -> tuple[Floats, Floats]:
     """The camps' positions and their variances. A NaN is filled by ridge regression on the `centres` on the map."""
     known = np.isfinite(given)
@@ -115,39 +117,55 @@ def blend(base: Scores, retweeters: Floats, evidence: list[Evidence], probabilit
     """Scores from Eq. 10, each moved within its camp as far as its further evidence is the more reliable."""
     scored = np.isfinite(base.score)
     own = Evidence(np.nan_to_num(base.score), np.maximum(retweeters, 1) * scored, is_essential=True)
-    typical = own.camp_means(probabilities)
-    kinds = list(_standardised([own, *evidence], probabilities, typical))
-    if len(kinds) < 2 or kinds[0].evidence is not own:
+    evidence = [own, *evidence]
+    kinds = list(_calibrate(evidence, probabilities, own.camp_means(probabilities)))
+    if len(kinds) < 2 or kinds[0].place:
         return base
     # A large audience outweighs everything else, so that a source's score settles as its audience grows.
-    precisions = np.array([kind.precision for kind in kinds])
+    precisions = np.array([kind.precision(evidence) for kind in kinds])
     precisions[0] *= 1 + retweeters / _AMPLE_RETWEETERS
     weights, spread = ratio(precisions, precisions.sum(axis=0)), np.sqrt(kinds[0].variance.floor)
-    moves = np.array([kind.deviations - kinds[0].deviations for kind in kinds])
-    score = base.score + spread * (weights * moves).sum(axis=0)
+    deviations = np.array([kind.deviations(evidence, probabilities) for kind in kinds])
+    score = base.score + spread * (weights * (deviations - deviations[0])).sum(axis=0)
     added = (_Z95 * spread) ** 2 * ratio(weights[1:].sum(axis=0), precisions.sum(axis=0))
     below, above = (np.sqrt((end - base.score) ** 2 + added) for end in (base.low, base.high))
     return Scores(score, score - below, score + above)
 
 
-def shrink(evidence: list[Evidence], probabilities: Floats, typical: Floats, axis: Axis) -> Scores:
+@dataclass(frozen=True, eq=False)
+class Shrinkage:
     """Empirical Bayes: each account starts at its camp's `typical` score, and moves as far as its evidence warrants."""
-    expected = probabilities @ typical
-    kinds = list(_standardised(evidence, probabilities, typical))
-    precision, total, on_the_axis = np.zeros((3, len(expected)))
-    for kind in kinds:
-        precision += kind.precision
-        total += kind.precision * kind.deviations
-        on_the_axis += kind.evidence.amounts / kind.variance.sampling
-    floors, weights = [kind.variance.floor for kind in kinds], [kind.precision.sum() for kind in kinds]
-    within = float(np.average(floors, weights=weights)) if kinds else 0.0
-    score = expected + np.sqrt(within) * total / (1 + precision)
-    # The camp rests on the same evidence, so the interval starts from the spread of all accounts, not of one camp.
-    doubt = probabilities**_DOUBT
-    between = (doubt * (typical - expected[:, None]) ** 2).sum(axis=1) / doubt.sum(axis=1)
-    sampling = 1 / (1 / (within + typical.var()) + on_the_axis)
-    variance = sampling + _LASTING_ERROR * within + between + probabilities @ axis.variances
-    return Scores(score, score - _Z95 * np.sqrt(variance), score + _Z95 * np.sqrt(variance))
+
+    typical: Floats
+    axis: Axis
+    kinds: list["_Calibration"]
+    # The variance of true places within a camp.
+    within: float
+
+    @classmethod
+    def learn(
+        cls, evidence: list[Evidence], probabilities: Floats, typical: Floats, axis: Axis, represents: Floats
+    ) -> Self:
+        kinds = list(_calibrate(evidence, probabilities, typical, represents))
+        floors = [kind.variance.floor for kind in kinds]
+        weights = [represents @ kind.precision(evidence) for kind in kinds]
+        return cls(typical, axis, kinds, float(np.average(floors, weights=weights)) if kinds else 0.0)
+
+    def scores(self, evidence: list[Evidence], probabilities: Floats) -> Scores:
+        typical, within, expected = self.typical, self.within, probabilities @ self.typical
+        precision, total, on_the_axis = np.zeros((3, len(expected)))
+        for kind in self.kinds:
+            own = kind.precision(evidence)
+            precision += own
+            total += own * kind.deviations(evidence, probabilities)
+            on_the_axis += evidence[kind.place].amounts / kind.variance.sampling
+        score = expected + np.sqrt(within) * total / (1 + precision)
+        # The camp rests on the same evidence, so the interval starts from the spread of all accounts, not of one camp.
+        doubt = probabilities**_DOUBT
+        between = (doubt * (typical - expected[:, None]) ** 2).sum(axis=1) / doubt.sum(axis=1)
+        sampling = 1 / (1 / (within + typical.var()) + on_the_axis)
+        half_width = _Z95 * np.sqrt(sampling + _LASTING_ERROR * within + between + probabilities @ self.axis.variances)
+        return Scores(score, score - half_width, score + half_width)
 
 
 def off_the_axis(scores: Scores, p_other: Floats, axis: Axis) -> Scores:
@@ -159,25 +177,34 @@ def off_the_axis(scores: Scores, p_other: Floats, axis: Axis) -> Scores:
 
 
 @dataclass(frozen=True, eq=False)
-class _Standardised:
-    evidence: Evidence
-    # How far each account lies from what its camp leads one to expect, in standard deviations within a camp.
-    deviations: Floats
+class _Calibration:
+    """How the kind at one place in a list of evidence relates to the axis."""
+
+    place: int
+    # The camps' means of it, and how much it rises for one unit of the axis.
+    means: Floats
+    slope: float
     # Around the camps' means, on the axis's scale. Its floor is the variance of true places within a camp.
     variance: Variance
 
-    @cached_property
-    def precision(self) -> Floats:
+    def deviations(self, evidence: list[Evidence], probabilities: Floats) -> Floats:
+        """How far each account lies from what its camp leads one to expect, in standard deviations within a camp."""
+        distances = evidence[self.place].means - probabilities @ self.means
+        return np.asarray(np.clip(distances / self.slope / np.sqrt(self.variance.floor), -_FURTHEST, _FURTHEST))
+
+    def precision(self, evidence: list[Evidence]) -> Floats:
         """Of `deviations`. However much there is of one kind of evidence, its error is as large as its signal."""
-        error = Variance(1.0, self.variance.sampling / self.variance.floor)
-        return self.evidence.weight * error.precision(self.evidence.amounts)
+        own = evidence[self.place]
+        return own.weight * Variance(1.0, self.variance.sampling / self.variance.floor).precision(own.amounts)
 
 
-def _standardised(evidence: list[Evidence], probabilities: Floats, typical: Floats) -> Iterator[_Standardised]:
-    """Regress the camps' means on their `typical` scores, and undo that line. Evidence that falls is dropped."""
+def _calibrate(
+    evidence: list[Evidence], probabilities: Floats, typical: Floats, represents: Floats | float = 1.0
+) -> Iterator[_Calibration]:
+    """Regress the camps' means on their `typical` scores. Evidence that falls is dropped."""
     across = typical - typical.mean()
-    for kind in evidence:
-        means = kind.camp_means(probabilities)
+    for place, kind in enumerate(evidence):
+        means = kind.camp_means(probabilities, represents)
         slope = float(ratio(np.asarray(across @ means), across @ across, otherwise=0))
         if slope < 1e-9 or np.count_nonzero(kind.amounts >= 0.5) < (1 if kind.is_essential else _MIN_TO_CALIBRATE):
             continue
@@ -185,5 +212,4 @@ def _standardised(evidence: list[Evidence], probabilities: Floats, typical: Floa
         variance = variance_by_evidence(squares + (_LEAST_SPREAD * typical.std()) ** 2, kind.amounts)
         # Evidence that varies more within the camps than among them measures something other than this axis.
         if kind.is_essential or variance.floor < typical.var():
-            deviations = (kind.means - probabilities @ means) / slope / np.sqrt(variance.floor)
-            yield _Standardised(kind, deviations.clip(-_FURTHEST, _FURTHEST), variance)
+            yield _Calibration(place, means, slope, variance)

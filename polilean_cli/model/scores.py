@@ -1,23 +1,64 @@
 """The scores on one named axis: first the sources', then everyone else's."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from polilean_cli.arrays import Floats, Integers, Mask
-from polilean_cli.model.camps import Membership
+from polilean_cli.model.camps import Camps, Membership
 from polilean_cli.model.moments import Scores
-from polilean_cli.model.placement import Axis, Witnesses, blend, complete_positions, off_the_axis, shrink
+from polilean_cli.model.network import Neighbors
+from polilean_cli.model.placement import (
+    Axis,
+    Shrinkage,
+    Witnesses,
+    blend,
+    complete_positions,
+    off_the_axis,
+    weighted_places,
+)
 from polilean_cli.model.problem import Dataset, Options
 from polilean_cli.model.refine import CAMP_MEAN, KNOWN_MARGIN
 from polilean_cli.model.similarity import audience_sizes
-from polilean_cli.model.users import score_users, user_scores
+from polilean_cli.model.users import score_users
+from polilean_cli.model.words import WordEvidence
 
+# The kinds of evidence, as the column `basis` names them.
+BASES = ("retweets", "audience", "relations", "text")
 # With more than two camps, scores may lie this share of the positions' range beyond the outermost camps.
 _BEYOND = 0.15
 _DECIMALS = 6
 # Aimed at another camp, these show that an account is combative, not that it is moderate. They only help find its camp.
 _OFTEN_HOSTILE = ("quote", "reply")
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """What is learned of an axis. An account is placed by its neighbours' camps, and then by where that put them."""
+
+    options: Options
+    first: Shrinkage
+    second: Shrinkage
+    # The `weighted_places` of the accounts that it was learned from, for each of the two steps.
+    places: list[Floats]
+
+    def place(
+        self, membership: Membership, neighbors: list[Neighbors], words: WordEvidence | None, places: list[Floats]
+    ) -> tuple[Scores, list[Floats]]:
+        """The scores and places of further accounts, from the `places` of their neighbours."""
+        witnesses, probabilities = _witnesses(self.options, neighbors, words), membership.given_a_camp
+        first, second = (
+            step.scores(witnesses.evidence(own, step.axis), probabilities)
+            for step, own in zip((self.first, self.second), places, strict=True)
+        )
+        values = probabilities @ self.first.typical, first.score
+        return self.finish(second, membership), [weighted_places(own, membership.in_camps) for own in values]
+
+    def finish(self, scores: Scores, membership: Membership) -> Scores:
+        is_placed = membership.reaches_camps | (membership.has_evidence & (membership.blocs == 0))
+        scores = off_the_axis(scores, membership.probabilities[:, -1], self.second.axis).only(is_placed)
+        return scores if self.options.intervals else Scores.without_intervals(scores.score)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,23 +68,19 @@ class AxisScores:
     # For every account of the network, and again for the sources.
     of_accounts: Scores
     of_sources: Scores
+    # None where users have the scores of Eq. 11.
+    placement: Placement | None = None
 
 
-def score_axis(
-    data: Dataset, options: Options, membership: Membership, given: Floats, paper: Scores | None
-) -> AxisScores:
+def score_axis(data: Dataset, options: Options, camps: Camps, given: Floats, paper: Scores | None) -> AxisScores:
     """`given` has each camp's position or NaN. `paper` is the sources' refined solution of Eq. 10, for two camps."""
-    positions, variances = complete_positions(given, membership.centres)
+    membership, represents = camps.membership, data.network.represents
+    positions, variances = complete_positions(given, membership.centres(represents))
     if data.fixed:
         sources = data.fixed.scores if given is next(iter(data.axes.values())) else Scores.missing(len(data.sources))
-        return AxisScores(positions, _by_eq_11(data, options, sources, positions), sources)
-    rows, probabilities, p_other = data.source_rows, membership.given_a_camp, membership.probabilities[:, -1]
-    neighbors = [
-        one
-        for one in data.network.neighbors
-        if one.relation is None or ("relations" in options.refine and one.relation not in _OFTEN_HOSTILE)
-    ]
-    witnesses = Witnesses(neighbors, membership.words, (1 - p_other) * membership.reaches_camps)
+        return by_eq_11(data, options, sources, positions)
+    rows, probabilities = data.source_rows, membership.given_a_camp
+    witnesses = _witnesses(options, list(data.network.neighbors.values()), camps.words)
     if paper is None:
         margin = _BEYOND * np.ptp(positions)
         axis = Axis(positions, variances, (positions.min() - margin, positions.max() + margin))
@@ -52,55 +89,58 @@ def score_axis(
         # The anchors lie at their camps' positions, and mark the ends of the scale.
         sources = paper.between(*positions)
         if not {"relations", "text"} & set(options.refine):
-            return AxisScores(positions, _by_eq_11(data, options, sources, positions), sources)
+            return by_eq_11(data, options, sources, positions)
         # Rounded, so that the solvers' errors, which differ from one processor to another, go no further.
         sources = replace(sources, score=sources.score.round(_DECIMALS))
         typical = positions.mean() + CAMP_MEAN * (positions - positions.mean())
         axis = Axis(typical, variances, sources.extent(positions.min(), positions.max()))
 
-    # Each account is placed by its neighbours' camps, and then again by where that put its neighbours.
-    evidence = witnesses.evidence(_with_sources(probabilities @ typical, rows, sources.score), axis)
-    first = shrink(evidence, probabilities, typical, axis).score
+    by_camps = weighted_places(_with_sources(probabilities @ typical, rows, sources.score), membership.in_camps)
+    evidence = witnesses.evidence(by_camps, axis)
+    first = Shrinkage.learn(evidence, probabilities, typical, axis, represents)
+    values = first.scores(evidence, probabilities).score
     if paper is not None:
         retweeters = audience_sizes(data.problem.audience) * (data.problem.anchors == 0)
         further = witnesses.on_sources(evidence, rows, axis)
         sources = blend(sources, retweeters.astype(float), further, probabilities[rows], axis)
         sources = _holding_both(sources, probabilities[rows] @ typical, positions.mean())
         # Eq. 11 draws users towards the popular middle, so their scale lies midway between its and the sources'.
-        by_eq_11 = np.ptp(evidence[0].camp_means(probabilities)) / np.ptp(typical) if neighbors else 1
-        typical = positions.mean() + (typical - positions.mean()) * (1 + by_eq_11) / 2
-    evidence = witnesses.evidence(_with_sources(first, rows, sources.score), axis)
-    scores = shrink(evidence, probabilities, typical, axis)
+        gap = np.ptp(evidence[0].camp_means(probabilities, represents)) / np.ptp(typical) if witnesses.neighbors else 1
+        typical = positions.mean() + (typical - positions.mean()) * (1 + gap) / 2
+    by_first = weighted_places(_with_sources(values, rows, sources.score), membership.in_camps)
+    evidence = witnesses.evidence(by_first, axis)
+    second = Shrinkage.learn(evidence, probabilities, typical, axis, represents)
+    scores, placement = second.scores(evidence, probabilities), Placement(options, first, second, [by_camps, by_first])
     scores = scores.replaced(rows, _held(data, scores.replaced(rows, sources).take(rows), positions))
-    is_placed = membership.reaches_camps | (membership.has_evidence & (membership.blocs == 0))
-    scores = off_the_axis(scores, p_other, axis).only(is_placed)
-    if not options.intervals:
-        scores = Scores.without_intervals(scores.score)
-    return AxisScores(positions, scores, scores.take(rows))
+    scores = placement.finish(scores, membership)
+    return AxisScores(positions, scores, scores.take(rows), placement)
 
 
-def evidence_used(data: Dataset, membership: Membership) -> dict[str, Mask]:
-    """By kind of evidence, the accounts that have some."""
-    used = {basis: np.zeros(data.network.size, bool) for basis in ("retweets", "audience", "relations", "text")}
-    for neighbors in data.network.neighbors:
-        used[neighbors.basis] |= (np.diff(neighbors.weights.indptr) > 0) & membership.has_evidence
-    if words := membership.words:
-        used["text"] = words.has_some
+def evidence_used(neighbors: Iterable[Neighbors], words: WordEvidence | None, has_evidence: Mask) -> Integers:
+    """For each account, a number with one bit for each of the `BASES` that it has."""
+    used = np.zeros(len(has_evidence), np.uint8)
+    for kind in neighbors:
+        used[(np.diff(kind.weights.indptr) > 0) & has_evidence] |= 1 << BASES.index(kind.basis)
+    if words:
+        used[words.has_some] |= 1 << BASES.index("text")
     return used
 
 
-def retweet_scores(data: Dataset, sources: Floats) -> tuple[Floats, Integers]:
-    """Eq. 11 for every account of the network, and the number of retweets behind it."""
-    scores, retweets = np.full(data.network.size, np.nan), np.zeros(data.network.size, np.int64)
-    scores[data.user_rows], retweets[data.user_rows] = user_scores(data.counts, sources)
-    return scores, retweets
-
-
-def _by_eq_11(data: Dataset, options: Options, sources: Scores, positions: Floats) -> Scores:
+def by_eq_11(data: Dataset, options: Options, sources: Scores, positions: Floats) -> AxisScores:
     """The sources have their own scores, and other accounts the mean of those that they retweet."""
     users = score_users(data.counts, sources, options.intervals)
     users = users.within(*sources.extent(positions.min(), positions.max()))
-    return Scores.missing(data.network.size).replaced(data.user_rows, users).replaced(data.source_rows, sources)
+    scores = Scores.missing(data.network.size).replaced(data.user_rows, users).replaced(data.source_rows, sources)
+    return AxisScores(positions, scores, sources)
+
+
+def _witnesses(options: Options, neighbors: list[Neighbors], words: WordEvidence | None) -> Witnesses:
+    admitted = [
+        one
+        for one in neighbors
+        if one.relation is None or ("relations" in options.refine and one.relation not in _OFTEN_HOSTILE)
+    ]
+    return Witnesses(admitted, words)
 
 
 def _holding_both(sources: Scores, by_camp: Floats, middle: float) -> Scores:

@@ -15,7 +15,7 @@ from scipy.sparse import vstack
 from polilean_cli.arrays import Floats, Integers, Mask, positions, ratio
 from polilean_cli.diagnostics import Diagnostics, progress
 from polilean_cli.matrices import Sparse
-from polilean_cli.model.moments import camp_means, variance_by_evidence
+from polilean_cli.model.moments import NARROW, Variance, camp_means, variance_by_evidence
 
 # docs/camps.md says where these constants come from.
 _TRAINING_TWEETS = 150_000
@@ -56,7 +56,7 @@ class Writers(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class WordEvidence:
-    """Each array has a row for every account of the network."""
+    """Each array has a row for each of some accounts."""
 
     # By class: the mean share of the account's known words.
     shares: Floats
@@ -71,44 +71,78 @@ class WordEvidence:
         return (self.words > 0) | (self.unfamiliar > 0)
 
 
-def learn_words(
-    writers: Writers, accounts: Integers, probabilities: Floats, teaching: Mask, needy: Mask, diagnostics: Diagnostics
-) -> WordEvidence | None:
-    """Learn from the sure writers among the `teaching` accounts, and read every writer. None if they are too few.
+@dataclass(frozen=True, eq=False)
+class WordTotals:
+    """What was read of each writer."""
 
-    `probabilities` is `accounts` by classes, from the links alone. Of a large archive, only the `needy` are read.
+    accounts: Integers
+    # By class, the sum of its known words' shares; and the number of its distinct words, known or not.
+    totals: Floats
+    written: Integers
+    # The median proportion of known words among those whom the words were learned from.
+    usual: float
+
+    def of(self, places: Integers) -> tuple[Floats, Floats, Floats]:
+        """The `shares`, `words` and `unfamiliar` of a `WordEvidence`, for these writers. -1 is one who wrote none."""
+        totals = (self.totals[places] * (places >= 0)[:, None]).astype(float)
+        words = totals.sum(axis=1)
+        known_share = ratio(words, self.written[places] * (places >= 0))
+        unfamiliar = np.nan_to_num(np.interp(ratio(known_share, self.usual), _FAMILIAR, (1, 0)))
+        return ratio(totals, words[:, None], otherwise=0), words * (1 - unfamiliar), unfamiliar
+
+
+@dataclass(frozen=True, eq=False)
+class WordModel:
+    """Linear discriminant analysis of the out-of-fold shares, so that words count only as far as they predict."""
+
+    read: WordTotals
+    # The mean shares of each class's writers, and the variance around them.
+    means: Floats
+    variance: Variance
+
+    def evidence(self, accounts: Integers) -> WordEvidence:
+        """On the accounts with these keys."""
+        shares, words, unfamiliar = self.read.of(positions(self.read.accounts, accounts))
+        log_odds = -_AGAINST_LINKS / 2 * _distances(shares, self.means) * self.variance.precision(words)[:, None]
+        return WordEvidence(shares, words, unfamiliar, log_odds)
+
+
+def learn_words(
+    writers: Writers, teachers: Integers, probabilities: Floats, needy: Mask, diagnostics: Diagnostics
+) -> WordModel | None:
+    """Learn from the sure writers among the `teachers`, and read every writer. None if they are too few.
+
+    `teachers` has keys in order, and `probabilities` is those by classes, from the links alone. Of a large archive,
+    only the `needy` writers are read.
     """
-    rows = positions(accounts, writers.accounts)
-    training = _training_sample(writers, (teaching & (probabilities.max(axis=1) >= _SURE))[rows])
+    training = _training_sample(writers, np.isin(writers.accounts, teachers[probabilities.max(axis=1) >= _SURE]))
     batches = list(writers.read(training))
     learners = np.concatenate([np.zeros(0, int), *(places for places, _ in batches)])
     if len(learners) < _MIN_TO_LEARN:
-        if len(rows):
+        if len(training):
             diagnostics.note(f"Words were not used: that takes {_MIN_TO_LEARN} writers whose links show their camp.")
         return None
-    folds = writers.hash_key % _FOLDS
+    theirs = probabilities[positions(teachers, writers.accounts[learners])]
     sets = vstack([sets for _, sets in batches], format="csr")
     slots = np.flatnonzero(np.bincount(sets.indices) >= _MIN_WRITERS)
-    tables = _word_shares(sets[:, slots], probabilities[rows[learners]], folds[learners])
+    tables = _word_shares(sets[:, slots], theirs, writers.hash_key[learners] % _FOLDS)
 
-    totals, written = np.zeros((len(accounts), probabilities.shape[1])), np.zeros(len(accounts))
-    wanted = training | needy[rows] | (writers.allowed.sum() <= _READ_ALL_UP_TO)
+    totals, written = np.zeros((len(training), theirs.shape[1]), NARROW), np.zeros(len(training), np.int32)
+    wanted = training | needy | (writers.allowed.sum() <= _READ_ALL_UP_TO)
     with progress("reading how accounts write", int(wanted.sum()), "account") as advance:
         for places, sets in chain(batches, writers.read(wanted & ~training)):
-            known = sets[:, slots]
+            known, folds = sets[:, slots], writers.hash_key[places] % _FOLDS
             for fold, table in enumerate(tables):
-                in_fold = folds[places] == fold
-                totals[rows[places[in_fold]]] = known[in_fold] @ table
-            written[rows[places]] = np.diff(sets.indptr)
+                totals[places[folds == fold]] = known[folds == fold] @ table
+            written[places] = np.diff(sets.indptr)
             advance(len(places))
-    words = totals.sum(axis=1)
-    known_share = ratio(words, written)
-    usual = np.median(np.nan_to_num(known_share[rows[learners]]))
-    unfamiliar = np.nan_to_num(np.interp(ratio(known_share, usual), _FAMILIAR, (1, 0)))
-    shares, words = ratio(totals, words[:, None], otherwise=0), words * (1 - unfamiliar)
     diagnostics.counts |= {"text_learned_from_accounts": len(learners), "text_read_accounts": int(np.sum(written > 0))}
-    taught = rows[learners]
-    return WordEvidence(shares, words, unfamiliar, _log_odds(shares, words, taught, probabilities[taught]))
+    usual = np.median(ratio(totals[learners].sum(axis=1), written[learners], otherwise=0))
+    read = WordTotals(writers.accounts, totals, written, float(usual))
+    shares, words, _ = read.of(learners)
+    means = camp_means(shares, theirs, words / (words + _HALF_WORDS))
+    squares = (_distances(shares, means) * theirs).sum(axis=1) / (len(means) - 1)
+    return WordModel(read, means, variance_by_evidence(squares, words))
 
 
 def _training_sample(writers: Writers, is_sure: Mask) -> Mask:
@@ -136,11 +170,6 @@ def _word_shares(sets: Sparse, probabilities: Floats, folds: Integers) -> list[F
     return tables
 
 
-def _log_odds(shares: Floats, words: Floats, taught: Integers, probabilities: Floats) -> Floats:
-    """Linear discriminant analysis of the out-of-fold shares, so that words count only as far as they predict."""
-    theirs, evidence = shares[taught], words[taught]
-    means = camp_means(theirs, probabilities, evidence / (evidence + _HALF_WORDS))
-    distances = (shares**2).sum(axis=1, keepdims=True) - 2 * shares @ means.T + (means**2).sum(axis=1)
-    squares = (distances[taught] * probabilities).sum(axis=1) / (len(means) - 1)
-    variance = variance_by_evidence(squares, evidence)
-    return np.asarray(-_AGAINST_LINKS * distances / 2 * variance.precision(words)[:, None])
+def _distances(shares: Floats, means: Floats) -> Floats:
+    """Squared, as accounts by classes."""
+    return np.asarray((shares**2).sum(axis=1, keepdims=True) - 2 * shares @ means.T + (means**2).sum(axis=1))

@@ -26,7 +26,7 @@ def run(context: StageContext) -> None:
         data = replace(data, names=pseudonymize(artifacts.sources(), hide)["handle"].to_pylist())
     with corpus.open(context.resources) as db:
         estimates = score_accounts(db, study, data, diagnostics, jobs, artifacts.split(), artifacts.scaling())
-        for name, rows in score_tables(db, corpus.layout, study, estimates):
+        for name, rows in score_tables(db, corpus.layout, study, estimates, jobs):
             write_scores(rows, out / name, hide)
 
     (out / "model").mkdir()

@@ -38,7 +38,8 @@ class Cliques:
 @pytest.mark.parametrize("account", [0, 31])
 def test_an_accounts_own_camp_never_trains_its_words(account):
     def shares():
-        return learn_words(Cliques(), Cliques.accounts, camps, *np.ones((2, 60), bool), Diagnostics()).shares[:, 0]
+        words = learn_words(Cliques(), Cliques.accounts, camps, np.ones(60, bool), Diagnostics())
+        return words.evidence(Cliques.accounts).shares[:, 0]
 
     camps = np.tile(np.eye(2), (30, 1))
     before = shares()
