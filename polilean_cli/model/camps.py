@@ -1,5 +1,6 @@
 """Which camp each account belongs to: the block model, Eq. 10 once a camp, the blocs without anchors, and the words."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,14 +8,13 @@ import numpy as np
 
 from polilean_cli.arrays import Floats, Integers, Mask, positions, ratio
 from polilean_cli.diagnostics import Diagnostics
-from polilean_cli.matrices import binary
 from polilean_cli.model.communities import Split, find_blocs
 from polilean_cli.model.embedding import Map, embed
 from polilean_cli.model.like_camps import LikeCamps, find_like_camps
 from polilean_cli.model.membership import BlockModel, Classes, Seeds, messages, tempered
 from polilean_cli.model.outsiders import Fans, bloc_keys, outside_the_debate, trustworthy
 from polilean_cli.model.problem import Dataset, Options
-from polilean_cli.model.qp import Solver
+from polilean_cli.model.qp import Solver, solve_on_graph
 from polilean_cli.model.scaling import Alpha, Weights
 from polilean_cli.model.sources import Fit, fit_on_weights
 from polilean_cli.model.words import WordEvidence, WordModel, Writers, learn_words
@@ -142,13 +142,14 @@ def find_camps(
     probabilities, _ = model.infer(_FIRST_ROUNDS, log_odds=_by_main_split(data, split) if weights else 0)
     fits = []
     if weights:
-        fits = _solve_each_camp(data, options, *weights, probabilities[rows])
+        solve_each_camp = _eq_10_by_camp(data, options, *weights)
+        fits = solve_each_camp(probabilities[rows])
         probabilities, _ = model.infer(_LATER_ROUNDS, probabilities, _log_odds(fits, rows, probabilities.shape))
         camps = np.where(model.reached[rows], probabilities[rows].argmax(axis=1), -1)
-        if blocs := find_blocs(binary(data.problem.audience), camps, data.given_camps >= 0, count):
+        if blocs := find_blocs(data.problem.tying.links, camps, data.given_camps >= 0, count):
             model = _with_blocs(model, [rows[bloc] for bloc in blocs])
             probabilities, _ = model.infer(_FIRST_ROUNDS)
-        fits = _solve_each_camp(data, options, *weights, probabilities[rows])
+        fits = solve_each_camp(probabilities[rows])
     of_words = _learn_words(data, model, probabilities, writers, diagnostics) if writers else None
     words = of_words.evidence(network.accounts) if of_words else None
     log_odds = _log_odds(fits, rows, probabilities.shape) + (words.log_odds if words else 0)
@@ -213,12 +214,18 @@ def _seeds(data: Dataset, is_open: Mask) -> Seeds:
     return Seeds(data.source_rows[named], np.eye(len(is_open))[data.given_camps[named]], is_open)
 
 
-def _solve_each_camp(data: Dataset, options: Options, weights: Weights, alpha: Alpha, likely: Floats) -> list[Fit]:
-    """Eq. 10 with one camp's anchors at 1 and the others' at -1. `likely` is sources by classes, and sets the scale."""
+def _eq_10_by_camp(data: Dataset, options: Options, weights: Weights, alpha: Alpha) -> Callable[[Floats], list[Fit]]:
+    """Solves Eq. 10 with each camp's anchors at 1 and the others' at -1, on the scale that the sources' classes set."""
     count, options = len(data.camps), replace(options, refine=("audience", "center"), solver=solver_for_camps(options))
-    # Of two camps, the first one's solution is the negative of the second's.
-    problems = (data.for_camp(camp, likely.argmax(axis=1)) for camp in range(count == 2, count))
-    return [fit_on_weights(problem, weights, alpha, options) for problem in problems]
+    anchors = np.array([data.anchors_for(camp) for camp in range(count)])
+    on_graph = solve_on_graph(weights, anchors, weights.graph.reached_from(anchors[0]))
+
+    def solve_each_camp(probabilities: Floats) -> list[Fit]:
+        # Of two camps, the first one's solution is the negative of the second's.
+        camps, likely = range(count == 2, count), probabilities.argmax(axis=1)
+        return [fit_on_weights(data.for_camp(camp, likely), weights, alpha, options, on_graph[camp]) for camp in camps]
+
+    return solve_each_camp
 
 
 def _log_odds(fits: list[Fit], rows: Integers, shape: tuple[int, ...]) -> Floats:

@@ -13,8 +13,7 @@ from scipy import sparse
 
 from polilean_cli.arrays import Floats, Integers, ratio
 from polilean_cli.diagnostics import Diagnostics, progress
-from polilean_cli.matrices import Sparse, binary
-from polilean_cli.model.bipartition import CoRetweetGraph
+from polilean_cli.matrices import Sparse
 from polilean_cli.model.moments import Scores
 from polilean_cli.model.problem import Options, Problem
 from polilean_cli.model.qp import solve
@@ -59,7 +58,7 @@ def source_intervals(problem: Problem, options: Options, fit: Fit, diagnostics: 
         ends = (np.where(free, end, fit.scores) for end in Scores.without_intervals(fit.scores).extent(-1, 1))
         return Scores(fit.scores, *(hold_sides(end, problem.anchors, problem.known, 0) for end in ends))
     # Those who retweet nothing else only echo the source.
-    observed = np.maximum(CoRetweetGraph(binary(problem.audience)).degrees, 1).astype(float)
+    observed = np.maximum(problem.tying.graph.degrees, 1).astype(float)
     if fit.refinement.audience and problem.outgoing is not None:
         observed += np.diff(problem.outgoing.indptr)
     half_widths = np.zeros(len(estimate))
@@ -88,7 +87,7 @@ def _replicates(problem: Problem, options: Options, fit: Fit, jobs: int) -> Iter
     rng = np.random.default_rng(options.seed)
     user_groups = rng.integers(GROUPS, size=problem.audience.shape[0], dtype=np.int8)
     link_groups = rng.integers(GROUPS, size=0 if problem.outgoing is None else problem.outgoing.nnz)
-    weights = fit.program.weights
+    weights, tying_groups = fit.program.weights, user_groups[problem.tying.rows]
     taken = per_shared_retweeter(weights.graph.S, audience_sizes(problem.audience), options.similarity)
     taken.data *= _WEIGHT_REMOVED
 
@@ -97,10 +96,10 @@ def _replicates(problem: Problem, options: Options, fit: Fit, jobs: int) -> Iter
         program = replace(fit.program, weights=scale(graph, problem.anchors, fit.alpha, weights.factors, 1e-4))
         x = solve(program, start=fit.qp_scores, tolerance=_TOLERANCE)
         return fit.refinement.apply(
-            x, 1 - _WEIGHT_REMOVED * (user_groups == group), 1 - _WEIGHT_REMOVED * (link_groups == group)
+            x, 1 - _WEIGHT_REMOVED * (tying_groups == group), 1 - _WEIGHT_REMOVED * (link_groups == group)
         )
 
-    with ThreadPoolExecutor(max(1, min(jobs, _ENTRIES_AT_ONCE // (taken.nnz + len(user_groups))))) as threads:
+    with ThreadPoolExecutor(max(1, min(jobs, _ENTRIES_AT_ONCE // (taken.nnz + len(tying_groups))))) as threads:
         yield from threads.map(replicate, range(GROUPS))
 
 

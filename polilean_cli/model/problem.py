@@ -7,8 +7,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from polilean_cli.arrays import Floats, Integers, positions
-from polilean_cli.matrices import Sparse
+from polilean_cli.arrays import Floats, Integers, Mask, positions
+from polilean_cli.matrices import Sparse, binary, with_entries
+from polilean_cli.model.bipartition import CoRetweetGraph
 from polilean_cli.model.moments import Scores
 from polilean_cli.model.network import Network
 from polilean_cli.model.qp import Solver
@@ -38,6 +39,17 @@ class Options:
     check_anchors: bool = True
 
 
+class Tying:
+    """The users of an audience who retweet several sources. The others tie none together, and only echo their one."""
+
+    def __init__(self, audience: Sparse) -> None:
+        self.rows: Mask = np.diff(audience.indptr) > 1
+        counts = audience[self.rows]
+        # Users by sources: their counts, and ones in the same places.
+        self.counts, self.links = with_entries(counts, counts.data.astype(float)), binary(counts)
+        self.graph = CoRetweetGraph(self.links)
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """The inputs of Eq. 10 and of the refinements that follow it."""
@@ -63,10 +75,14 @@ class Problem:
         return np.flatnonzero(np.isfinite(self.y) & self.A.any(axis=1))
 
     def relabelled(self, **changes: Any) -> Self:
-        """With other anchors, camps or y. It shares the similarities, which depend on none of them."""
+        """With other anchors, camps or y. It shares what is made from the audience, which depends on none of them."""
         problem = replace(self, **changes)
-        object.__setattr__(problem, "graphs", self.graphs)
+        vars(problem).update(graphs=self.graphs, tying=self.tying)
         return problem
+
+    @cached_property
+    def tying(self) -> Tying:
+        return Tying(self.audience)
 
     def graph(self, measure: Measure, neighbors: Neighbors) -> Graph:
         key = measure, neighbor_count(neighbors, len(self.anchors))

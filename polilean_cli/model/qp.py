@@ -75,6 +75,21 @@ def solve(program: Program, solver: Solver = "cg", start: Floats | None = None, 
     return np.where(program.reached, np.clip(x, *program.bounds()), np.nan)
 
 
+def solve_on_graph(
+    weights: Weights, anchors: Integers, reached: Mask, start: Floats | None = None, tolerance: float = 1e-11
+) -> Floats:
+    """Eq. 10 without events or known accounts, for each camp against the others. `anchors` is camps by sources.
+
+    The camps share each product with W, which takes little longer for all of them than for one.
+    """
+    program, held = Program(weights, anchors[0], reached), anchors[1:].astype(float)
+    begin = 0 * held if start is None else np.nan_to_num(start[1:])
+    free = reached & (anchors[0] == 0)
+    solved = held + _conjugate_gradients(program, free, -weights.laplacian_times(held), begin, tolerance)
+    # Eq. 10 is linear in the anchors' values, so the other camps' solutions give the first one's.
+    return np.where(reached, np.vstack([2 - len(anchors) - solved.sum(axis=0), solved]), np.nan)
+
+
 def response(program: Program, force: Floats) -> Floats:
     """The change in x that a `force` on each source causes, with the anchors held: the inverse Hessian times it."""
     lower, upper = program.bounds()
@@ -142,16 +157,18 @@ def _by_active_set(program: Program, start: Floats, tolerance: float) -> Floats:
 
 
 def _hessian_times(program: Program, R: Floats, x: Floats) -> Floats:
-    return program.weights.laplacian_times(x) + R.T @ (R @ x)
+    return program.weights.laplacian_times(x) + x @ R.T @ R
 
 
 def _conjugate_gradients(program: Program, free: Mask, force: Floats, start: Floats, tolerance: float) -> Floats:
+    """`force` and `start` have one entry a source, or a row of them for each of several systems."""
     R, _ = program.least_squares_form()
     inverse_diagonal = ratio(free.astype(float), program.weights.to_others, otherwise=0)
-    shape = (len(free), len(free))
-    hessian = LinearOperator(shape, lambda x: free * _hessian_times(program, R, x), dtype=float)
-    preconditioner = LinearOperator(shape, lambda x: inverse_diagonal * x, dtype=float)
-    x, unfinished = cg(hessian, free * force, free * start, rtol=tolerance, maxiter=20_000, M=preconditioner)
+    shape, rows = (force.size, force.size), force.shape
+    hessian = LinearOperator(shape, lambda x: free * _hessian_times(program, R, x.reshape(rows)), dtype=float)
+    preconditioner = LinearOperator(shape, lambda x: inverse_diagonal * x.reshape(rows), dtype=float)
+    force, start = (free * force).ravel(), (free * start).ravel()
+    x, unfinished = cg(hessian, force, start, rtol=tolerance, maxiter=20_000, M=preconditioner)
     if unfinished:
         raise PolileanError("Conjugate gradients did not converge. Set model.solver to osqp, or raise model.lambda.")
-    return np.asarray(x)
+    return np.asarray(x).reshape(rows)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from polilean_cli.arrays import Floats, Integers, ratio
-from polilean_cli.matrices import Sparse, binary, with_entries
+from polilean_cli.matrices import with_entries
 from polilean_cli.model.problem import Problem
 
 # docs/method.md, under "Thresholds", says where these constants come from.
@@ -37,7 +37,7 @@ class Refinement:
     def apply(self, x: Floats, users: Floats | float = 1.0, own: Floats | float = 1.0) -> Floats | None:
         """The refined scores before `compress`, or None if the camps do not lie apart.
 
-        `users` weighs each row of the audience, and `own` each of the sources' own links.
+        `users` weighs each of `problem.tying`, and `own` each of the sources' own links.
         """
         if not (self.audience or self.center):
             return x
@@ -61,24 +61,16 @@ class Refinement:
         A source that itself retweets k sources adds its own Eq. 11 score to that mean, with the weight of k retweeters.
         Eq. 10 at a high alpha leans on the few retweeters that a source shares with an anchor. This uses them all.
         """
-        counts, retweeters, retweets = self._links
-        # One who retweets nothing else would only hand the source its own score back.
-        users = users * (np.diff(counts.indptr) > 1)
-        values = np.nan_to_num(x) * self.free
-        total = retweeters @ (users * ratio(counts @ values, retweets, otherwise=0))
-        weight = retweeters @ (users * (retweets > 0))
+        tying, values = self.problem.tying, np.nan_to_num(x) * self.free
+        retweets = tying.counts @ self.free
+        total = (users * ratio(tying.counts @ values, retweets, otherwise=0)) @ tying.links
+        weight = (users * (retweets > 0)) @ tying.links
         if (outgoing := self.problem.outgoing) is not None:
             own_counts = with_entries(outgoing, own * outgoing.data)
             own_weight = with_entries(outgoing, own * np.ones(outgoing.nnz)) @ self.free
             total += own_weight * ratio(own_counts @ values, own_counts @ self.free, otherwise=0)
             weight += own_weight
         return np.where(self.free > 0, ratio(total, weight), np.nan)
-
-    @cached_property
-    def _links(self) -> tuple[Sparse, Sparse, Floats]:
-        audience = self.problem.audience
-        counts = with_entries(audience, audience.data.astype(float))
-        return counts, binary(audience).T, counts @ self.free
 
 
 def hold_sides(scores: Floats, anchors: Integers, known: Integers, margin: float = KNOWN_MARGIN) -> Floats:

@@ -30,8 +30,9 @@ class Graph:
         self._taken: Sparse | None = None
 
     def times(self, vector: Floats) -> Floats:
-        product = np.asarray(self._operator @ vector)
-        return product if self._taken is None else product - self._taken @ vector
+        """Of one vector, or of each row of a matrix."""
+        product = self._operator @ vector.T
+        return np.asarray(product if self._taken is None else product - self._taken @ vector.T).T
 
     def less(self, part: Sparse) -> Self:
         """For products with S - part, without forming it."""

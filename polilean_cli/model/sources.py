@@ -1,5 +1,6 @@
 """The sources' scores: the search for alpha, Eq. 10 and the refinements."""
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 
@@ -9,12 +10,12 @@ from polilean_cli.arrays import Floats, Integers
 from polilean_cli.matrices import one_thread
 from polilean_cli.model.events import calibrated_term, chosen_events, scored_proportions
 from polilean_cli.model.problem import Options, Problem
-from polilean_cli.model.qp import EventTerm, Program, solve
+from polilean_cli.model.qp import EventTerm, Program, solve, solve_on_graph
 from polilean_cli.model.refine import Refinement
 from polilean_cli.model.scaling import Alpha, Graph, Weights, scale, unscaled
 
-MAX_ALPHA = 1e4
-_REACH = 0.9
+_USUAL_ALPHA, MAX_ALPHA = 1e4, 1e6
+_REACH, _MAX_TO_ANCHORS = 0.9, 0.5
 _HALVINGS = 8
 _TOLERANCE = 1e-5
 
@@ -50,14 +51,16 @@ def fit_sources(problem: Problem, options: Options) -> Fit:
         return fit_on_weights(problem, scale(graph, problem.anchors, alpha), alpha, options)
 
 
-def fit_on_weights(problem: Problem, weights: Weights, alpha: Alpha, options: Options) -> Fit:
-    """Solve Eq. 10 on the given W, and refine the solution."""
+def fit_on_weights(
+    problem: Problem, weights: Weights, alpha: Alpha, options: Options, graph_alone: Floats | None = None
+) -> Fit:
+    """Solve Eq. 10 on the given W, and refine the solution. `graph_alone` is that without events, if it is at hand."""
     reached = weights.graph.reached_from(problem.anchors)
     program = Program(weights, problem.anchors, reached, known=problem.known)
     free = (reached & (problem.anchors == 0)).astype(float)
     refinement = Refinement(problem, free, "audience" in options.refine, "center" in options.refine)
     # The solution without the event term calibrates y, and later shows how far the events moved the scores.
-    graph_alone = solve(program)
+    graph_alone = solve(program, start=graph_alone)
     events = chosen_events(problem, options, reached)
     A, y = scored_proportions(problem.A[events], reached), problem.y[events]
     term = _event_term(A, y, graph_alone, refinement.camps, options)
@@ -83,30 +86,32 @@ def _event_term(A: Floats, y: Floats, graph_alone: Floats, camps: Integers, opti
 def search_alpha(graph: Graph, anchors: Integers) -> Alpha:
     """Raise alpha until a source that is no anchor reaches 90% of an anchor's score (section 3.4).
 
+    It stops sooner if the anchors take half of the other sources' weight. In a large sample no source gets that far by
+    chance, and Eq. 10 would come to rest on the overlap with the anchors alone.
+
     `anchors` is camps by sources, with 1 for a camp's own anchors and -1 for the others'. All alphas rise together,
     since one camp can take over the whole graph if they are raised apart. The event term is left out, so that the
     result depends on neither y nor lambda.
     """
-    reached = graph.reached_from(anchors[-1])
-
-    def solve_each(weights: Weights, start: Floats) -> Floats:
-        programs = (Program(weights, own, reached) for own in anchors[1:])
-        solved = [solve(program, start=x, tolerance=_TOLERANCE) for program, x in zip(programs, start[1:], strict=True)]
-        # Eq. 10 is linear in the anchors' values, so the other camps' solutions give the first one's.
-        return np.array([2 - len(anchors) - np.sum(solved, axis=0), *solved])
-
+    reached, is_free = graph.reached_from(anchors[-1]), anchors[-1] == 0
     weights = scale(graph, anchors[-1], (1.0, 1.0), tolerance=_TOLERANCE)
-    x = solve_each(weights, np.zeros(anchors.shape))
+    x = solve_on_graph(weights, anchors, reached, tolerance=_TOLERANCE)
     # A source whose only neighbour is an anchor has that anchor's score for any alpha, so it is not watched.
-    watched = (anchors[-1] == 0) & (x.max(axis=0) < _REACH)
-    if 2 * watched.sum() <= (reached & (anchors[-1] == 0)).sum():
+    watched = is_free & (x.max(axis=0) < _REACH)
+    if 2 * watched.sum() <= (reached & is_free).sum():
         return 1.0, 1.0
-    low, high = 0.0, math.log(MAX_ALPHA)
-    for _ in range(_HALVINGS):
-        middle = (low + high) / 2
-        weights = scale(graph, anchors[-1], (math.exp(middle), math.exp(middle)), weights.factors, _TOLERANCE)
-        x = solve_each(weights, x)
-        low, high = (low, middle) if x[:, watched].max() >= _REACH else (middle, high)
+    for low, bound in itertools.pairwise(map(math.log, (1, _USUAL_ALPHA, MAX_ALPHA))):
+        high = bound
+        for _ in range(_HALVINGS):
+            middle = (low + high) / 2
+            weights = scale(graph, anchors[-1], (math.exp(middle), math.exp(middle)), weights.factors, _TOLERANCE)
+            is_enough = watched @ weights.times(1.0 - is_free) >= _MAX_TO_ANCHORS * (watched @ weights.to_others)
+            if not is_enough:
+                x = solve_on_graph(weights, anchors, reached, x, _TOLERANCE)
+                is_enough = x[:, watched].max() >= _REACH
+            low, high = (low, middle) if is_enough else (middle, high)
+        if high < bound:
+            break
     # Three digits, rounded up.
     alpha = min(float(f"{math.exp(high) * 1.005:.3g}"), MAX_ALPHA)
     return alpha, alpha

@@ -8,8 +8,7 @@ import numpy as np
 from polilean_cli.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError
-from polilean_cli.matrices import binary
-from polilean_cli.model.bipartition import CoRetweetGraph, find_bipartition
+from polilean_cli.model.bipartition import find_bipartition
 from polilean_cli.model.communities import SEED, Split, separations
 from polilean_cli.model.problem import Dataset, Options
 from polilean_cli.model.refine import follows_camps, has_gap
@@ -90,7 +89,7 @@ def validate_camps(
         if nearest != [0, 1] or _are_wings(data, camps, split):
             _refuse(strict, diagnostics, *_one_side(data, split))
         return
-    apart = separations(binary(data.problem.audience), camps, len(data.camps))
+    apart = separations(data.problem.tying.links, camps, len(data.camps))
     for one, other in itertools.combinations(np.flatnonzero(is_open).tolist(), 2):
         is_crossed = nearest[one] == other or nearest[other] == one
         to_the_rest = np.nan_to_num(np.delete(apart[[one, other]], [one, other], axis=1), nan=1)
@@ -135,7 +134,7 @@ def _refuse(strict: bool, diagnostics: Diagnostics, summary: str, detail: str) -
 
 def _nearest_camps(data: Dataset, camps: Integers) -> list[int]:
     """For each camp, the one whose other sources its anchors' retweeters favour most, for that camp's size."""
-    graph, count = CoRetweetGraph(binary(data.problem.audience)), len(data.camps)
+    graph, count = data.problem.tying.graph, len(data.camps)
     members = (camps == np.arange(count)[:, None]) & (data.problem.anchors == 0)
     nearest = []
     for camp in range(count):
@@ -150,7 +149,7 @@ def _are_wings(data: Dataset, camps: Integers, split: Split) -> bool:
     sides = np.unique(split.side[data.problem.anchors != 0])
     if len(sides := sides[sides != 0]) != 1:
         return False
-    in_camps = binary(data.problem.audience)[:, (camps == 0) | (camps == 1)]
+    in_camps = data.problem.tying.links[:, (camps == 0) | (camps == 1)]
     own = find_bipartition(in_camps, np.random.default_rng(SEED))
     if own is None:
         return True
