@@ -16,9 +16,10 @@ import pyarrow.parquet as pq
 from polilean_cli.corpus.accounts import resolve_accounts
 from polilean_cli.corpus.prominence import prominent_sources
 from polilean_cli.errors import PolileanError
+from polilean_cli.model.threads import in_threads
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.study.settings import Study
-from polilean_cli.tables.arrow import ROWS_AT_ONCE, csv_writer, integers
+from polilean_cli.tables.arrow import ROWS_AT_ONCE, integers, write_csv
 from polilean_cli.tables.sql import Connection, parquet, register, scalar
 from polilean_cli.tables.values import printable
 
@@ -62,7 +63,7 @@ def load_pseudonyms(study: Study, work: WorkFolder) -> Pseudonyms | None:
     return lambda name: "anon_" + hashlib.blake2b(name.encode(), key=key, digest_size=8).hexdigest()
 
 
-def write_scores(rows: pa.Table | pa.RecordBatchReader, stem: Path, hide: Pseudonyms | None) -> None:
+def write_scores(rows: pa.Table | pa.RecordBatchReader, stem: Path, hide: Pseudonyms | None, jobs: int = 1) -> None:
     """Write accounts as <stem>.csv and <stem>.parquet, under pseudonyms if asked. `read_scores` reads them back."""
     if hide:
         rows = _without_exact_counts(pseudonymize(pa.table(rows), hide))
@@ -70,13 +71,23 @@ def write_scores(rows: pa.Table | pa.RecordBatchReader, stem: Path, hide: Pseudo
             rows = rows.set_column(rows.column_names.index("account"), "account", rows["handle"])
         # The order of the rows could give away that of the ids.
         rows = rows.sort_by("handle")
+    write_csv(rows.schema.empty_table(), stem.with_suffix(".csv"))
+    batches = rows.combine_chunks().to_batches(ROWS_AT_ONCE) if isinstance(rows, pa.Table) else rows
+    # A dictionary of names or scores, nearly all of which differ, takes most of the time and saves nothing.
+    repeating = [name for name in rows.schema.names if name in ("camp", "basis", "reason")]
     with (
-        csv_writer(rows.schema, stem.with_suffix(".csv")) as write_csv,
-        pq.ParquetWriter(stem.with_suffix(".parquet"), rows.schema) as writer,
+        stem.with_suffix(".csv").open("ab") as csv,
+        pq.ParquetWriter(stem.with_suffix(".parquet"), rows.schema, use_dictionary=repeating) as writer,
     ):
-        for batch in rows.combine_chunks().to_batches(ROWS_AT_ONCE) if isinstance(rows, pa.Table) else rows:
-            write_csv(pa.table(batch))
+        for batch, text in in_threads(_with_csv, batches, jobs):
+            csv.write(text)
             writer.write(batch)
+
+
+def _with_csv(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, pa.Buffer]:
+    text = pa.BufferOutputStream()
+    write_csv(pa.table(batch), text, header=False)
+    return batch, text.getvalue()
 
 
 def read_scores(db: Connection, stem: Path, hide: Pseudonyms | None) -> str:

@@ -1,7 +1,5 @@
 """Arrow tables on their way to NumPy, and to and from disk."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +11,7 @@ import pyarrow.parquet as pq
 from polilean_cli.arrays import Floats, Integers
 
 ROWS_AT_ONCE = 100_000
-_FORMULA = r"^([=+\-@\t\r])"
+_FORMULA_STARTS = list("=+-@\t\r")
 
 
 def integers(column: pa.ChunkedArray) -> Integers:
@@ -31,22 +29,20 @@ def read_parquet(file: Path, columns: list[str] | None = None) -> pa.Table:
         return parquet.read(columns, use_threads=False)
 
 
-def write_csv(table: pa.Table, file: Path) -> None:
-    with csv_writer(table.schema, file) as write:
-        write(table)
-
-
-@contextmanager
-def csv_writer(schema: pa.Schema, file: Path) -> Iterator[Callable[[pa.Table], None]]:
+def write_csv(table: pa.Table, file: Path | pa.NativeFile, header: bool = True) -> None:
     """Write CSV in which no text can run as a formula: such a cell gets a leading apostrophe."""
-    names = _inert(pa.array(schema.names)).to_pylist()
-    header = pa.schema(zip(names, schema.types, strict=True))
+    names = _inert(pa.array(table.column_names)).to_pylist()
     plain = all(name.isidentifier() for name in names)
-    options = pyarrow.csv.WriteOptions(quoting_header="none" if plain else "needed")
-    with pyarrow.csv.CSVWriter(file, header, write_options=options) as writer:
-        yield lambda table: writer.write(pa.table([_inert(column) for column in table.columns], schema=header))
+    options = pyarrow.csv.WriteOptions(include_header=header, quoting_header="none" if plain else "needed")
+    pyarrow.csv.write_csv(pa.table([_inert(column) for column in table.columns], names=names), file, options)
 
 
 def _inert(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
-    return pc.replace_substring_regex(column, _FORMULA, r"'\1") if is_text else column
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return column
+    is_formula = pc.is_in(pc.utf8_slice_codeunits(column, 0, 1), pa.array(_FORMULA_STARTS))
+    return (
+        pc.if_else(is_formula, pc.utf8_replace_slice(column, 0, 0, "'"), column)
+        if pc.any(is_formula).as_py()
+        else column
+    )
