@@ -15,13 +15,14 @@ from polilean_cli.model.moments import Scores
 from polilean_cli.model.network import Network, as_one_voice
 from polilean_cli.model.problem import Dataset, FixedSources, Options, Problem
 from polilean_cli.model.similarity import neighbor_count
+from polilean_cli.model.threads import in_threads
 from polilean_cli.study.settings import Study
 from polilean_cli.tables.arrow import integers
 from polilean_cli.tables.sql import Connection, literal, scalar
 
 # Of S, with the copies that `scale` and `solve` make of it.
 _BYTES_AN_ENTRY = 50
-_ROWS_AT_ONCE = 1_000_000
+_ROWS_AT_ONCE, _LINKS_AT_ONCE = 1_000_000, 250_000
 _MAX_RETWEETS = 10**9
 
 
@@ -163,26 +164,40 @@ def account_keys(db: Connection, query: str) -> Integers:
 
 def link_matrix(db: Connection, accounts: Integers, condition: str) -> Sparse:
     """The counts of the links that meet an SQL condition, as `accounts` by `accounts`, which are in order."""
+
+    def entries(batch: pa.RecordBatch) -> Integers:
+        senders, targets, counts = (column.to_numpy() for column in batch.columns)
+        return np.array([_rows(accounts, senders), _rows(accounts, targets), counts], np.int32)
+
+    jobs = scalar(db, "SELECT current_setting('threads')")
     batches = db.sql(f"""
         SELECT account, target, least(count, {_MAX_RETWEETS})::INTEGER FROM links
-        WHERE {condition} AND count > 0""").to_arrow_reader(_ROWS_AT_ONCE)
-    ends, counts = [np.zeros((2, 0), np.int32)], [np.zeros(0, np.int32)]
-    for batch in batches:
-        ends.append(np.searchsorted(accounts, [batch[0].to_numpy(), batch[1].to_numpy()]).astype(np.int32))
-        counts.append(batch[2].to_numpy())
-    return sparse.csr_array((np.concatenate(counts), tuple(np.hstack(ends))), shape=(len(accounts),) * 2)
+        WHERE {condition} AND count > 0""").to_arrow_reader(_LINKS_AT_ONCE)
+    senders, targets, counts = np.hstack([np.zeros((3, 0), np.int32), *in_threads(entries, batches, jobs)])
+    return sparse.csr_array((counts, (senders, targets)), shape=(len(accounts),) * 2)
+
+
+def _rows(accounts: Integers, keys: Integers) -> Integers:
+    """A search for keys in order stays in the processor's cache, which more than pays for the sorting."""
+    order, rows = np.argsort(keys), np.empty(len(keys), np.int32)
+    rows[order] = np.searchsorted(accounts, keys[order])
+    return rows
 
 
 def _network(db: Connection, layout: CorpusLayout) -> Network:
     """Every link of every relation. Fixed sources are among the accounts, even if the archive lacks them."""
-    accounts = account_keys(db, "SELECT account FROM accounts UNION SELECT account FROM sources ORDER BY 1")
+    accounts = account_keys(db, "SELECT account FROM accounts ORDER BY 1")
+    absent = account_keys(db, "SELECT account FROM sources ANTI JOIN accounts USING (account) ORDER BY 1")
+    accounts = np.insert(accounts, np.searchsorted(accounts, absent), absent)
     listed = [relation for (relation,) in db.execute("SELECT DISTINCT relation FROM all_edges").fetchall()]
     names = sorted({*TWEET_RELATIONS, *listed} - set(layout.relations))
     others = {name: links for name in names if (links := link_matrix(db, accounts, f"relation = {literal(name)}")).nnz}
     groups, found = np.zeros(len(accounts), np.int32), db.execute("FROM coordinated_accounts").fetchnumpy()
     groups[positions(accounts, np.asarray(found["account"]))] = found["coordinated"]
+    is_given = np.zeros(len(accounts), bool)
     given = account_keys(db, "SELECT account FROM sources WHERE given_camp >= 0 OR fixed IS NOT NULL")
-    return Network(accounts, link_matrix(db, accounts, in_relations(layout)), others, groups, np.isin(accounts, given))
+    is_given[positions(accounts, given)] = True
+    return Network(accounts, link_matrix(db, accounts, in_relations(layout)), others, groups, is_given)
 
 
 def _retweet_matrix(db: Connection, events: int, sources: int) -> Floats:

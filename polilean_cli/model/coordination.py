@@ -3,13 +3,14 @@
 MinHash proposes sets of targets that many accounts share. Each is then tested against the accounts outside the group.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 from scipy.special import bdtrc
 
 from polilean_cli.arrays import Floats, Integers, Mask
-from polilean_cli.matrices import Sparse, binary
+from polilean_cli.matrices import Sparse, with_entries
 
 # docs/camps.md says where these constants come from.
 _MIN_ACCOUNTS = 10
@@ -29,10 +30,11 @@ _MAX_READ = 2000
 
 def find_coordinated(retweets: Sparse) -> Integers:
     """For each account, 1, 2, ... for its group, largest first, or 0. `retweets` is accounts by accounts."""
-    links = binary(retweets)
+    links = with_entries(retweets, np.ones(retweets.nnz, np.int8))
     by_target, degrees = links.T.tocsr(), np.diff(links.indptr)
     free = degrees >= _MIN_TARGETS
-    groups, tested = [], set()
+    alike = _Alike(links, np.flatnonzero(degrees > 1))
+    groups, tested, senders = [], set(), np.count_nonzero(degrees)
     # The effective number of retweeted accounts, by the inverse Simpson index.
     choice = links.nnz**2 / np.sum(np.diff(by_target.indptr).astype(float) ** 2)
     for bucket in _buckets(links, np.flatnonzero(free)):
@@ -45,17 +47,19 @@ def find_coordinated(retweets: Sparse) -> Integers:
             targets = _common_targets(links, members)
             if len(targets) < _MIN_TARGETS or targets.tobytes() in tested:
                 break
-            shared = np.bincount(by_target[targets].indices, minlength=len(free))
-            similarities = shared / (degrees + len(targets) - shared)
-            members = np.flatnonzero(free & (similarities >= _MIN_JACCARD))
+            close, similarities = alike.find(targets)
+            is_member = free[close] & (similarities >= _MIN_JACCARD)
+            members = close[is_member]
             if len(members) < _MIN_ACCOUNTS:
                 break
         else:
             tested.add(targets.tobytes())
-            is_large = len(members) > _MAX_SHARE * np.count_nonzero(degrees)
+            is_large = len(members) > _MAX_SHARE * senders
             # Where there are few accounts to choose from, keen users retweet most of their camp's, and so each other's.
-            is_plain = len(targets) > _MAX_OF_THE_CHOICE * choice and similarities[members].mean() < _IDENTICAL
-            if not (is_large or is_plain) and _beyond_chance(members, similarities, shared, degrees, len(targets)):
+            is_plain = len(targets) > _MAX_OF_THE_CHOICE * choice and similarities[is_member].mean() < _IDENTICAL
+            # Where users choose for themselves, however famous the targets, more are nearly alike than are alike.
+            is_usual = 2 * np.count_nonzero(~is_member) > len(members)
+            if not (is_large or is_plain or is_usual) and _beyond_chance(members, by_target[targets], degrees):
                 groups.append(np.union1d(members, _fringe(links, by_target, members, free)))
                 free[groups[-1]] = False
     numbers = np.zeros(len(free), np.int32)
@@ -64,23 +68,42 @@ def find_coordinated(retweets: Sparse) -> Integers:
     return numbers
 
 
+class _Alike:
+    """Finds those among some `accounts` whose targets are at least nearly alike to a given set."""
+
+    def __init__(self, links: Sparse, accounts: Integers) -> None:
+        rows = links[accounts]
+        self._accounts, self._degrees, self._by_target = accounts, np.diff(rows.indptr), rows.T.tocsr()
+
+    def find(self, targets: Integers) -> tuple[Integers, Floats]:
+        """The accounts, and their Jaccard similarities with the `targets`."""
+        shared, by_target = np.zeros(len(self._accounts), np.min_scalar_type(len(targets))), self._by_target
+        for target in targets:
+            shared[by_target.indices[by_target.indptr[target] : by_target.indptr[target + 1]]] += 1
+        close = np.flatnonzero(shared >= math.ceil(_NEARLY * len(targets) - 1e-9))
+        similarities = shared[close] / (self._degrees[close] + len(targets) - shared[close])
+        return self._accounts[close[similarities >= _NEARLY]], similarities[similarities >= _NEARLY]
+
+
 def _buckets(links: Sparse, accounts: Integers) -> Iterator[Integers]:
     """Accounts that agree in a band of MinHash values. Those that share the most links come first."""
     if not len(accounts):
         return
     rows, rng = links[accounts], np.random.default_rng(0)
-    found = []
+    found, columns = [], rows.indices.astype(np.intp)
     for _ in range(_BANDS):
         band = np.zeros(len(accounts), np.uint64)
         for hashes in rng.integers(2**32, size=(_HASHES_A_BAND, links.shape[1]), dtype=np.uint32):
-            band = band * np.uint64(0x9E3779B97F4A7C15) + np.minimum.reduceat(hashes[rows.indices], rows.indptr[:-1])
-        order = np.argsort(band, kind="stable")
-        _, starts, sizes = np.unique(band[order], return_index=True, return_counts=True)
+            band = band * np.uint64(0x9E3779B97F4A7C15) + np.minimum.reduceat(hashes[columns], rows.indptr[:-1])
+        order = np.argsort(band)
+        starts = np.flatnonzero(np.append(True, np.diff(band[order]) != 0))
+        sizes = np.diff(starts, append=len(order))
         # Accounts with many targets agree less often by chance.
         weights = np.add.reduceat(np.diff(rows.indptr)[order], starts) * (sizes >= _MIN_IN_A_BUCKET)
-        for at in np.argsort(-weights, kind="stable")[: min(_MAX_TESTED, np.count_nonzero(weights))]:
+        large = np.flatnonzero(weights)
+        for at in large[np.argsort(-weights[large], kind="stable")[:_MAX_TESTED]]:
             found.append((-weights[at], accounts[order[starts[at] : starts[at] + sizes[at]]]))
-    yield from (bucket for _, bucket in sorted(found, key=lambda entry: entry[0])[:_MAX_TESTED])
+    yield from (np.sort(bucket) for _, bucket in sorted(found, key=lambda entry: entry[0])[:_MAX_TESTED])
 
 
 def _common_targets(links: Sparse, members: Integers) -> Integers:
@@ -96,18 +119,18 @@ def _fringe(links: Sparse, by_target: Sparse, members: Integers, free: Mask) -> 
     own = targets[np.argmax(uses * uses / np.diff(by_target.indptr)[targets])]
     audience = by_target[[own]].indices
     audience = audience[free[audience]]
-    within = links[audience] @ np.isin(np.arange(links.shape[1]), targets)
+    within = links[audience][:, targets].sum(axis=1)
     return np.asarray(audience[within >= _MOSTLY * np.diff(links.indptr)[audience]])
 
 
-def _beyond_chance(members: Integers, similarities: Floats, shared: Integers, degrees: Integers, targets: int) -> bool:
-    """The arrays give each account's similarity to the group's targets, its links to them, and all its links.
+def _beyond_chance(members: Integers, audiences: Sparse, degrees: Integers) -> bool:
+    """`audiences` is the group's targets by accounts, and `degrees` has each account's number of links.
 
     The comparison is with the neighbourhood: the other accounts that retweet one of the targets.
     """
+    shared, targets = np.bincount(audiences.indices, minlength=len(degrees)), audiences.shape[0]
     near = np.setdiff1d(np.flatnonzero(shared), members, assume_unique=True)
-    # Where users choose for themselves, however famous the targets, more of them are nearly alike than are alike.
-    if len(near) < _MIN_ACCOUNTS or 2 * np.count_nonzero(similarities[near] >= _NEARLY) > len(members):
+    if len(near) < _MIN_ACCOUNTS:
         return False
     # Among few sources, many are alike by chance. Each further link goes to a target at the neighbourhood's rate.
     # It is that of the accounts with two of the targets if higher, since those with one may be of another camp.

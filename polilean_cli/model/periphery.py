@@ -142,6 +142,8 @@ class _Periphery:
 
     def spread(self, jobs: int) -> list[Floats]:
         """By slot, what the accounts pass on: their messages, their trust, and two sets of places for each axis."""
+        # Made here, or each thread might make its own.
+        _ = self.whole.strengths, self.whole.is_retweeted
         places = [own for placement in self.placements.values() for own in placement.places]
         passed_on = []
         for own in (self.camps.messages, self.camps.trust, *places):

@@ -8,6 +8,8 @@ from polilean_cli.stages.common import StageContext, key_probe
 from polilean_cli.study.settings import Study
 
 _TABLES = ("accounts", "sources", "users", "coordinated")
+# Each thread holds a batch of accounts or tweets, so --memory bounds their number.
+_BYTES_A_THREAD = 250 * 10**6
 
 
 def run(context: StageContext) -> None:
@@ -20,14 +22,16 @@ def run(context: StageContext) -> None:
 
     study, diagnostics, out = context.study, context.diagnostics, context.out
     artifacts, hide = Artifacts(context.folder), load_pseudonyms(study, context.work)
-    corpus, data, jobs = artifacts.corpus(), artifacts.dataset(study), context.resources.workers.jobs
+    corpus, data, memory = artifacts.corpus(), artifacts.dataset(study), context.resources.memory_bytes
+    jobs = min(context.resources.workers.jobs, memory // _BYTES_A_THREAD)
     if hide:
         # The notes name sources, and are kept with the result.
         data = replace(data, names=pseudonymize(artifacts.sources(), hide)["handle"].to_pylist())
-    with corpus.open(context.resources) as db:
+    # The database gets less than its usual share, since the links and the estimates lie beside it.
+    with corpus.open(replace(context.resources, memory_bytes=max(memory // 2, 2 * _BYTES_A_THREAD))) as db:
         estimates = score_accounts(db, study, data, diagnostics, jobs, artifacts.split(), artifacts.scaling())
         for name, rows in score_tables(db, corpus.layout, study, estimates, jobs):
-            write_scores(rows, out / name, hide)
+            write_scores(rows, out / name, hide, jobs)
 
     (out / "model").mkdir()
     pq.write_table(event_table(artifacts.y(), estimates.events), out / "model" / "events.parquet")
