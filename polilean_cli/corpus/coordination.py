@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from polilean_cli.arrays import Integers
 from polilean_cli.corpus.problem import account_keys, link_matrix
 from polilean_cli.corpus.tables import Tables
 from polilean_cli.corpus.views import CorpusLayout, define_views, in_relations
@@ -16,7 +17,8 @@ def save_coordinated(
     db: Connection, study: Study, layout: CorpusLayout, tables: Tables, diagnostics: Diagnostics
 ) -> None:
     """Save their table, and define the view `coordinated_accounts`."""
-    accounts, groups = np.zeros(0, np.int64), np.zeros(0, np.int32)
+    accounts: Integers = np.zeros(0, np.int64)
+    groups: Integers = np.zeros(0, np.int32)
     if study.model.merge_coordinated:
         accounts = account_keys(db, "SELECT account FROM accounts ORDER BY 1")
         groups = find_coordinated(link_matrix(db, accounts, in_relations(layout)))

@@ -1,6 +1,6 @@
 """Score a corpus: run the method on it, and join the estimates to its accounts as the score tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -81,7 +81,8 @@ def score_tables(
             SELECT {names}, coordinated AS "group", count(*) OVER (PARTITION BY coordinated) AS size
             FROM coordinated_accounts JOIN accounts USING (account) ORDER BY coordinated, key""",
     }
-    makers = _source_rows, partial(_user_rows, minimum=study.users.min_retweets), _account_rows, _coordinated_rows
+    user_rows = partial(_user_rows, minimum=study.users.min_retweets)
+    makers: list[Callable[..., pa.RecordBatch]] = [_source_rows, user_rows, _account_rows, _coordinated_rows]
     for (name, query), make in zip(queries.items(), makers, strict=True):
         batches = db.sql(query).to_arrow_reader(ROWS_AT_ONCE)
         schema = make(estimates, pa.RecordBatch.from_pylist([], batches.schema)).schema

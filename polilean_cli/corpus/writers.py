@@ -52,14 +52,18 @@ class StoredWriters:
         """In batches: places in `accounts`, and the words that each one wrote."""
         if not chosen.any():
             return
+        places = np.flatnonzero(chosen).astype(np.int32)
         columns = {"account": self.accounts, "written": self.written, "allowed": self.allowed}
-        register(self.db, "writers", pa.table(columns | {"place": np.arange(len(chosen))}).filter(chosen))
-        tweets = self.db.sql("""
-            SELECT place, text FROM tweets JOIN writers USING (account)
+        register(self.db, "writers", pa.table({name: own[places] for name, own in columns.items()} | {"place": places}))
+        # In two steps, since the join and the sort together need more memory than either.
+        self.db.execute("""
+            CREATE TEMP TABLE own_words AS SELECT place, text FROM tweets JOIN writers USING (account)
             WHERE is_own AND text <> ''
-                AND CASE WHEN allowed = written THEN true ELSE md5_number_lower(id) % written::UBIGINT < allowed END
-            ORDER BY place""")
+                AND CASE WHEN allowed = written THEN true ELSE md5_number_lower(id) % written::UBIGINT < allowed END;
+            DROP TABLE writers""")
+        tweets = self.db.sql("FROM own_words ORDER BY place")
         yield from in_threads(_word_sets, _whole_accounts(tweets.to_arrow_reader(_BATCH)), self.jobs)
+        self.db.execute("DROP TABLE own_words")
 
 
 def _word_sets(batch: pa.RecordBatch) -> tuple[Integers, csr_array]:

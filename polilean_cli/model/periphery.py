@@ -208,7 +208,8 @@ class _Periphery:
 
 def _columns(membership: Membership, scores: list[Scores], basis: Integers) -> list[NDArray[Any]]:
     """The results of some accounts, as one array for each field."""
-    return [*(getattr(part, field.name) for part in (membership, *scores) for field in fields(part)), basis]
+    parts: list[Membership | Scores] = [membership, *scores]
+    return [*(getattr(part, field.name) for part in parts for field in fields(part)), basis]
 
 
 def _narrow(values: NDArray[Any]) -> NDArray[Any]:
