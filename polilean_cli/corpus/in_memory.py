@@ -10,7 +10,8 @@ from scipy import sparse
 
 from polilean_cli.corpus.index import index_links
 from polilean_cli.corpus.problem import count_retweets, make_dataset
-from polilean_cli.corpus.scores import score_accounts, score_tables
+from polilean_cli.corpus.score_tables import Published, score_tables
+from polilean_cli.corpus.scores import score_accounts
 from polilean_cli.corpus.sentiment import polled_y
 from polilean_cli.corpus.sources import select_study
 from polilean_cli.corpus.tables import Tables
@@ -56,7 +57,7 @@ def score_links(
         data = make_dataset(study, sources, count_retweets(db, layout, study), y)
         estimates = score_accounts(db, study, data, diagnostics, jobs)
         return (
-            {name: rows.read_all() for name, rows in score_tables(db, layout, study, estimates, jobs)},
+            {name: rows.read_all() for name, rows in score_tables(db, layout, study, Published.of(estimates), jobs)},
             orjson.loads(to_json(describe_fit(estimates, within_events=study.sources.within == "events"))),
         )
 

@@ -15,7 +15,8 @@ _BYTES_A_THREAD = 250 * 10**6
 def run(context: StageContext) -> None:
     import pyarrow.parquet as pq
 
-    from polilean_cli.corpus.scores import event_table, score_accounts, score_tables
+    from polilean_cli.corpus.score_tables import Published, event_table, score_tables
+    from polilean_cli.corpus.scores import score_accounts
     from polilean_cli.model.method import describe_fit
     from polilean_cli.privacy import load_pseudonyms, pseudonymize, write_scores
     from polilean_cli.stages.artifacts import Artifacts
@@ -27,17 +28,22 @@ def run(context: StageContext) -> None:
     if hide:
         # The notes name sources, and are kept with the result.
         data = replace(data, names=pseudonymize(artifacts.sources(), hide)["handle"].to_pylist())
-    # The database gets less than its usual share, since the links and the estimates lie beside it.
+    # While the links are in memory too, the database gets half its usual share and hands back what it frees.
     with corpus.open(replace(context.resources, memory_bytes=max(memory // 2, 2 * _BYTES_A_THREAD))) as db:
+        db.execute("SET allocator_background_threads = true")
         estimates = score_accounts(db, study, data, diagnostics, jobs, artifacts.split(), artifacts.scaling())
-        for name, rows in score_tables(db, corpus.layout, study, estimates, jobs):
-            write_scores(rows, out / name, hide, jobs)
 
     (out / "model").mkdir()
     pq.write_table(event_table(artifacts.y(), estimates.events), out / "model" / "events.parquet")
     summary = describe_fit(estimates, within_events=study.sources.within == "events")
     write_json(summary, out / "model" / "fit.json")
     diagnostics.counts["events_used"] = summary["events_used"]
+
+    published = Published.of(estimates)
+    del data, estimates
+    with corpus.open(context.resources) as db:
+        for name, rows in score_tables(db, corpus.layout, study, published, jobs):
+            write_scores(rows, out / name, hide, jobs)
 
 
 STAGE = Stage[Study](
