@@ -1,6 +1,5 @@
 """The sources' scores: the search for alpha, Eq. 10 and the refinements."""
 
-import itertools
 import math
 from dataclasses import dataclass, replace
 
@@ -86,8 +85,8 @@ def _event_term(A: Floats, y: Floats, graph_alone: Floats, camps: Integers, opti
 def search_alpha(graph: Graph, anchors: Integers) -> Alpha:
     """Raise alpha until a source that is no anchor reaches 90% of an anchor's score (section 3.4).
 
-    It stops sooner if the anchors take half of the other sources' weight. In a large sample no source gets that far by
-    chance, and Eq. 10 would come to rest on the overlap with the anchors alone.
+    In a large sample no source gets that far by chance, and Eq. 10 would come to rest on the overlap with the anchors
+    alone. So if 10,000 is not enough, alpha rises only until the anchors take half of the other sources' weight.
 
     `anchors` is camps by sources, with 1 for a camp's own anchors and -1 for the others'. All alphas rise together,
     since one camp can take over the whole graph if they are raised apart. The event term is left out, so that the
@@ -100,17 +99,17 @@ def search_alpha(graph: Graph, anchors: Integers) -> Alpha:
     watched = is_free & (x.max(axis=0) < _REACH)
     if 2 * watched.sum() <= (reached & is_free).sum():
         return 1.0, 1.0
-    for low, bound in itertools.pairwise(map(math.log, (1, _USUAL_ALPHA, MAX_ALPHA))):
-        high = bound
+    for bound, to_anchors in ((_USUAL_ALPHA, math.inf), (MAX_ALPHA, _MAX_TO_ANCHORS)):
+        low, high = 0.0, math.log(bound)
         for _ in range(_HALVINGS):
             middle = (low + high) / 2
             weights = scale(graph, anchors[-1], (math.exp(middle), math.exp(middle)), weights.factors, _TOLERANCE)
-            is_enough = watched @ weights.times(1.0 - is_free) >= _MAX_TO_ANCHORS * (watched @ weights.to_others)
+            is_enough = watched @ weights.times(1.0 - is_free) >= to_anchors * (watched @ weights.to_others)
             if not is_enough:
                 x = solve_on_graph(weights, anchors, reached, x, _TOLERANCE)
                 is_enough = x[:, watched].max() >= _REACH
             low, high = (low, middle) if is_enough else (middle, high)
-        if high < bound:
+        if high < math.log(bound):
             break
     # Three digits, rounded up.
     alpha = min(float(f"{math.exp(high) * 1.005:.3g}"), MAX_ALPHA)
