@@ -71,7 +71,7 @@ def find_sharing(results: Results) -> Sharing:
 
 
 def _define_speakers(results: Results) -> None:
-    """`sharers` gives each placed account its `speaker`, which a coordinated group shares, and `speakers` its values."""
+    """`sharers` gives each placed account its `speaker`, one for a coordinated group, and `speakers` its values."""
     values = {"score": f"if(camp <> '{OTHER}', score, NULL)"}
     values |= {f"p_{at}": f'"p_{camp}"' for at, camp in enumerate(results.camps)}
     means = ", ".join(f"avg(({value} * {_UNIT})::BIGINT)::BIGINT AS {name}" for name, value in values.items())
@@ -99,13 +99,14 @@ def _periods(results: Results) -> str:
 
 
 def _shared_in_tweets(results: Results) -> dict[str, str]:
-    """For domains and hashtags, SQL for rows of event, term, speaker and is_witness. A retweet shares its original's."""
+    """For domains and hashtags, SQL for event, term, speaker and is_witness. A retweet shares its original's."""
     db = results.db
     terms = f"unnest(hashtags) AS hashtag, unnest({LINKS}) AS link"
     with_sites = f"SELECT * EXCLUDE (link), {SITE} AS site, {IS_SHORT} AS is_short FROM"
     db.execute(f"""
         CREATE TEMP TABLE shared AS {with_sites} (
-            SELECT {_periods(results)} AS periods, speaker, if(is_own, witness_if_own, witness_if_retweet) AS is_witness,
+            SELECT {_periods(results)} AS periods, speaker,
+                if(is_own, witness_if_own, witness_if_retweet) AS is_witness,
                 {terms}, unnest(CASE WHEN is_retweet AND text IS NULL THEN [retweeted_id] END) AS original
             FROM tweets JOIN sampled USING (account) WHERE {_IS_READ})""")
     # Bluesky's reposts hold nothing of their own.

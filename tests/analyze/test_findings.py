@@ -62,9 +62,11 @@ def test_segregation_is_the_same_with_a_third_of_the_users_or_of_their_activity(
     assert low < truth.segregation[0] < high
     assert level(tmp_path, "share:left")[1] < 0.55 < level(tmp_path, "share:left")[2]
     header, *rows = (tmp_path / "edges.csv").read_text().splitlines(keepends=True)
-    for name, kept in {"users": [row for row in rows if int(row[:7]) % 3 == 0], "activity": rows[::3]}.items():
+    draw = np.random.default_rng(0).random
+    cuts = {"users": lambda row: int(row[:7]) % 3 == 0, "activity": lambda _: draw() < 1 / 3}
+    for name, is_kept in cuts.items():
         (folder := tmp_path / name).mkdir()
-        (folder / "edges.csv").write_text("".join([header, *kept]))
+        (folder / "edges.csv").write_text("".join([header, *filter(is_kept, rows)]))
         polilean("analyze", "-c", shutil.copy(tmp_path / "study.yaml", folder), "-w", folder / "work", "-j", 1)
         assert level(folder, "segregation")[0] == pytest.approx(whole, abs=0.03)
 
