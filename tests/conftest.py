@@ -1,16 +1,25 @@
+import compileall
+import gc
 import os
 import shutil
 
 import pytest
 from filelock import FileLock
 from hypothesis import settings
-from support import SHARED, WORKED_EXAMPLE, polilean
+from support import ROOT, SHARED, WORKED_EXAMPLE, polilean
 
 # As the command does for itself; the tests mostly call it within their own process.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # Where Python is told to write no bytecode, every process that a test starts would compile the package again.
+    compileall.compile_dir(ROOT / "polilean_cli", quiet=1)
+    # Otherwise each full garbage collection goes through all that PyTorch and the other libraries have loaded.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -23,8 +23,12 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data set
 
 
 def polilean(*arguments, code=0, input=None):
-    """Run a command in this process, and check its exit code. A traceback fails the test."""
-    result = CliRunner().invoke(cli, list(map(str, arguments)), input=input, catch_exceptions=False)
+    """Run a command in this process, and check its exit code. A traceback fails the test.
+
+    It has one job unless -j is given, since starting workers takes longer than most studies here do.
+    """
+    one_job = {command: {"jobs": 1} for command in cli.commands}
+    result = CliRunner().invoke(cli, list(map(str, arguments)), input, catch_exceptions=False, default_map=one_job)
     assert result.exit_code == code, result.output
     return result
 

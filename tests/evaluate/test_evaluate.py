@@ -50,7 +50,7 @@ def test_every_row_of_the_table_with_anchors_and_known_accounts_left_out(study):
     assert printed == (results(file) / "evaluation.md").read_text()
 
     tables = [(results(file) / name).read_bytes() for name in ("sides.csv", "ranks.csv", "scores.csv")]
-    assert polilean("evaluate", "-c", file, "--force", "-j", 1, "-q").output == ""
+    assert polilean("evaluate", "-c", file, "--force", "-j", 2, "-q").output == ""
     assert tables == [(results(file) / name).read_bytes() for name in ("sides.csv", "ranks.csv", "scores.csv")]
 
 

@@ -20,12 +20,12 @@ def run(town, name, *options):
 
 @pytest.fixture(scope="module")
 def named(town):
-    return run(town, "named")
+    return run(town, "named", "--jobs", "2")
 
 
 @pytest.fixture(scope="module")
 def hidden(town):
-    return run(town, "hidden", "--pseudonymize", "--jobs", "1")
+    return run(town, "hidden", "--pseudonymize")
 
 
 def everything_in(report):
