@@ -111,7 +111,8 @@ class Corpus:
 
 def define_views(db: Connection, views: dict[str, str]) -> None:
     for name, query in views.items():
-        db.execute(f"CREATE OR REPLACE VIEW {name} AS {query}")
+        # Binding them all now, used or not, would make a small run a quarter slower.
+        db.execute(f"CREATE OR REPLACE VIEW {name} WITH (DEFER_BINDING) AS {query}")
 
 
 def define_archive(
