@@ -55,7 +55,7 @@ def assert_same(result, work):
         assert getattr(result, name).equals(pq.read_table(work / "solve" / f"{name}.parquet"))
 
 
-@pytest.mark.parametrize("kind", ["pandas", "Polars", "Arrow", "SciPy"])
+@pytest.mark.parametrize("kind", ["pandas", "SciPy"])
 def test_fit_gives_the_command_lines_scores_on_real_retweets(finished, kind):
     study, work = finished("conover-2010")
     settings = yaml.safe_load(study.read_text())
@@ -64,12 +64,15 @@ def test_fit_gives_the_command_lines_scores_on_real_retweets(finished, kind):
 
 
 @pytest.mark.parametrize(
-    ("kind", "settings"),
+    ("kinds", "settings"),
     [
-        *((kind, {}) for kind in KINDS),
-        ("Polars", {"filter": {"end": "2020-10-08", "exclude_accounts": [7]}, "users": {"min_retweets": 3}, "seed": 4}),
+        (KINDS, {}),
         (
-            "pandas",
+            ["Polars"],
+            {"filter": {"end": "2020-10-08", "exclude_accounts": [7]}, "users": {"min_retweets": 3}, "seed": 4},
+        ),
+        (
+            ["pandas"],
             {
                 "events": [{"start": f"2020-10-0{day}", "end": f"2020-10-0{day + 1}", "y": day / 9} for day in (1, 4)],
                 "sources": {"within": "events", "top": 30},
@@ -78,16 +81,17 @@ def test_fit_gives_the_command_lines_scores_on_real_retweets(finished, kind):
         ),
     ],
 )
-def test_fit_gives_the_command_lines_scores(tmp_path, monkeypatch, kind, settings):
+def test_fit_gives_the_command_lines_scores(tmp_path, monkeypatch, kinds, settings):
     frame = made_up_links()
     frame.to_csv(tmp_path / "links.csv", index=False)
     camps = {side: {"anchors": anchors} for side, anchors in CAMPS.items()}
     polilean("solve", "-c", write_study(tmp_path, edges={"retweet": "links.csv"}, camps=camps, **settings))
     (tmp_path / "empty").mkdir()
     monkeypatch.chdir(tmp_path / "empty")
-    result = fit(camps=CAMPS, **KINDS[kind](frame), **settings)
-    assert_same(result, tmp_path / "work" / "study")
-    assert result.details["events_used"] == len(settings.get("events", ()))
+    for kind in kinds:
+        result = fit(camps=CAMPS, **KINDS[kind](frame), **settings)
+        assert_same(result, tmp_path / "work" / "study")
+        assert result.details["events_used"] == len(settings.get("events", ()))
     assert not list((tmp_path / "empty").iterdir())
 
 

@@ -165,14 +165,14 @@ def test_faulty_periods_are_named_and_the_others_analysed(tmp_path):
 def test_weeks_follow_the_time_zone_and_python_gets_the_same_tables(tmp_path):
     """The retweets start on a Monday at midnight in London, when it is still Sunday in Los Angeles."""
     Crowd((Period(0.8, 40),), users=400).write(tmp_path, periods="Week", timezone="America/Los_Angeles")
-    result = open_study(tmp_path / "study.yaml", tmp_path / "work", jobs=2).run(report=False)
+    result = open_study(tmp_path / "study.yaml", tmp_path / "work", jobs=1).run(report=False)
     weeks = result.sql("""SELECT "group", value FROM measures WHERE "by" = 'period' AND measure = 'segregation'""")
     assert weeks["group"].to_pylist() == ["2021-W08", "2021-W09", "2021-W10"]
     assert weeks["value"].to_pylist() == [
         level(tmp_path, "segregation", week)[0] for week in weeks["group"].to_pylist()
     ]
     before = {name: table(tmp_path, name) for name in ("measures", "differences")}
-    polilean("analyze", "-c", tmp_path / "study.yaml", "-w", tmp_path / "work", "-j", 1, "--force")
+    polilean("analyze", "-c", tmp_path / "study.yaml", "-w", tmp_path / "work", "-j", 2, "--force")
     assert {name: table(tmp_path, name) for name in before} == before
 
 

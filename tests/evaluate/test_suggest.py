@@ -102,8 +102,8 @@ def sides(work):
     return {row["handle"]: float(row["score"]) > 0 for row in read_csv(work / "solve" / "sources.csv") if row["score"]}
 
 
-@pytest.mark.parametrize("word", ["left", "right"])
-def test_run_refuses_until_one_word_says_which_is_left(small_archive, tmp_path, word):
+@pytest.mark.parametrize(("word", "command"), [("left", "run"), ("right", "solve")])
+def test_run_refuses_until_one_word_says_which_is_left(small_archive, tmp_path, word, command):
     file = tmp_path / "study.yaml"
     assert "undecided" in polilean("init", small_archive, "-c", file, "--set", "sources.top=50").stderr
     written = yaml.safe_load(file.read_text())
@@ -111,7 +111,7 @@ def test_run_refuses_until_one_word_says_which_is_left(small_archive, tmp_path, 
     assert "which audience is on the left" in polilean("run", "-c", file, code=2).stderr
 
     file.write_text(file.read_text().replace("undecided:", f"{word}:"))
-    assert "ingest: up to date" in polilean("solve", "-c", file).stderr
+    assert "ingest: up to date" in polilean(command, "-c", file).stderr
     on_right = sides(tmp_path / "work" / "study")
     assert on_right[written["camps"]["undecided"]["anchors"][0]] == (word == "right")
     assert all(is_right == (on_right["u1"] == (int(name[1:]) < 10)) for name, is_right in on_right.items())
@@ -159,8 +159,8 @@ def test_init_invents_no_sides(tmp_path):
 @needs_shared
 def test_from_the_congress_dumps_alone(tmp_path):
     file = tmp_path / "study.yaml"
-    polilean("init", SHARED / "congress-2020" / "days", "-c", file, "--left", "SenSchumer")
-    polilean("run", "-c", file)
+    polilean("init", SHARED / "congress-2020" / "days", "-c", file, "--left", "SenSchumer", "-j", 2)
+    polilean("solve", "-c", file)
     on_right = sides(tmp_path / "work" / "study")
     anchors = [name for camp in yaml.safe_load(file.read_text())["camps"].values() for name in camp["anchors"]]
     labels = {row["handle"].lower(): row["side"] for row in read_csv(SHARED / "congress-2020" / "labels.csv")}

@@ -8,6 +8,8 @@ import pytest
 from scipy import sparse
 from support import WORKED_EXAMPLE, manifest, polilean, read_csv, stages_run
 
+from polilean_cli.stages.common import FINDINGS
+
 
 def fit_json(work):
     return json.loads((work / "solve" / "model" / "fit.json").read_text())
@@ -190,23 +192,25 @@ def test_similarities_that_cannot_fit_are_refused(study):
     assert "model.neighbors" in made.run("build", "--memory", "500MB", code=1).stderr
 
 
-@pytest.mark.parametrize("names", [("from", "to", "count"), ("Retweeter", "Source", "weight"), ("a", "b", "n")])
-def test_a_parquet_edge_list_gives_the_scores_of_a_text_one(study, network, names):
+def test_a_parquet_edge_list_gives_the_scores_of_a_text_one(study, network):
     links = network().links()
     made = study(links)
     made.run("solve")
     expected = made.table("sources"), made.table("users")
-    frame = pd.DataFrame(links, columns=names, index=np.arange(len(links)) ** 2).astype({names[1]: "category"})
-    frame.set_index(names[0], append=True).to_parquet(made.file.with_name("links.parquet"))
-    made.run("solve", "--set", "edges.retweet=links.parquet")
-    assert (made.table("sources"), made.table("users")) == expected
+    for names in [("from", "to", "count"), ("Retweeter", "Source", "weight"), ("a", "b", "n")]:
+        frame = pd.DataFrame(links, columns=names, index=np.arange(len(links)) ** 2).astype({names[1]: "category"})
+        frame.set_index(names[0], append=True).to_parquet(made.file.with_name(f"{names[0]}.parquet"))
+        assert "ingest" in stages_run(made.run("solve", "--set", f"edges.retweet={names[0]}.parquet"))
+        assert (made.table("sources"), made.table("users")) == expected
 
 
-@pytest.mark.parametrize("written", ["Age (years)", "age_years"])
-def test_the_report_groups_by_a_column_with_any_name(study, network, written):
-    made = study(network().links(), labels="labels.csv", report={"group_by": [written]})
+def test_the_report_groups_by_a_column_with_any_name(study, network):
+    made = study(network().links(), labels="labels.csv", report={"group_by": ["Age (years)"]})
     rows = "".join(f"s{source},{30 + 20 * (source % 2)}\n" for source in range(2, 60))
     made.file.with_name("labels.csv").write_text(f"handle,Age (years)\n{rows}")
     made.run("report")
     groups = read_csv(made.work / "report" / "figures" / "by_age_years.csv")
     assert {(row["group"], row["accounts"]) for row in groups} == {("30", "29"), ("50", "29")}
+    findings = (made.work / "analyze" / FINDINGS).read_bytes()
+    assert stages_run(made.run("analyze", "--set", "report.group_by=[age_years]")) == ["analyze"]
+    assert (made.work / "analyze" / FINDINGS).read_bytes() == findings

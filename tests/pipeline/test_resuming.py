@@ -17,7 +17,7 @@ def states(options, *more):
 def test_a_second_run_does_nothing_and_loads_no_heavy_library(small_done):
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], "run", *small_done]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert result.stderr.count("up to date") == 7
+    assert result.stderr.count("up to date") == 8
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "click" in loaded
     assert not loaded & {"numpy", "pyarrow", "duckdb", "scipy", "matplotlib", "torch"}
@@ -28,9 +28,10 @@ def test_a_new_lambda_redoes_only_what_reads_it(small_done):
     found = states(small_done, *changed)
     assert found["scale"] == ("fresh", None)
     assert found["solve"] == ("stale", "model.lambda changed")
-    assert found["report"] == ("stale", "solve is not up to date")
+    assert found["analyze"] == ("stale", "solve is not up to date")
+    assert found["report"] == ("stale", "analyze is not up to date")
     assert found["timme"] == ("never run", None)
-    assert stages_run(polilean("run", *small_done, *changed)) == ["solve", "report"]
+    assert stages_run(polilean("run", *small_done, *changed)) == ["solve", "analyze", "report"]
 
 
 def test_force_redoes_the_stage_named_and_no_other(small_done, tmp_path):
@@ -122,28 +123,24 @@ def test_an_earlier_runs_matrices_do_not_outlive_a_lost_manifest(small_done, tmp
     assert (work / "build/notes.txt").read_text() == "mine"
 
 
-def test_an_earlier_reports_files_do_not_reach_a_pseudonymised_one(small_done, tmp_path):
-    report = tmp_path / "w/report"
+def test_neither_an_earlier_reports_files_nor_an_earlier_keys_pseudonyms_reach_a_report(small_done, tmp_path):
+    def pseudonyms():
+        polilean("solve", *options)
+        return {row["handle"] for row in read_csv(tmp_path / "w/solve/sources.csv")}
+
+    report, options = tmp_path / "w/report", [*small_done, "--pseudonymize", "--set", "labels="]
     assert (report / "figures/by_type.csv").exists()
     (report / ".manifest.json").unlink()
     (report / "figures/mine.pdf").write_text("mine")
-    polilean("report", *small_done, "--pseudonymize", "--set", "labels=")
-    files = {file.relative_to(report).as_posix() for file in report.rglob("[!.]*") if file.is_file()}
-    assert files - set(manifest(tmp_path / "w", "report")["outputs"]) == {"figures/mine.pdf"}
-
-
-def test_a_new_key_redoes_the_pseudonyms_of_the_scores(small_done, tmp_path):
-    def pseudonyms():
-        polilean("solve", *small_done, "--pseudonymize")
-        return {row["handle"] for row in read_csv(tmp_path / "w/solve/sources.csv")}
-
     before = pseudonyms()
     (tmp_path / "w/pseudonym.key").write_text("0123456789abcdef" * 4)
-    assert states([*small_done, "--pseudonymize"])["solve"] == ("stale", "the pseudonym key changed")
+    assert states(options)["solve"] == ("stale", "the pseudonym key changed")
     after = pseudonyms()
     assert not before & after
-    polilean("report", *small_done, "--pseudonymize")
-    assert {row["name"] for row in read_csv(tmp_path / "w/report/tables/sources.csv")} == after
+    polilean("report", *options)
+    assert {row["name"] for row in read_csv(report / "tables/sources.csv")} == after
+    files = {file.relative_to(report).as_posix() for file in report.rglob("[!.]*") if file.is_file()}
+    assert files - set(manifest(tmp_path / "w", "report")["outputs"]) == {"figures/mine.pdf"}
 
 
 @pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK])

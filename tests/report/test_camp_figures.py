@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sharing import analyzed
 from support import SHARED, needs_shared, polilean, read_csv, write_study
 
 from polilean_cli.report.words import interval
@@ -31,10 +32,13 @@ def crowds(folder, sizes, bridges=(), bots=0):
     (folder / "edges.csv").write_text("\n".join(lines))
 
 
-def report_of(folder, camps, **settings):
+def study_of(folder, camps, **settings):
     camps = {key: {"anchors": [f"s{crowd}x0"], **camp} for crowd, (key, camp) in enumerate(camps.items())}
-    study = write_study(folder, edges={"retweet": "edges.csv"}, camps=camps, **settings)
-    polilean("run", "-c", study, "-w", folder / "work", "-j", 1)
+    return write_study(folder, edges={"retweet": "edges.csv"}, camps=camps, **settings)
+
+
+def report_of(folder, camps, **settings):
+    polilean("run", "-c", study_of(folder, camps, **settings), "-w", folder / "work", "-j", 1)
     return folder / "work"
 
 
@@ -117,20 +121,13 @@ def test_fixed_sources_without_positions_are_not_presented_as_findings(three, tm
 
 def test_two_camps_on_a_scale_of_their_own_give_the_figures_of_left_and_right(tmp_path):
     """Every score is positive there, and the first key has the higher position."""
-    works = []
-    for name, camps in {
-        "usual": {"right": {}, "left": {}},
-        "own": {"a": {"position": 9}, "b": {"position": 3}},
-    }.items():
-        (tmp_path / name).mkdir()
-        crowds(tmp_path / name, [300, 100], bridges=[(0, 1)])
-        works.append(report_of(tmp_path / name, camps, model={"intervals": False}))
-    usual, own = (read_csv(work / "report/figures/activity.csv") for work in works)
-    assert [float(row["polarisation"]) / 3 for row in own] == pytest.approx(
-        [float(row["polarisation"]) for row in usual], abs=0.02
-    )
-    assert float(sizes_of(works[1])["a"]["users_share"]) == pytest.approx(0.75, abs=0.02)
-    assert re.search(r"100.0% \(.*\) of the sources keep their side", text_of(works[1], "robustness"))
+    crowds(tmp_path, [300, 100], bridges=[(0, 1)])
+    usual = analyzed(study_of(tmp_path, {"right": {}, "left": {}}, model={"intervals": False})).users.activity
+    work = report_of(tmp_path, {"a": {"position": 9}, "b": {"position": 3}}, model={"intervals": False})
+    own = [float(row["polarisation"]) / 3 for row in read_csv(work / "report/figures/activity.csv")]
+    assert own == pytest.approx(usual["polarisation"].to_pylist(), abs=0.02)
+    assert float(sizes_of(work)["a"]["users_share"]) == pytest.approx(0.75, abs=0.02)
+    assert re.search(r"100.0% \(.*\) of the sources keep their side", text_of(work, "robustness"))
 
 
 def test_twenty_camps_have_a_colour_each_and_fit_the_page(tmp_path, visit, layout_faults):

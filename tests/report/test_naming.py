@@ -52,9 +52,9 @@ def archive(tmp_path_factory):
 
 def test_a_viral_tweet_or_a_label_names_nobody_unless_the_study_says_so(archive):
     folder, settings = archive
-    assert named(run(folder, **settings)) == {"steady", "famous", "local"}
     declared = {"public": ["lucky"], "labels_are_public": True}
     assert named(run(folder, **settings, report=declared)) == {"steady", "famous", "local", "lucky", "joker"}
+    assert named(run(folder, **settings)) == {"steady", "famous", "local"}
 
 
 def test_the_settings_rerun_a_study_whose_keyword_and_folder_are_hidden_accounts_handles(archive):
