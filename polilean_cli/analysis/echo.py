@@ -13,7 +13,6 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from scipy import sparse
 
 from polilean_cli.analysis.means import bounded_mean, estimate_columns
@@ -21,16 +20,19 @@ from polilean_cli.analysis.results import FOLDS, Results
 from polilean_cli.arrays import Floats, Integers, Mask, positions, ratio
 from polilean_cli.corpus.accounts import PUBLIC_KEY
 from polilean_cli.corpus.problem import count_matrix
+from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.evaluation.metrics import Estimate
 from polilean_cli.matrices import Sparse, binary, row_of_entries
 from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.tables.arrow import floats, integers
-from polilean_cli.tables.sql import literal, register
+from polilean_cli.tables.sql import literal, register, scalar
 
 MIN_TO_CORRELATE = 50
 # A bridge surely draws this share from each of two camps, and this part of each one's share of all links.
 _LEAST_SHARE, _PART_OF_USUAL = 0.1, 0.5
 _MANY_USERS = 2000
+# Of more users, about this many are drawn, which bounds the memory.
+_MAX_USERS = 500_000
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class _Links:
     accounts: Integers
     fold: Integers
     has_voice: Mask
-    published: NDArray[np.str_]
+    published: Integers
     # Users by sources.
     counts: Sparse
     # Folds by sources.
@@ -65,17 +67,20 @@ class _Links:
     camps: int
 
     @classmethod
-    def read(cls, results: Results) -> Self:
+    def read(cls, results: Results, diagnostics: Diagnostics) -> Self:
         keys, sources = list(results.study.camps), len(results.sources)
-        accounts, counts = count_matrix(results.db, "FROM source_links SEMI JOIN placed_users USING (account)", sources)
-        users = results.query("SELECT account, fold, speaker, camp FROM placed_users ORDER BY account")
+        sample = min(1, _MAX_USERS / max(scalar(results.db, "SELECT count(made) FROM placed_users"), 1))
+        if sample < 1:
+            diagnostics.note(f"Echo chambers, flows and bridges come from a random {sample:.0%} of the users.")
+        chosen = f"(FROM placed_users WHERE made > 0 AND lot / 2 ** 64 <= {sample})"
+        accounts, counts = count_matrix(results.db, f"FROM source_links SEMI JOIN {chosen} USING (account)", sources)
+        number = f"coalesce(list_position([{', '.join(map(literal, keys))}], camp) - 1, {len(keys)}) AS number"
+        users = results.query(f"SELECT account, fold, speaker, {number} FROM {chosen} ORDER BY account")
         users = users.take(positions(integers(users["account"]), accounts))
-        held = results.query(f"""
-            SELECT fold, source, list_position([{", ".join(map(literal, keys))}], camp) - 1 AS number
-            FROM held_out_camps WHERE number IS NOT NULL""")
+        held = results.query(f"SELECT fold, source, {number} FROM held_out_camps")
         held_out = np.full((FOLDS, sources), len(keys), np.int8)
         held_out[integers(held["fold"]), integers(held["source"])] = integers(held["number"])
-        has_voice, published = integers(users["speaker"]) == accounts, np.array(users["camp"].to_pylist(), str)
+        has_voice, published = integers(users["speaker"]) == accounts, integers(users["number"])
         return cls(accounts, integers(users["fold"]), has_voice, published, counts, held_out, len(keys))
 
     @cached_property
@@ -109,9 +114,9 @@ class _Links:
         return ratio(is_top * 1.0, is_top.sum(axis=1, keepdims=True), otherwise=0)
 
 
-def find_echo(results: Results) -> Echo:
+def find_echo(results: Results, diagnostics: Diagnostics) -> Echo:
     """It saves `neighbors`, `flows` and `bridges`."""
-    links = _Links.read(results)
+    links = _Links.read(results, diagnostics)
     own, neighbors = _halves(results, links)
     names = [f"{camp}_share" for camp in results.study.camps] if results.scale is None else ["leaning"]
     columns = dict(zip([*names, *(f"neighbors_{name}" for name in names)], [*own.T, *neighbors.T], strict=True))
@@ -224,7 +229,7 @@ def _flows(results: Results, links: _Links) -> pa.Table:
     retweets, keys = links.by_camp(links.counts.data) * links.is_measured[:, None], list(results.study.camps)
     votes = ratio(retweets, retweets.sum(axis=1, keepdims=True), otherwise=0)
     weights, held_out = _flow_shares(votes, links.camps_without)
-    published = (links.published[:, None] == keys) * 1.0
+    published = (links.published[:, None] == np.arange(len(keys))) * 1.0
     _, as_placed = _flow_shares(votes, lambda _: published)
     # By chance, a user would choose as the others of its fold do.
     mixes = np.array([votes[links.fold == fold].sum(axis=0) for fold in range(FOLDS)])[links.fold] - votes

@@ -104,7 +104,7 @@ def analyze(
             users=find_users(results),
             series=find_series(results),
             events=find_event_fit(results, sentiment / "y.parquet"),
-            echo=find_echo(results),
+            echo=find_echo(results, diagnostics),
             sharing=find_sharing(results),
             hashtags=results.without_names(partisan_hashtags(results), "hashtag"),
             words=results.without_names(words_behind_y(results, sentiment / "words.parquet"), "word"),

@@ -35,10 +35,10 @@ def _refits(results: Results, in_run: Integers, jobs: int) -> list[Integers]:
     # A user of one source joins no two of them, and one member speaks for a coordinated group.
     db.execute(f"""
         CREATE TEMP TABLE teachers AS
-        SELECT account, fold, sum(pairs) OVER (ORDER BY lot, account) - pairs AS before
-        FROM (SELECT account, count(*) AS pairs FROM camp_links GROUP BY account) JOIN placed_accounts USING (account)
+        SELECT account, fold FROM (SELECT account, count(*) AS pairs FROM camp_links GROUP BY account)
+        JOIN placed_accounts USING (account)
         WHERE account = speaker AND (pairs > 1 OR account IN (SELECT account FROM sources))
-        QUALIFY before < {2 * budget}""")
+        QUALIFY lot / 2 ** 64 < {2 * budget} / sum(pairs) OVER ()""")
     folds = integers(results.query("SELECT fold FROM teachers ORDER BY account")["fold"])
     users, audience = count_matrix(db, "FROM camp_links SEMI JOIN teachers USING (account)", len(in_run))
     sources = results.query("SELECT account, given_camp FROM sources ORDER BY source")

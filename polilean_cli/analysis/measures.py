@@ -78,7 +78,7 @@ def find_measures(
     results: Results, periods: list[Span], validation: Validation | None, diagnostics: Diagnostics
 ) -> Measures:
     define_choices(results, "choices", "SELECT 0 AS sample, * FROM camp_links")
-    everyone = _groups(results, ALL, [ALL], "SELECT 0 AS sample, account FROM placed_users")
+    everyone = _groups(results, ALL, [ALL], "SELECT 0 AS sample, * FROM placed_users", "FROM choices")
     in_periods = _periods(results, periods, diagnostics) if periods else {}
     levels = [row for group in everyone.values() for row in _levels(results, group)] + list(_divides(results))
     levels += [row for group in in_periods.values() for row in _levels(results, group)]
@@ -98,12 +98,12 @@ def find_measures(
     return found
 
 
-def _groups(results: Results, by: str, names: list[str], members: str, choices: str = "") -> dict[int, _Group]:
-    """Those with enough users. `members` is a query with account and sample, which is a place in `names`."""
-    users = f"FROM ({members}) JOIN placed_users USING (account)"
-    chosen = find_choices(
-        results, choices or f"FROM ({members}) JOIN (SELECT * EXCLUDE (sample) FROM choices) USING (account)"
+def _groups(results: Results, by: str, names: list[str], users: str, choices: str = "") -> dict[int, _Group]:
+    """Those with enough users. `users` is a query with rows of `placed_users`, and a `sample` among `names`."""
+    own_choices = (
+        f"SELECT users.sample, choices.* EXCLUDE (sample) FROM ({users}) AS users JOIN choices USING (account)"
     )
+    chosen = find_choices(results, choices or own_choices)
     distances = find_distances(results, users)
     terms = [f"{VOICE} / voice", *share_terms(results)]
     return {
@@ -116,7 +116,12 @@ def _groups(results: Results, by: str, names: list[str], members: str, choices: 
 def _by_activity(results: Results) -> dict[int, _Group]:
     names = [f"{low} to {above - 1}" if above - low > 1 else str(low) for low, above in itertools.pairwise(_BANDS)]
     band = " + ".join(f"(made >= {low})::INTEGER" for low in _BANDS[1:])
-    return _groups(results, ACTIVITY, [*names, f"{_BANDS[-1]} or more"], f"SELECT {band} AS sample, account FROM made")
+    return _groups(
+        results,
+        ACTIVITY,
+        [*names, f"{_BANDS[-1]} or more"],
+        f"SELECT {band} AS sample, * FROM placed_users WHERE made > 0",
+    )
 
 
 def _by_labels(results: Results) -> Iterator[dict[int, _Group]]:
@@ -124,14 +129,20 @@ def _by_labels(results: Results) -> Iterator[dict[int, _Group]]:
         sample = np.repeat(np.arange(len(groups)), list(map(len, groups.values())))
         register(results.db, "members", pa.table({"sample": sample, "account": np.concatenate([*groups.values()])}))
         by, *names = results.redacted([column, *groups])
-        yield _groups(results, LABELS + by, names, "FROM members")
+        yield _groups(results, LABELS + by, names, "FROM members JOIN placed_users USING (account)")
 
 
 def _periods(results: Results, periods: list[Span], diagnostics: Diagnostics) -> dict[int, _Group]:
     """Those with enough users for segregation, or at least for shares."""
     define_choices(results, "period_choices", "FROM period_links")
     results.db.execute("CREATE TEMP TABLE took_part AS SELECT DISTINCT sample, account FROM period_links")
-    groups = _groups(results, PERIOD, [span.name for span in periods], "FROM took_part", "FROM period_choices")
+    groups = _groups(
+        results,
+        PERIOD,
+        [span.name for span in periods],
+        "FROM took_part JOIN placed_users USING (account)",
+        "FROM period_choices",
+    )
     filled = {sample for (sample,) in results.db.execute("SELECT DISTINCT sample FROM took_part").fetchall()}
     # A short first or last week is nobody's mistake.
     tell = diagnostics.note if isinstance(results.study.periods, str) else diagnostics.warn

@@ -99,13 +99,14 @@ def _define_tallies(results: Results) -> None:
     results.db.execute(f"""
         CREATE TEMP TABLE occasions AS
         SELECT sample, period_links.account, source, camp, count(DISTINCT epoch_ms(created_at) // 86400000) AS days
-        FROM period_links JOIN shown_sources USING (source) WHERE camp <> '{OTHER}' AND count > 0 GROUP BY ALL;
+        FROM period_links SEMI JOIN (FROM placed_users WHERE made > 1) USING (account) JOIN shown_sources USING (source)
+        WHERE camp <> '{OTHER}' AND count > 0 GROUP BY ALL;
         CREATE TEMP TABLE by_user AS
         SELECT sample, account, {tally("coalesce(sum(days) FILTER (camp = {}), 0)::BIGINT", keys)} AS tally,
             {tally("count(*) FILTER (camp = {})", keys)} AS sources
         FROM occasions GROUP BY sample, account HAVING sum(days) > 1;
         CREATE VIEW user_tallies AS
-        FROM by_user SEMI JOIN placed_users USING (account) WHERE list_sum(tally) >= {MIN_LINKS};
+        FROM by_user WHERE list_sum(tally) >= {MIN_LINKS};
         CREATE TEMP TABLE source_tallies AS
         SELECT sample, account,
             {tally("count(*) FILTER (leaning = {})", [str(at + 1) for at in range(len(keys))])} AS tally

@@ -64,7 +64,7 @@ def define_choices(results: Results, name: str, links: str) -> None:
         SELECT sample, links.account, block, voice, {by_camp("held_out_camps.camp")} AS held_out,
             {by_camp("shown_sources.camp")} AS in_sample
         FROM ({links}) AS links JOIN placed_users USING (account) JOIN shown_sources USING (source)
-        LEFT JOIN held_out_camps USING (fold, source)
+        LEFT JOIN held_out_camps USING (fold, source) WHERE made > 1
         GROUP BY sample, links.account, block, voice HAVING list_sum(in_sample) >= 2""")
 
 

@@ -83,9 +83,8 @@ class Results:
     placed_accounts  those with a camp: account, camp, confidence, score, bloc, coordinated, axis_1, axis_2; its `voice`
                      (a coordinated group shares one), and the part of that for each of `camps` in turn: part_0, ...;
                      the `speaker` of its group, or itself; and the speaker's random `lot`, `block` and `fold`
-    placed_users     the same for users, with retweet_score
-    made             account, made: the retweets of each placed user who made any, of sources or not
-    camp_links       account, source, count: how often each user retweeted each source that is in a camp
+    placed_users     the same for users, with retweet_score, and the retweets that each `made`, of sources or not
+    camp_links       account, source, count: retweets of the camps' sources, by sources and by those who made several
     held_out_camps   see `analysis/held_out.py`
     """
 
@@ -110,26 +109,28 @@ class Results:
     ) -> Self:
         """`solved` is the folder of fit.json and events.parquet."""
         labels = define_shown(db, study, hide)
-        parts = (f'("p_{key}" * voice)::BIGINT AS part_{at}' for at, key in enumerate([*study.camps, OTHER]))
+        parts = (f'("p_{key}" * voice)::INTEGER AS part_{at}' for at, key in enumerate([*study.camps, OTHER]))
         db.execute(f"""
             CREATE TEMP TABLE placed_accounts AS
             SELECT account, camp, confidence, score, bloc, coordinated, axis_1, axis_2,
-                ({VOICE} / coalesce(members, 1))::BIGINT AS voice, {", ".join(parts)},
+                ({VOICE} / coalesce(members, 1))::INTEGER AS voice, {", ".join(parts)},
                 coalesce(first_member, account) AS speaker, md5_number_lower('{study.seed} ' || speaker) AS lot,
-                (lot % {BLOCKS})::INTEGER AS block, block % {FOLDS} AS fold
+                (lot % {BLOCKS})::INTEGER AS block, block % {FOLDS} AS fold, is_user, retweet_score, made
             FROM solved_accounts LEFT JOIN (
-                SELECT coordinated, count(*) AS members, min(account) AS first_member
-                FROM solved_accounts WHERE coordinated IS NOT NULL GROUP BY coordinated) USING (coordinated)
+                SELECT account, count(*) OVER own AS members, min(account) OVER own AS first_member
+                FROM coordinated_accounts WINDOW own AS (PARTITION BY coordinated)) USING (account)
+            LEFT JOIN (SELECT account, true AS is_user, retweet_score FROM all_users WHERE basis IS NOT NULL)
+                USING (account)
+            LEFT JOIN (
+                SELECT account, sum(count)::BIGINT AS made FROM links WHERE {in_relations(layout)} AND count > 0
+                GROUP BY account) USING (account)
             WHERE camp IS NOT NULL;
-            CREATE TEMP TABLE placed_users AS
-            SELECT placed_accounts.*, retweet_score
-            FROM placed_accounts JOIN all_users USING (account) WHERE basis IS NOT NULL;
-            CREATE TEMP TABLE made AS
-            SELECT account, sum(count)::BIGINT AS made FROM links SEMI JOIN placed_users USING (account)
-            WHERE {in_relations(layout)} AND count > 0 GROUP BY account;
+            CREATE VIEW placed_users AS FROM placed_accounts WHERE is_user;
             CREATE TEMP TABLE camp_links AS
             SELECT account, source, sum(count)::BIGINT AS count FROM source_links
-            SEMI JOIN (FROM shown_sources WHERE camp <> '{OTHER}') USING (source) WHERE count > 0 GROUP BY ALL""")
+            SEMI JOIN (FROM shown_sources WHERE camp <> '{OTHER}') USING (source)
+            SEMI JOIN (FROM placed_accounts WHERE made > 1 OR account IN (SELECT account FROM sources)) USING (account)
+            WHERE count > 0 GROUP BY ALL""")
         events = db.sql(f"""
             SELECT solved.*, start, stop, population FROM {parquet([solved / "events.parquet"])} AS solved
             JOIN events USING (event) ORDER BY event""").to_arrow_table()

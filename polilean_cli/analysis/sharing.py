@@ -80,6 +80,7 @@ def _define_speakers(results: Results) -> None:
         SELECT account, speaker, lot,
             is_source OR retweeted > 0 AS witness_if_own, is_source OR retweeted > 1 AS witness_if_retweet
         FROM (SELECT account, speaker, lot, account IN (SELECT account FROM sources) AS is_source FROM placed_accounts)
+        SEMI JOIN activity USING (account)
         LEFT JOIN (
             SELECT account, 1 + (min(source) < max(source))::INTEGER AS retweeted FROM source_links GROUP BY account
         ) USING (account);

@@ -52,15 +52,20 @@ def _histogram(results: Results) -> pa.Table | None:
 
 
 def _by_activity(results: Results) -> pa.Table | None:
-    if (groups := min(_DECILES, scalar(results.db, "SELECT count(*) FROM made") // MIN_GROUP)) < 2:
+    active = scalar(results.db, "SELECT count(made) FROM placed_users")
+    if (groups := min(_DECILES, active // MIN_GROUP)) < 2:
         return None
-    # Ties are broken by a hash, because ids rise with an account's age, which may well go with its politics.
+    # Ties are broken at random, because ids rise with an account's age, which may well go with its politics.
     results.db.execute(f"""
-        CREATE TEMP TABLE deciles AS
-        SELECT *, ntile({groups}) OVER (ORDER BY made, lot, account) AS sample
-        FROM made JOIN placed_users USING (account)""")
+        CREATE TEMP TABLE ranks AS
+        SELECT made, block, sum(count(*)) OVER (ORDER BY made, block) - count(*) AS before,
+            (1 + {groups} * before // {active})::INTEGER AS sample
+        FROM placed_users WHERE made > 0 GROUP BY made, block;
+        CREATE VIEW deciles AS FROM placed_users JOIN ranks USING (made, block)""")
     table = results.query(f"""
         SELECT sample AS "group", round(sum(made) / count(*), 2) AS mean_retweets, count(*) AS users,
             {sum_voices(results)}
         FROM deciles GROUP BY sample ORDER BY sample""")
-    return with_distances(with_shares(results, table), find_distances(results, "FROM deciles"), range(1, groups + 1))
+    return with_distances(
+        with_shares(results, table), find_distances(results, "FROM deciles"), table["group"].to_pylist()
+    )
