@@ -41,15 +41,19 @@ class CampFindings:
     audiences: pa.Table
     # The two camps whose common audience is the largest part of their joint one.
     closest: tuple[str, str] | None
-    # Of the placed sources with a label: their number, and the share that are in its camp.
-    labelled: int
-    accuracy: Estimate | None
+    # Of the placed accounts with a label, in all and by that label: their number, and the share in its camp.
+    accuracy: tuple[int, Estimate] | None
+    accuracy_by_camp: dict[str, tuple[int, Estimate]]
 
 
 def find_camps(results: Results) -> CampFindings:
-    ((labelled, right),) = results.db.execute("""
-        SELECT count(*), count(*) FILTER (camp = label_camp) FROM shown_sources
-        WHERE camp IS NOT NULL AND label_camp IS NOT NULL""").fetchall()
+    # A camp that was given tests nothing.
+    checked = results.db.execute(f"""
+        SELECT labels.camp, count(*), count_if(labels.camp = placed.camp) FROM labels
+        JOIN placed_accounts AS placed USING (account)
+        ANTI JOIN (FROM sources WHERE given_camp >= 0 OR fixed IS NOT NULL) USING (account)
+        WHERE labels.camp IS NOT NULL GROUP BY ROLLUP (labels.camp) HAVING count(*) >= {MIN_GROUP} ORDER BY 1""")
+    accuracy = {camp: (labelled, metrics.proportion(right, labelled)) for camp, labelled, right in checked.fetchall()}
     audiences = _audiences(results)
     return CampFindings(
         sizes=_sizes(results),
@@ -66,8 +70,8 @@ def find_camps(results: Results) -> CampFindings:
         map=_map(results),
         audiences=audiences,
         closest=_closest(audiences),
-        labelled=labelled,
-        accuracy=metrics.proportion(right, labelled) if labelled >= MIN_GROUP else None,
+        accuracy=accuracy.pop(None, None),
+        accuracy_by_camp=accuracy,
     )
 
 

@@ -88,7 +88,9 @@ def user_groups(results: Results) -> dict[str, RowsByGroup]:
     users = results.query("SELECT account, voice FROM labels LEFT JOIN placed_users USING (account) ORDER BY account")
     accounts, order = integers(users["account"]), 0 * floats(users["voice"])
     found = ((column, _group(_values(results, column), order)) for column in columns)
-    usable = [(column, {name: accounts[rows] for name, rows in groups.items()}) for column, groups in found if groups]
+    usable = [
+        (column, {name: accounts[rows] for name, rows in groups.items()}) for column, groups in found if len(groups) > 1
+    ]
     return dict(usable if results.study.report.group_by else usable[:_MAX_COLUMNS])
 
 

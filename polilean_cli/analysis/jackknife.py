@@ -5,7 +5,6 @@ An account is in the same block in every group and period, so a difference betwe
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -28,29 +27,35 @@ class Jackknife:
     least_error: float = 0.0
     # How far an error that all the accounts share could move it. That largely cancels in a difference.
     bias: float = 0.0
+    # The same statistic by a method that errs the other way. The interval then spans both.
+    rival: "Jackknife | None" = None
 
-    def __sub__(self, other: Self) -> Self:
-        floor = max(self.least_error, other.least_error)
-        return type(self)(self.values - other.values, min(self.size, other.size), floor, self.bias - other.bias)
+    def __sub__(self, other: "Jackknife") -> "Jackknife":
+        rival = (self.rival or self) - (other.rival or other) if self.rival or other.rival else None
+        size, floor = min(self.size, other.size), max(self.least_error, other.least_error)
+        return Jackknife(self.values - other.values, size, floor, self.bias - other.bias, rival)
 
     @property
     def value(self) -> float:
         return float(self.values[0])
 
     @property
-    def error(self) -> float:
-        return max(float(np.linalg.norm(self.values - self.value)), self.least_error, 10.0**-DECIMALS)
-
-    @property
     def p(self) -> float:
         """Two-sided, against a true value of zero."""
-        return float(f"{2 * stdtr(self._freedom, min(abs(self.bias) - abs(self.value), 0) / self.error):.3g}")
+        if self.rival and self.rival.value * self.value <= 0:
+            return 1.0
+        own = 2 * stdtr(self._freedom, min(abs(self.bias) - abs(self.value), 0) / self._error)
+        return max(float(f"{own:.3g}"), self.rival.p if self.rival else 0)
 
     def estimate(self, lowest: float = -np.inf, highest: float = np.inf) -> Estimate:
         """With its 95% interval, cut to the values that the statistic can take."""
-        half = stdtrit(self._freedom, 0.975) * self.error + abs(self.bias)
-        ends = np.clip([self.value, self.value - half, self.value + half], lowest, highest)
-        return Estimate(*(ends.round(DECIMALS) + 0.0).tolist())
+        half = stdtrit(self._freedom, 0.975) * self._error + abs(self.bias)
+        ends = [self.value - half, self.value + half, *(self.rival.estimate() if self.rival else ())]
+        return Estimate(*(np.clip([self.value, min(ends), max(ends)], lowest, highest).round(DECIMALS) + 0.0).tolist())
+
+    @property
+    def _error(self) -> float:
+        return max(float(np.linalg.norm(self.values - self.value)), self.least_error, 10.0**-DECIMALS)
 
     @property
     def _freedom(self) -> float:

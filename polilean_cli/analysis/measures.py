@@ -34,7 +34,7 @@ ALL, PERIOD, ACTIVITY, LABELS = "all", "period", "activity", "labels."
 # Of more periods, only those in succession are compared. Of more groups, only so many of the largest.
 _MAX_ALL_PAIRS = 12
 # The fewest retweets in each band of activity.
-_BANDS = (1, 2, 3, 10, 30)
+_BANDS = (0, 1, 2, 3, 10, 30)
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 _MEASURES = pa.schema(
     {"measure": _TEXT, "group": _TEXT, **dict.fromkeys(("value", "low", "high"), _NUMBER)}
@@ -104,7 +104,8 @@ def _groups(results: Results, by: str, names: list[str], users: str, choices: st
         f"SELECT users.sample, choices.* EXCLUDE (sample) FROM ({users}) AS users JOIN choices USING (account)"
     )
     chosen = find_choices(results, choices or own_choices)
-    distances = find_distances(results, users)
+    # Eq. 12 takes each user's retweets of all periods together.
+    distances = {} if by == PERIOD else find_distances(results, users)
     terms = [f"{VOICE} / voice", *share_terms(results)]
     return {
         sample: _Group(by, names[sample], round(sums[0, 0]), sums[1:], distances.get(sample), chosen.get(sample))
@@ -115,12 +116,12 @@ def _groups(results: Results, by: str, names: list[str], users: str, choices: st
 
 def _by_activity(results: Results) -> dict[int, _Group]:
     names = [f"{low} to {above - 1}" if above - low > 1 else str(low) for low, above in itertools.pairwise(_BANDS)]
-    band = " + ".join(f"(made >= {low})::INTEGER" for low in _BANDS[1:])
+    band = " + ".join(f"(coalesce(made, 0) >= {low})::INTEGER" for low in _BANDS[1:])
     return _groups(
         results,
         ACTIVITY,
         [*names, f"{_BANDS[-1]} or more"],
-        f"SELECT {band} AS sample, * FROM placed_users WHERE made > 0",
+        f"SELECT {band} AS sample, * FROM placed_users",
     )
 
 
@@ -149,7 +150,9 @@ def _periods(results: Results, periods: list[Span], diagnostics: Diagnostics) ->
     faults: dict[str, list[str]] = {}
     for sample, span in enumerate(periods):
         choices = groups[sample].choices if sample in groups else None
-        if sample not in filled:
+        if span.stop <= span.start:
+            fault = "Left out as empty, with an end before the start: {}. Correct the dates."
+        elif sample not in filled:
             fault = "Left out as empty, with no dated retweet of a source: {}. Check the dates."
         elif choices is None:
             fault = f"Left out as too thin, with under {MIN_USERS} users who retweeted twice: {{}}. Use longer periods."
@@ -169,8 +172,8 @@ def _levels(results: Results, group: _Group) -> Iterator[Row]:
         return _row(measure, group.name, estimate, accounts, group.by)
 
     if choices := group.choices:
-        if level := choices.level():
-            yield row("segregation", level, choices.users)
+        if choices.segregation:
+            yield row("segregation", choices.segregation.estimate(highest=1), choices.users)
         for camp, share in zip(results.study.camps, choices.shares, strict=True):
             yield row(f"retweet_share:{camp}", share.estimate(0, 1), choices.users)
     for camp, estimate in zip(results.camps, camp_shares(group.parts[:, 0].tolist(), len(results.camps)), strict=True):
@@ -181,8 +184,8 @@ def _levels(results: Results, group: _Group) -> Iterator[Row]:
 
 def _divides(results: Results) -> Iterator[Row]:
     for (one, other), choices in choices_between_pairs(results, "choices").items():
-        if level := choices.level():
-            yield _row(f"segregation:{one}:{other}", ALL, level, choices.users)
+        if choices.segregation:
+            yield _row(f"segregation:{one}:{other}", ALL, choices.segregation.estimate(highest=1), choices.users)
     if found := find_dip(results):
         dip, p, users = found
         yield _row("dip", ALL, dip, users) | {"p": p}

@@ -39,6 +39,8 @@ _COLUMNS = pa.schema(
 class Movers:
     # kind, first, second, active, moved: the accounts with enough links in both periods, and those that moved.
     counts: pa.Table
+    # By kind, the accounts that moved between any two periods.
+    moved: dict[str, int]
     # The rows of movers.csv that are sources, under their `name` in the report.
     sources: pa.Table
 
@@ -81,7 +83,10 @@ def find_movers(results: Results, periods: list[Span], pairs: list[tuple[int, in
     sources = results.query("""
         SELECT name, movers.* EXCLUDE (account, kind, p, q) FROM movers JOIN shown_sources USING (account)
         WHERE kind = 'source' ORDER BY first, second, place""")
-    return Movers(pa.Table.from_pylist(counts), sources)
+    moved = dict(
+        results.db.execute("SELECT kind, count(DISTINCT account) FROM movers GROUP BY kind ORDER BY kind").fetchall()
+    )
+    return Movers(pa.Table.from_pylist(counts), moved, sources)
 
 
 def _define_tallies(results: Results) -> None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from polilean_cli.analysis.results import Results
 from polilean_cli.diagnostics import Diagnostics
-from polilean_cli.tables.sql import literal, register
+from polilean_cli.tables.sql import literal, register, scalar
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,12 @@ def define_periods(results: Results, diagnostics: Diagnostics) -> list[Span]:
     results.db.execute("""
         CREATE VIEW period_links AS
         SELECT sample, source_links.* FROM source_links JOIN spans ON created_at >= start AND created_at < stop""")
+    undated = "SELECT sum(count) FROM source_links WHERE created_at IS NULL"
+    if given and (links := scalar(results.db, undated)):
+        diagnostics.warn(
+            f"{links:,} links to sources have no time, so they are in no period. If they are mostly of one camp or "
+            "one time, the periods cannot be compared."
+        )
     return spans
 
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import diptest
 import numpy as np
@@ -36,17 +36,8 @@ class Choices:
     users: int
     # For each camp, the mean share of a user's retweets that it gets.
     shares: list[Jackknife]
-    # Under the sources' held-out camps, and under the run's own. None if too few users lie outside the largest camp.
+    # None if too few users lie outside the largest camp.
     segregation: Jackknife | None
-    in_sample: Jackknife | None
-
-    def level(self) -> Estimate | None:
-        """Misplaced sources lower the held-out figure and overfitting raises the other, so the interval spans both."""
-        if self.segregation is None:
-            return None
-        value, low, high = self.segregation.estimate(highest=1)
-        _, other_low, other_high = (self.in_sample or self.segregation).estimate(highest=1)
-        return Estimate(value, min(low, other_low), max(high, other_high))
 
 
 def define_choices(results: Results, name: str, links: str) -> None:
@@ -85,7 +76,9 @@ def find_choices(results: Results, rows: str, camps: int | None = None) -> dict[
         held_out, in_sample = np.split(sums[:-1], 2)
         if (voices := held_out[0, 0]) >= MIN_USERS:
             shares = [Jackknife(ratio(share, held_out[0]), voices, 1 / voices) for share in held_out[3 : 3 + camps]]
-            found[sample] = Choices(round(sums[-1, 0]), shares, _segregation(held_out), _segregation(in_sample))
+            # Misplaced sources lower the held-out figure, and overfitting raises the other.
+            own = _segregation(held_out)
+            found[sample] = Choices(round(sums[-1, 0]), shares, own and replace(own, rival=_segregation(in_sample)))
     return found
 
 

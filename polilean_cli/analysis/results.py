@@ -67,7 +67,6 @@ def define_shown(db: Connection, study: Study, hide: Pseudonyms | None, earlier:
         CREATE TEMP TABLE shown_sources AS
         SELECT names.*, solved.* EXCLUDE (source, account, user_id, handle),
             -- An anchor's camp was given, so it tests nothing.
-            if(anchor = 0 AND known = 0, labels.camp, NULL) AS label_camp,
             if(anchor = 0 AND known = 0, nullif(labels.side, 0), NULL) AS label_side,
             if(anchor = 0 AND known = 0, labels.score, NULL) AS label_score
         FROM names JOIN solved_sources AS solved USING (source)

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from polilean_cli.analysis.means import SCORE, mean_scores
 from polilean_cli.analysis.results import Results, exact_mean
+from polilean_cli.evaluation.metrics import proportion
 from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.study.settings import OTHER
 from polilean_cli.tables.arrow import floats
@@ -17,8 +19,8 @@ _SAVED_A_CAMP = 25
 def partisan_hashtags(results: Results) -> pa.Table:
     """event, hashtag, the sources that used it, their mean score, the camp of most of them, and how many are in it.
 
-    Then come score_low and score_high. A retweet shows its original's hashtags, which is all that a sampled stream
-    holds of most sources' tweets.
+    Then come score_low, score_high, and the lower end of the interval of that camp's share. A retweet shows its
+    original's hashtags, which is all that a sampled stream holds of most sources' tweets.
     """
     tweets = (
         "(FROM event_tweets JOIN (SELECT event, start, stop FROM events) USING (event) "
@@ -55,7 +57,8 @@ def partisan_hashtags(results: Results) -> pa.Table:
     bounds = mean_scores(results.scale, score, square - score**2, sources)
     for name in SCORE[1:]:
         table = table.append_column(name, bounds[name])
-    return table.drop_columns("square")
+    shares = [proportion(*counts).low for counts in zip(table["in_camp"].to_pylist(), sources.astype(int), strict=True)]
+    return table.drop_columns("square").append_column("in_camp_low", pa.array(np.round(shares, 4), pa.float64()))
 
 
 def words_behind_y(results: Results, file: Path) -> pa.Table:

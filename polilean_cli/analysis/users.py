@@ -55,17 +55,19 @@ def _by_activity(results: Results) -> pa.Table | None:
     active = scalar(results.db, "SELECT count(made) FROM placed_users")
     if (groups := min(_DECILES, active // MIN_GROUP)) < 2:
         return None
-    # Ties are broken at random, because ids rise with an account's age, which may well go with its politics.
+    # Users with the same number of retweets stay together, so there may be fewer groups.
     results.db.execute(f"""
         CREATE TEMP TABLE ranks AS
-        SELECT made, block, sum(count(*)) OVER (ORDER BY made, block) - count(*) AS before,
-            (1 + {groups} * before // {active})::INTEGER AS sample
-        FROM placed_users WHERE made > 0 GROUP BY made, block;
-        CREATE VIEW deciles AS FROM placed_users JOIN ranks USING (made, block)""")
+        SELECT made, dense_rank() OVER (ORDER BY {groups} * before // {active}) AS sample FROM (
+            SELECT made, sum(count(*)) OVER (ORDER BY made) - count(*) AS before
+            FROM placed_users WHERE made > 0 GROUP BY made);
+        CREATE VIEW deciles AS FROM placed_users JOIN ranks USING (made)""")
     table = results.query(f"""
         SELECT sample AS "group", round(sum(made) / count(*), 2) AS mean_retweets, count(*) AS users,
             {sum_voices(results)}
-        FROM deciles GROUP BY sample ORDER BY sample""")
+        FROM deciles GROUP BY sample HAVING users >= {MIN_GROUP} ORDER BY sample""")
+    if len(table) < 2:
+        return None
     return with_distances(
         with_shares(results, table), find_distances(results, "FROM deciles"), table["group"].to_pylist()
     )

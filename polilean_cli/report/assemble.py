@@ -63,7 +63,9 @@ def draft_report(report: ReportInputs) -> Page:
     among = f"between {' and '.join(names)}" if len(names) == 2 else f"among {len(names)} camps"
     subtitle = f"Leaning {among}, from {' and '.join(sizes)}. Brackets hold 95% intervals."
     sections = [section(report) for section in SECTIONS]
-    return Page(report.study_name or "Political leaning", subtitle, camps, sections, report.findings.sources, {})
+    return Page(
+        report.study_name or "Political leaning", subtitle, report.link, camps, sections, report.findings.sources, {}
+    )
 
 
 def write_report(page: Page, similar: pa.Table, folder: Path, resources: Resources) -> Counts:

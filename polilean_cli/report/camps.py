@@ -51,11 +51,11 @@ def camps_section(report: ReportInputs) -> Section:
 
 def _placed(report: ReportInputs, sizes: dict[str, dict[str, Any]]) -> str:
     everyone, placed = report.findings.camps.accounts, sum(row["accounts"] for row in sizes.values())
-    sentence = f"All {count(everyone, 'account')} could be placed."
+    sentence = f"All {count(everyone, 'account')} could be placed, in a camp or outside them."
     if placed < everyone:
         sentence = (
-            f"Of {count(everyone, 'account')}, {placed:,} could be placed, and {everyone - placed:,} could not for "
-            "lack of evidence."
+            f"Of {count(everyone, 'account')}, {placed:,} could be placed, in a camp or outside them. The "
+            f"other {everyone - placed:,} gave no evidence."
         )
     if outside := sizes[OTHER]["accounts"]:
         names = [report.camps.names[camp] for camp in report.camps.own]
@@ -76,7 +76,8 @@ def _tell_shares(section: Section, report: ReportInputs, sizes: dict[str, dict[s
     rest = " The smaller camps are in the table below." if len(largest) > _CAMPS_IN_FINDINGS else ""
     section.answer(
         Question.WHO,
-        f"The {count(users.placed, 'placed user')}, accounts that {active}, divide into {listed(shares)}.{rest}",
+        f"Users are the accounts that {active}, and sources those that draw the most {report.link}s. The "
+        f"{count(users.placed, 'placed user')} divide into {listed(shares)}.{rest}",
     )
     if users.unsure > _MANY_UNSURE * users.placed:
         section.answer(
@@ -176,7 +177,7 @@ def _add_audiences(section: Section, report: ReportInputs) -> None:
     pairs = {(row["camp"], row["also"]): row for row in found.audiences.to_pylist()}
     there, back = (pairs[pair] for pair in (found.closest, found.closest[::-1]))
     one, other = (names[camp] for camp in found.closest)
-    verb = "retweet" if report.link == "retweet" else "link to"
+    verb = "link to" if report.link == "link" else report.link
     if there["shared"]:
         opening = (
             f"{one} and {other} share the largest part of their joint audience. " if len(report.camps.own) > 2 else ""

@@ -132,7 +132,7 @@ class Canvas:
 
     def rows(self, names: Sequence[str], top: float = 0.1) -> Axes:
         """Axes with a named row at each of 0, 1, ..., from the top down."""
-        names = [fitted(name, 1.1) for name in names]
+        names = [fitted(name, 1.35) for name in names]
         (axes,) = self.panels(max(1.2, 0.2 * len(names)), left=max(map(text_width, names)) + 0.15, top=top)
         axes.set_yticks(range(len(names)), names)
         axes.set_ylim(len(names) - 0.5, -0.5)

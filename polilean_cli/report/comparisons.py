@@ -11,7 +11,7 @@ from polilean_cli.analysis.movers import FALSE_DISCOVERY_RATE, MIN_LINKS
 from polilean_cli.report.canvas import PLAIN, Canvas, Chart, values_of
 from polilean_cli.report.palette import INK
 from polilean_cli.report.parts import Listing, Question, ReportInputs, Section, ends
-from polilean_cli.report.words import bracketed, count, interval, percent, points
+from polilean_cli.report.words import bracketed, count, interval, listed, percent, points
 
 _MAX_ROWS = 15
 _MAX_PERIODS_DRAWN = 60
@@ -28,7 +28,7 @@ def comparisons_section(report: ReportInputs) -> Section:
     _doubt_activity(section, report)
     for by in dict.fromkeys(levels["by"].to_pylist()):
         if by == ACTIVITY:
-            _add_levels(section, report, by, f"By number of {report.link}s", report.link.capitalize() + "s")
+            _add_levels(section, report, by, f"By the number of {report.link}s made", report.link.capitalize() + "s")
         elif by.startswith(LABELS):
             _add_levels(section, report, by, f"By {by.removeprefix(LABELS).replace('_', ' ')}", "Group", folded=True)
     if not section.is_empty:
@@ -43,13 +43,13 @@ def _add_periods(section: Section, report: ReportInputs) -> None:
     names = list(dict.fromkeys(report.levels.filter(pc.field("by") == PERIOD)["group"].to_pylist()))
     if len(names) < 2:
         cause = "fewer than two periods could be analysed" if report.study.periods else "the study gives no periods"
-        section.answer(Question.CHANGED, f"No change was measured, since {cause}.")
+        section.answer(Question.CHANGED, f"Change over time was not examined, since {cause}.")
         section.missing.append("A comparison over time needs two `periods`, such as `periods: week`.")
     if not names:
         return
     _add_levels(section, report, PERIOD, "By period", "Period")
     changes = report.differences.filter(pc.field("by") == PERIOD).to_pylist()
-    _tell_change(section, report, {row["measure"]: row for row in changes if _pair(row) == (names[0], names[-1])})
+    _tell_changes(section, report, changes, (names[0], names[-1]))
     numbers = report.levels.filter((pc.field("by") == PERIOD) & (pc.field("measure") == "segregation"))
     if len(numbers) > 2:
         caption = (
@@ -71,70 +71,79 @@ def _add_periods(section: Section, report: ReportInputs) -> None:
         section.listings.append(Listing("Changes in segregation", columns, rows, caption, folded=len(rows) > _MAX_ROWS))
 
 
-def _tell_change(section: Section, report: ReportInputs, changes: dict[str, Row]) -> None:
-    """From the first period to the last, which is chosen without a look at the results."""
-    if not changes:
-        return
-    span = "From {} to {}".format(*_pair(next(iter(changes.values()))))
-    if row := changes.get("segregation"):
+def _tell_changes(section: Section, report: ReportInputs, changes: list[Row], outermost: tuple[str, str]) -> None:
+    """From the first period to the last, and between any others that differ more."""
+    rows = [row for row in changes if row["measure"] == "segregation"]
+    overall = [row for row in rows if _pair(row) == outermost]
+    for row in overall:
         verb = "rose" if row["low"] > 0 else "fell" if row["high"] < 0 else "did not clearly change"
-        sentence = f"{span}, segregation {verb}: the difference is {_change(row)}."
-        if row["in_both"]:
+        sentence = f"{_span(row)}, segregation {verb}: the difference is {_change(row)}."
+        if row["in_both"] and (row["p"] < 0.05 or row["same_people_low"] * row["same_people_high"] > 0):
             sentence += (
-                f" Of that, {_change(row, 'same_people')} is among the {count(row['in_both'], 'user')} measured in "
-                f"both, and {_change(row, 'turnover')} comes from who took part."
+                f" Among the {count(row['in_both'], 'user')} measured in both it is {_change(row, 'same_people')}, "
+                f"and {_change(row, 'turnover')} comes from who took part."
             )
         section.answer(Question.CHANGED, sentence)
-    if shares := _shares_that_differ(report, list(changes.values())):
-        camp, row = shares[0]
+    if (most := _largest_clear(rows)) and most not in overall:
+        section.answer(Question.CHANGED, f"{_span(most)} it changed the most, by {_change(most)}.")
+    names = {f"retweet_share:{camp}": report.camps.names[camp] for camp in report.camps.own}
+    if most := _largest_clear([row for row in changes if row["measure"] in names]):
         section.answer(
             Question.CHANGED,
-            f"{span}, the share of {report.camps.names[camp]} among the users who took part changed by "
-            f"{points(row['difference'], row['low'], row['high'])}.",
+            f"{_span(most)}, the part of a user’s {report.link}s that goes to {names[most['measure']]} changed by "
+            f"{points(most['difference'], most['low'], most['high'])}.",
         )
-    elif "segregation" not in changes:
-        section.answer(Question.CHANGED, f"{span}, no camp’s share of the users clearly changed.")
+    elif changes and not rows:
+        section.answer(Question.CHANGED, f"No camp’s part of the {report.link}s clearly changed.")
 
 
-def _shares_that_differ(report: ReportInputs, rows: list[Row]) -> list[tuple[str, Row]]:
-    """By camp, the largest difference first. Bonferroni's rule allows for looking at every camp."""
-    camps = {f"share:{camp}": camp for camp in report.camps.own}
-    clear = [(camps[row["measure"]], row) for row in rows if row["measure"] in camps and row["p"] < 0.05 / len(camps)]
-    return sorted(clear, key=lambda found: -round(abs(found[1]["difference"]), 2))
+def _largest_clear(rows: list[Row]) -> Row | None:
+    """Bonferroni's rule allows for having looked at them all."""
+    clear = [row for row in rows if row["p"] < 0.05 / len(rows)]
+    return max(clear, key=lambda row: round(abs(row["difference"]), 3), default=None)
+
+
+def _span(row: Row) -> str:
+    return "From {} to {}".format(*_pair(row))
 
 
 def _doubt_activity(section: Section, report: ReportInputs) -> None:
     """A threshold on activity would give other shares, as the least and the most active users show."""
-    if not (rows := report.differences.filter(pc.field("by") == ACTIVITY).to_pylist()):
-        return
-    least, most = rows[0]["first"], rows[-1]["second"]
-    for camp, row in _shares_that_differ(report, [row for row in rows if _pair(row) == (least, most)])[:1]:
-        few, many = (report.level(f"share:{camp}", band, ACTIVITY) for band in (least, most))
-        if few and many and abs(row["difference"]) > _LARGE_GAP:
-            section.answer(
-                Question.DISTRUST,
-                f"The shares depend on who is counted. That of {report.camps.names[camp]} is {interval(*ends(few))} "
-                f"among users with {least} {report.link}{'s' * (least != '1')}, and {interval(*ends(many))} among "
-                f"those with {most}.",
-            )
+    camps = {f"share:{camp}": camp for camp in report.camps.own}
+    rows = report.differences.filter((pc.field("by") == ACTIVITY) & (pc.field("first") != "0")).to_pylist()
+    rows = [row for row in rows if row["measure"] in camps and _pair(row) == (rows[0]["first"], rows[-1]["second"])]
+    if (row := _largest_clear(rows)) and abs(row["difference"]) > _LARGE_GAP:
+        few, many = (interval(*ends(report.level(row["measure"], band, ACTIVITY) or {})) for band in _pair(row))
+        section.answer(
+            Question.DISTRUST,
+            f"The shares depend on who is counted. That of {report.camps.names[camps[row['measure']]]} is {few} among "
+            f"users who made {row['first']} {report.link}{'s' * (row['first'] != '1')}, and {many} among those who "
+            f"made {row['second']}.",
+        )
 
 
 def _add_levels(section: Section, report: ReportInputs, by: str, title: str, noun: str, folded: bool = False) -> None:
+    """An account has one camp throughout, so for periods it is the retweets that show people changing."""
     found = {(row["group"], row["measure"]): row for row in report.levels.filter(pc.field("by") == by).to_pylist()}
     sizes = {camp: (report.level(f"share:{camp}", ALL) or {}).get("value", 0) for camp in report.camps.own}
     camps = [camp for camp in sizes if camp in sorted(sizes, key=lambda camp: -sizes[camp])[:_CAMPS_IN_A_TABLE]]
+    share = "retweet_share" if by == PERIOD else "share"
     rows: list[list[object]] = [
         [
             group,
-            found[group, f"share:{camps[0]}"]["accounts"],
+            found[group, f"{share}:{camps[0]}"]["accounts"],
             bracketed(*ends(found[group, "segregation"])) if (group, "segregation") in found else None,
-            *(interval(*ends(found[group, f"share:{camp}"])) for camp in camps),
+            *(interval(*ends(found[group, f"{share}:{camp}"])) for camp in camps),
         ]
         for group in dict.fromkeys(group for group, _ in found)
     ]
-    caption = "With 95% intervals. A dash marks too few users, or too few outside the largest camp."
-    if len(camps) < len(sizes):
-        caption += " The table of measures has the smaller camps’ shares too."
+    caption = (
+        f"The users with two or more {report.link}s of sources, and the part of those that goes to each camp."
+        if by == PERIOD
+        else f"Each camp’s share of the users. Segregation is of those with two or more {report.link}s of sources."
+    )
+    caption += " A dash marks too few users, or too few outside the largest camp." * any(None in row for row in rows)
+    caption += " The table of measures has the smaller camps too." * (len(camps) < len(sizes))
     columns = [noun, "Users", "Segregation", *(report.camps.names[camp] for camp in camps)]
     section.listings.append(Listing(title, columns, rows, caption, folded=folded or len(rows) > _MAX_ROWS))
 
@@ -144,13 +153,11 @@ def _add_movers(section: Section, report: ReportInputs) -> None:
     counts = [row for row in report.with_periods(movers.counts).to_pylist() if row["active"]]
     if not counts:
         return
-    # The last pair runs from the first period to the last.
-    overall = [row for row in counts if _pair(row) == _pair(counts[-1])]
-    moved = " and ".join(f"{row['moved']:,} of {count(row['active'], row['kind'])}" for row in overall)
+    totals = {kind: movers.moved.get(kind, 0) for kind in dict.fromkeys(row["kind"] for row in counts)}
     section.answer(
         Question.CHANGED,
-        f"Of those with enough {report.link}s in both {' and '.join(_pair(counts[-1]))}, {moved} clearly moved to "
-        "another camp.",
+        f"{listed(count(moved, kind) for kind, moved in totals.items())} clearly moved from one camp to another. "
+        f"That can be told only of accounts with about ten {report.link}s in each period.",
     )
     rows: list[list[object]] = [
         [" to ".join(_pair(row)), row["kind"].capitalize() + "s", row["active"], row["moved"]] for row in counts

@@ -22,6 +22,8 @@ _FIGURE = re.compile(r"[-+−]?[\d.,]+%?|(under |over |[+−])?[\d.]+(%| points)
 class Page:
     title: str
     subtitle: str
+    # What the study counts, as a noun.
+    link: str
     camps: Camps
     sections: Sequence[Section]
     # For the table that can be searched and sorted.
@@ -53,7 +55,12 @@ def _render(template: str, file: Path, **values: object) -> None:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    environment.filters |= {"number": number, "printable": printable, "with_code": _with_code}
+    environment.filters |= {
+        "number": number,
+        "printable": printable,
+        "with_code": _with_code,
+        "with_range": _with_range,
+    }
     environment.tests["figures"] = _are_figures
     stream = environment.get_template(template).stream(values)
     stream.enable_buffering(1000)
@@ -63,6 +70,11 @@ def _render(template: str, file: Path, **values: object) -> None:
 def _with_code(text: str) -> Markup:
     """Settings and commands stand between backticks."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _with_range(text: str) -> Markup:
+    """An interval stays on one line."""
+    return Markup(re.sub(r"\(.*\)", r'<span class="range">\g<0></span>', str(escape(text))))
 
 
 def _are_figures(cells: Sequence[object]) -> bool:

@@ -139,7 +139,8 @@ class ReportInputs:
     @property
     def link(self) -> str:
         """What the study counts, as a noun."""
-        return "retweet" if self.study.sources.relations == ("retweet",) else "link"
+        first, *others = self.study.sources.relations
+        return first if first in ("retweet", "follow") and not others else "link"
 
 
 def ends(level: dict[str, Any]) -> tuple[float, float, float]:

@@ -22,14 +22,16 @@ def polarisation_section(report: ReportInputs) -> Section:
         verdict = "keep to one camp more" if overall["low"] > 0 else "do not clearly keep to one camp more"
         section.answer(
             Question.DIVIDED,
-            f"The {count(overall['accounts'], 'user')} who chose among the camps’ sources at least twice {verdict} "
-            f"than chance would have it. Their segregation is {bracketed(*ends(overall))}, where 0 means no regard to "
-            "camp and 1 means that nobody crosses over.",
+            f"Users {verdict} than chance would have it. Measured on {overall['accounts']:,} with two or more {link}s "
+            f"of sources, their segregation is {bracketed(*ends(overall))}, where 0 means no regard to camp and 1 "
+            "means that nobody crosses over.",
         )
         section.paragraphs.append(
             f"Segregation is the chance that two {link}s by one user go to the same camp, as a share of the way from "
             f"pure chance to certainty. Here it is {bracketed(*ends(overall))}. It needs no scale, so it can be "
-            "compared with that of another study which counts the same kind of link and has like camps."
+            "compared with that of another study which counts the same kind of link and has like camps. It is "
+            "measured against sources’ camps that were found without the users concerned. In thin data that lowers "
+            "it, so the interval reaches further up than down."
         )
     _add_pairs(section, report)
     _add_dip(section, report)
@@ -50,11 +52,14 @@ def _add_pairs(section: Section, report: ReportInputs) -> None:
         return
     pairs = numbers.sort_by("value").to_pylist()
     names = [" and ".join(report.camps.names[camp] for camp in pair["measure"].split(":")[1:]) for pair in pairs]
+    is_close = any(pair["low"] < pairs[0]["high"] or pair["high"] > pairs[-1]["low"] for pair in pairs[1:-1])
     if pairs[0]["high"] < pairs[-1]["low"]:
         section.answer(
             Question.DIVIDED,
-            f"Of the {len(pairs)} pairs of camps with enough users, it is lowest between {names[0]}, at "
-            f"{bracketed(*ends(pairs[0]))}, and highest between {names[-1]}, at {bracketed(*ends(pairs[-1]))}.",
+            f"Between two camps alone it ranges from {bracketed(*ends(pairs[0]))}, for {names[0]}, to "
+            f"{bracketed(*ends(pairs[-1]))}, for {names[-1]}."
+            + " Other pairs lie too close to these to rank."
+            * is_close,
         )
     rows: list[list[object]] = [
         [name, pair["accounts"], bracketed(*ends(pair))] for name, pair in zip(names, pairs, strict=True)

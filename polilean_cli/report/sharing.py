@@ -1,14 +1,12 @@
 """The section on the web domains, hashtags and words that each camp shares."""
 
-import math
-
 import pyarrow as pa
 
 from polilean_cli.report.canvas import Canvas, Chart, values_of
 from polilean_cli.report.palette import INK
 from polilean_cli.report.parts import Listing, ReportInputs, Section
 from polilean_cli.report.terms import WITHHELD_TERMS, safe_terms
-from polilean_cli.report.words import count, listed, percent
+from polilean_cli.report.words import count, interval, listed, percent
 
 _SHOWN_A_CELL = 6
 _DOMAINS_DRAWN, _MIN_TO_DRAW = 24, 3
@@ -58,15 +56,14 @@ def _typical(report: ReportInputs, table: pa.Table, is_cut: bool) -> Listing:
         camp: {kind: [] for kind in kinds} for camp in report.camps.own
     }
     for row in table.to_pylist():
-        low, high = math.floor(round(100 * row["low"], 6)), math.ceil(round(100 * row["high"], 6))
-        cells[row["camp"]][row["kind"]].append((row["term"], f"{low}–{high}%"))
+        cells[row["camp"]][row["kind"]].append((row["term"], interval(row["share"], row["low"], row["high"])))
     rows: list[list[object]] = [
         [report.camps.names[camp], *(terms[:_SHOWN_A_CELL] for terms in row.values())]
         for camp, row in cells.items()
         if any(row.values())
     ]
     caption = (
-        "Beside each is the 95% interval of the camp’s share of the accounts that used it. Listed is only what the "
+        "Beside each is the camp’s share of the accounts that used it. Listed is only what the "
         f"camp uses more than its size and chance explain, the surest first.{WITHHELD_TERMS * is_cut}"
     )
     columns = ["Camp", *(f"{kind.capitalize()}s" for kind in kinds)]

@@ -61,17 +61,19 @@ def safe_terms(report: ReportInputs, table: pa.Table, term: str) -> pa.Table:
 
 
 def _hashtags(report: ReportInputs, table: pa.Table, withheld: str) -> Listing:
+    clear = table.filter(pc.field("in_camp_low") > 0.5)
     if report.findings.poles:
         beside = f"their mean score, with a 95% interval from {MIN_GROUP} sources on"
-        terms = [(row["hashtag"], _score(row)) for row in table.to_pylist()]
+        terms = [(row["hashtag"], _score(row)) for row in clear.to_pylist()]
     else:
         beside = "how many of them are in that camp"
-        terms = [(row["hashtag"], f"{row['in_camp']:,} of {row['sources']:,}") for row in table.to_pylist()]
+        terms = [(row["hashtag"], f"{row['in_camp']:,} of {row['sources']:,}") for row in clear.to_pylist()]
     caption = (
-        f"A hashtag stands under the camp of most of the sources that used it, if at least "
-        f"{report.study.report.hashtag_sources:,} did. Beside it is {beside}.{withheld}"
+        f"A hashtag stands under a camp if at least {report.study.report.hashtag_sources:,} sources used it, and "
+        f"clearly more than half of them are in that camp. Beside it is {beside}.{withheld}"
     )
-    columns, rows = _arranged(report, table, terms, ["Hashtags"])
+    columns, rows = _arranged(report, clear, terms, ["Hashtags"])
+    rows = rows or [["None stands out", *([] for _ in columns[1:])]]
     return Listing("The most partisan hashtags", columns, rows, caption, "hashtags", table, len(rows) > _MAX_UNFOLDED)
 
 

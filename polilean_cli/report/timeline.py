@@ -17,7 +17,7 @@ from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.report.canvas import COMPACT, Canvas, Chart, legend_above, size_of, text_width, values_of
 from polilean_cli.report.palette import EVENT, MUTED
 from polilean_cli.report.parts import Question, ReportInputs, Section
-from polilean_cli.report.words import bracketed, count, date_range, day_ranges
+from polilean_cli.report.words import EQ_12, bracketed, count, date_range, day_ranges
 from polilean_cli.study.settings import OTHER
 
 _STEP_NAMES = {5: "five minutes", 15: "quarter hour", 60: "hour", DAY: "day"}
@@ -55,8 +55,9 @@ def timeline_section(report: ReportInputs) -> Section:
         f"Each camp’s share of the users who were active in each {each}, with its 95% band. Each account’s camp is "
         f"fixed over the whole period: what changes is who takes part. A point needs {MIN_GROUP} users."
     )
+    caption += EQ_12 * bool(report.findings.poles)
     if means := series.during_and_outside_events:
-        caption += f" Polarisation averages {bracketed(*means[0])} on event days and {bracketed(*means[1])} on others."
+        caption += f" It averages {bracketed(*means[0])} on event days and {bracketed(*means[1])} on others."
     title = "Camps and polarisation" if report.findings.poles else "The camps over time"
     section.charts.append(Chart("polarisation", title, caption, table.drop_columns("volume"), timeline.skew, wide=True))
     return section

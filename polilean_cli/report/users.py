@@ -7,7 +7,7 @@ from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.report.canvas import PERCENT, Canvas, Chart, legend_above, values_of
 from polilean_cli.report.palette import FAINT, INK, MUTED
 from polilean_cli.report.parts import ReportInputs, Section
-from polilean_cli.report.words import count, number
+from polilean_cli.report.words import EQ_12, count, number
 
 
 def users_section(report: ReportInputs) -> Section:
@@ -19,7 +19,9 @@ def users_section(report: ReportInputs) -> Section:
     if users.histogram is not None:
         section.charts.append(_distributions(users.histogram))
     if users.activity is None:
-        section.missing.append(f"Users by activity need {2 * MIN_GROUP} placed users with a {report.link}.")
+        section.missing.append(
+            f"Users by activity need {2 * MIN_GROUP} placed users who differ in their {report.link}s."
+        )
     else:
         section.charts.append(_by_activity(report, users.activity))
     return section
@@ -34,9 +36,9 @@ def _distributions(histogram: pa.Table) -> Chart:
 def _by_activity(report: ReportInputs, numbers: pa.Table) -> Chart:
     least, *_, most = numbers.to_pylist()
     caption = (
-        f"The camps’ shares in {len(numbers)} equal groups of users, by their number of {report.link}s to any "
-        f"account: from a mean of {number(least['mean_retweets'])} to {number(most['mean_retweets'])}. "
-        "Bands are 95% intervals."
+        f"The camps’ shares in {len(numbers)} groups of users, by the number of {report.link}s that they "
+        f"made: from a mean of {number(least['mean_retweets'])} to {number(most['mean_retweets'])}. "
+        f"Bands are 95% intervals.{EQ_12 * bool(report.findings.poles)}"
     )
     return Chart("activity", "Users by activity", caption, numbers, _draw_by_activity)
 

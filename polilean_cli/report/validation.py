@@ -12,18 +12,22 @@ from polilean_cli.report.parts import Listing, Question, ReportInputs, Section
 from polilean_cli.report.words import bracketed, count, interval
 
 _CAMPS_DRAWN = 5
+_MUCH_WORSE = 0.05
 _PANEL = 2.1
 
 
 def validation_section(report: ReportInputs) -> Section:
     section, camps = Section("validation", "Against the labels"), report.findings.camps
-    if camps.accuracy and not report.findings.fit["fixed"]:
+    if camps.accuracy:
+        labelled, right = camps.accuracy
         sentence = (
-            f"Of the {count(camps.labelled, 'placed source')} with a label, anchors aside, {interval(*camps.accuracy)} "
-            "are in the camp that it gives."
+            f"Of the {count(labelled, 'placed account')} with a label, {interval(*right)} are in the labelled camp."
         )
+        for camp, (size, own) in sorted(camps.accuracy_by_camp.items(), key=lambda found: found[1][1].high)[:1]:
+            if own.high < right.value - _MUCH_WORSE:
+                sentence += f" Of the {size:,} labelled {report.camps.names[camp]}, only {interval(*own)} are."
         section.answer(Question.DISTRUST, sentence)
-        section.paragraphs.append(f"{sentence} The labels played no part in placing them.")
+        section.paragraphs.append(f"{sentence} The labels played no part in placing them, and anchors are left out.")
     elif not report.study.labels:
         section.answer(Question.DISTRUST, "The study has no labels, so its camps were checked against nothing else.")
     if (found := report.findings.validation) is None:

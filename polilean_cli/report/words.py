@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from datetime import date
 
+EQ_12 = " Polarisation is here the paper’s measure: the distance between the two camps’ users."
 _MAX_RANGES = 6
 
 

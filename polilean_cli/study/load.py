@@ -17,6 +17,8 @@ from polilean_cli.study.settings import MAX_CAMPS, OTHER, Camp, Event, Period, S
 
 MAX_BYTES = 4 * 2**20
 _METHOD_SECTIONS = ("model", "sources", "users")
+# A camp has columns such as <key>_low, and so do these.
+_COLUMNS = frozenset({"mean", "polarisation", "score"})
 _SIDES = {"left": -1.0, "right": 1.0}
 # The keys under which `init` writes the two camps when nobody has said which is left.
 UNDECIDED = "undecided"
@@ -154,6 +156,8 @@ def _check_camps(study: Study) -> None:
         raise StudyError(f"camps lists {len(keys)}, and a study takes from 2 to {MAX_CAMPS}.")
     if OTHER in keys:
         raise StudyError(f"camps.{OTHER}: the results keep that key for accounts of no camp. Choose another.")
+    for key in _COLUMNS.intersection(keys):
+        raise StudyError(f"camps.{key}: the results have columns of that name already. Choose another key.")
     if len(keys) == 2 and len(absent := _SIDES.keys() - keys) == 1:
         (own,) = keys - _SIDES.keys()
         if meant := suggest(own, absent):

@@ -111,6 +111,31 @@ def test_a_change_in_who_takes_part_is_put_down_to_that(tmp_path):
     assert float(row["turnover_low"]) > 0.3
 
 
+def test_a_turn_to_rarely_retweeted_sources_is_no_change(tmp_path):
+    """Those sources are the hardest to place. Nine retweets in ten stay in the user's camp throughout."""
+    Crowd((Period(0.5, 0), Period(0.5, 0.1))).write(tmp_path)
+    random, lines = np.random.default_rng(0), ["from,to,time\n"]
+    for day, volume, sources in ((5, 6, range(30)), (20, 3, range(30, 500))):
+        users = np.repeat(np.arange(1000), random.poisson(volume, 1000))
+        chosen = 1 + 2 * random.choice(sources, len(users)) + (users + (random.random(len(users)) < 0.1)) % 2
+        lines += [f"{FIRST_USER + user},{to},2021-03-{day:02} 12:00\n" for user, to in zip(users, chosen, strict=True)]
+    (tmp_path / "edges.csv").write_text("".join([*lines, f"{FIRST_USER},1,\n" * 7]))
+    result = polilean("analyze", "-c", tmp_path / "study.yaml", "-w", tmp_path / "work", "-j", 1, "-q")
+    row = table(tmp_path, "differences")[0]
+    assert float(row["low"]) < 0 < float(row["high"]) and float(row["p"]) > 0.05
+    assert float(row["same_people_low"]) < 0 < float(row["same_people_high"])
+    assert "7 links to sources have no time, so they are in no period" in result.stderr
+
+
+def test_the_first_screen_tells_of_a_peak_in_the_middle_and_of_a_camp_that_gains(tmp_path):
+    periods = (Period(0.4), Period(0.9), Period(0.4, boost=2))
+    run(tmp_path, Crowd(periods, users=600, sources=40), stage="report")
+    said = first_screen(tmp_path)
+    assert re.search(r"From (P1 to P2|P2 to P3) it changed the most, by .0\.[56]", said)
+    assert re.search(r"to P3, the part of a user’s retweets that goes to Left changed by \+1\d", said)
+    assert not any(row["measure"] == "polarisation" for row in table(tmp_path, "measures") if row["by"] == "period")
+
+
 def test_the_movers_are_true_and_most_of_the_active_ones_are_found(eventful):
     folder, truth = eventful
     rows = table(folder, "movers")
@@ -154,10 +179,12 @@ def test_the_report_names_no_user_who_moved(eventful):
 def test_faulty_periods_are_named_and_the_others_analysed(tmp_path):
     days = {"A": ("03-01", "03-07"), "All": ("03-01", "03-28"), "Late": ("03-15", "03-28"), "None": ("04-01", "04-09")}
     periods = [{"name": name, "start": f"2021-{start}", "end": f"2021-{end}"} for name, (start, end) in days.items()]
+    periods.append({"name": "Back", "start": "2021-03-12", "end": "2021-03-09"})
     periods.append({"name": "Brief", "start": "2021-03-10 12:00", "end": "2021-03-10 14:00"})
     _, result = run(tmp_path, Crowd((Period(0.7), Period(0.7)), users=600), "-q", periods=periods)
     assert "The period 'All' is left out: it overlaps 'A', 'Late', 'Brief'" in result.stderr
     assert re.search(r"empty.*the period 'None'", result.stderr)
+    assert "an end before the start: the period 'Back'" in result.stderr
     assert re.search(r"too thin.*the period 'Brief'", result.stderr)
     assert {row["group"] for row in table(tmp_path, "measures") if row["by"] == "period"} == {"A", "Late"}
 
