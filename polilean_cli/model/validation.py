@@ -105,7 +105,7 @@ def validate_fit(fit: Fit, options: Options, split: Split, diagnostics: Diagnost
     """Say where the scores are less than they seem."""
     refinement, reached = fit.refinement, fit.program.reached
     if 2 * reached.sum() < len(reached):
-        diagnostics.warn(f"Eq. 10 leaves out most sources, since {CUT_OFF}. Add data, or anchors from among them.")
+        diagnostics.warn(f"The fit leaves out most sources, since {CUT_OFF}. Add data, or anchors from among them.")
     if not split.two_sided:
         diagnostics.note(
             "The retweets do not show two sides more clearly than chance would. The anchors alone set zero."

@@ -153,11 +153,11 @@ def _add_movers(section: Section, report: ReportInputs) -> None:
     counts = [row for row in report.with_periods(movers.counts).to_pylist() if row["active"]]
     if not counts:
         return
-    totals = {kind: movers.moved.get(kind, 0) for kind in dict.fromkeys(row["kind"] for row in counts)}
+    moved = listed(count(number, kind) for kind, number in movers.moved.items()) if movers.moved else "No account"
     section.answer(
         Question.CHANGED,
-        f"{listed(count(moved, kind) for kind, moved in totals.items())} clearly moved from one camp to another. "
-        f"That can be told only of accounts with about ten {report.link}s in each period.",
+        f"{moved} clearly moved from one camp to another. That can be told only of accounts with about ten "
+        f"{report.link}s in each period.",
     )
     rows: list[list[object]] = [
         [" to ".join(_pair(row)), row["kind"].capitalize() + "s", row["active"], row["moved"]] for row in counts
