@@ -39,7 +39,7 @@ class CampFindings:
     map: pa.Table
     # camp, audience, also, shared, share, low, high: the part of each camp's audience that another camp has too.
     audiences: pa.Table
-    # The two camps whose common audience is the largest part of their joint one.
+    # The camp that most surely shares a large part of its audience with another, and that other.
     closest: tuple[str, str] | None
     # Of the placed accounts with a label, in all and by that label: their number, and the share in its camp.
     accuracy: tuple[int, Estimate] | None
@@ -176,10 +176,5 @@ def _audiences(results: Results) -> pa.Table:
 
 
 def _closest(audiences: pa.Table) -> tuple[str, str] | None:
-    sizes = {row["camp"]: row["audience"] for row in audiences.to_pylist()}
-    jaccard = {
-        (row["camp"], row["also"]): row["shared"] / (row["audience"] + sizes[row["also"]] - row["shared"])
-        for row in audiences.to_pylist()
-        if OTHER not in (row["camp"], row["also"])
-    }
-    return max(jaccard, key=jaccard.__getitem__, default=None)
+    shares = {(row["camp"], row["also"]): row["low"] for row in audiences.to_pylist()}
+    return max((pair for pair in shares if OTHER not in pair), key=shares.__getitem__, default=None)

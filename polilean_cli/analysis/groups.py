@@ -70,6 +70,11 @@ def find_label_groups(results: Results) -> Groups:
         found = ((noun, accounts, _group(values, floats(accounts["order"]))) for noun, accounts in populations)
         if usable := next((one for one in found if one[2]), None):
             grouped[column] = usable
+    # The camps that were read from another column would give the same figure again.
+    members = {column: sorted(rows.tolist() for rows in found[2].values()) for column, found in grouped.items()}
+    if "camp" in grouped and not results.study.report.group_by and [*members.values()].count(members["camp"]) > 1:
+        del grouped["camp"]
+        columns.remove("camp")
     shown = list(grouped) if results.study.report.group_by else list(grouped)[:_MAX_COLUMNS]
     return Groups(
         shown=[_grouping(results, column, *grouped[column]) for column in shown],

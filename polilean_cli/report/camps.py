@@ -179,9 +179,7 @@ def _add_audiences(section: Section, report: ReportInputs) -> None:
     one, other = (names[camp] for camp in found.closest)
     verb = "link to" if report.link == "link" else report.link
     if there["shared"]:
-        opening = (
-            f"{one} and {other} share the largest part of their joint audience. " if len(report.camps.own) > 2 else ""
-        )
+        opening = f"{one} and {other} overlap the most. " if len(report.camps.own) > 2 else ""
         shares = [interval(row["share"], row["low"], row["high"]) for row in (there, back)]
         section.paragraphs.append(
             f"{opening}Of those who {verb} a source of {one}, {shares[0]} also {verb} one of {other}. "

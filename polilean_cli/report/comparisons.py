@@ -58,7 +58,7 @@ def _add_periods(section: Section, report: ReportInputs) -> None:
         drawn = numbers.select(["group", "value", "low", "high", "accounts"])[-_MAX_PERIODS_DRAWN:]
         section.charts.append(Chart("periods", "Segregation by period", caption, drawn, _draw_levels))
     rows: list[list[object]] = [
-        [" to ".join(_pair(row)), _change(row), row["in_both"], _change(row, "same_people"), _change(row, "turnover")]
+        [" to ".join(_pair(row)), _change(row), _change(row, "same_people"), _change(row, "turnover")]
         for row in changes
         if row["measure"] == "segregation"
     ]
@@ -67,7 +67,7 @@ def _add_periods(section: Section, report: ReportInputs) -> None:
             "A change is split into that among the users of both periods, and the rest, which comes from who took "
             "part. Among many comparisons, one in twenty will exclude zero by chance."
         )
-        columns = ["Periods", "Change", "Users in both", "Same people", "Who took part"]
+        columns = ["Periods", "Change", "Same people", "Who took part"]
         section.listings.append(Listing("Changes in segregation", columns, rows, caption, folded=len(rows) > _MAX_ROWS))
 
 

@@ -80,7 +80,7 @@ def test_the_first_screen_tells_of_the_bloc_and_of_the_camps_that_overlap(three)
     assert f"{sizes_of(three)['other']['accounts']} most likely belong to none of the 3 camps" in findings
     assert "Its leading sources include s3x0" in findings
     assert "for Bees and c, to" in findings
-    assert "Bees and c share the largest part" in text_of(three, "camps")
+    assert re.search("(Bees and c|c and Bees) overlap the most", text_of(three, "camps"))
     assert "Of the 33 placed accounts with a label, 100.0%" in findings
 
 
