@@ -34,7 +34,7 @@ ALL, PERIOD, ACTIVITY, LABELS = "all", "period", "activity", "labels."
 # Of more periods, only those in succession are compared. Of more groups, only so many of the largest.
 _MAX_ALL_PAIRS = 12
 # The fewest retweets in each band of activity.
-_BANDS = (1, 2, 3, 10, 30)
+_BANDS = (0, 1, 2, 3, 10, 30)
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 _MEASURES = pa.schema(
     {"measure": _TEXT, "group": _TEXT, **dict.fromkeys(("value", "low", "high"), _NUMBER)}
@@ -78,7 +78,7 @@ def find_measures(
     results: Results, periods: list[Span], validation: Validation | None, diagnostics: Diagnostics
 ) -> Measures:
     define_choices(results, "choices", "SELECT 0 AS sample, * FROM camp_links")
-    everyone = _groups(results, ALL, [ALL], "SELECT 0 AS sample, account FROM placed_users")
+    everyone = _groups(results, ALL, [ALL], "SELECT 0 AS sample, * FROM placed_users", "FROM choices")
     in_periods = _periods(results, periods, diagnostics) if periods else {}
     levels = [row for group in everyone.values() for row in _levels(results, group)] + list(_divides(results))
     levels += [row for group in in_periods.values() for row in _levels(results, group)]
@@ -98,13 +98,14 @@ def find_measures(
     return found
 
 
-def _groups(results: Results, by: str, names: list[str], members: str, choices: str = "") -> dict[int, _Group]:
-    """Those with enough users. `members` is a query with account and sample, which is a place in `names`."""
-    users = f"FROM ({members}) JOIN placed_users USING (account)"
-    chosen = find_choices(
-        results, choices or f"FROM ({members}) JOIN (SELECT * EXCLUDE (sample) FROM choices) USING (account)"
+def _groups(results: Results, by: str, names: list[str], users: str, choices: str = "") -> dict[int, _Group]:
+    """Those with enough users. `users` is a query with rows of `placed_users`, and a `sample` among `names`."""
+    own_choices = (
+        f"SELECT users.sample, choices.* EXCLUDE (sample) FROM ({users}) AS users JOIN choices USING (account)"
     )
-    distances = find_distances(results, users)
+    chosen = find_choices(results, choices or own_choices)
+    # Eq. 12 takes each user's retweets of all periods together.
+    distances = {} if by == PERIOD else find_distances(results, users)
     terms = [f"{VOICE} / voice", *share_terms(results)]
     return {
         sample: _Group(by, names[sample], round(sums[0, 0]), sums[1:], distances.get(sample), chosen.get(sample))
@@ -115,8 +116,13 @@ def _groups(results: Results, by: str, names: list[str], members: str, choices: 
 
 def _by_activity(results: Results) -> dict[int, _Group]:
     names = [f"{low} to {above - 1}" if above - low > 1 else str(low) for low, above in itertools.pairwise(_BANDS)]
-    band = " + ".join(f"(made >= {low})::INTEGER" for low in _BANDS[1:])
-    return _groups(results, ACTIVITY, [*names, f"{_BANDS[-1]} or more"], f"SELECT {band} AS sample, account FROM made")
+    band = " + ".join(f"(coalesce(made, 0) >= {low})::INTEGER" for low in _BANDS[1:])
+    return _groups(
+        results,
+        ACTIVITY,
+        [*names, f"{_BANDS[-1]} or more"],
+        f"SELECT {band} AS sample, * FROM placed_users",
+    )
 
 
 def _by_labels(results: Results) -> Iterator[dict[int, _Group]]:
@@ -124,21 +130,29 @@ def _by_labels(results: Results) -> Iterator[dict[int, _Group]]:
         sample = np.repeat(np.arange(len(groups)), list(map(len, groups.values())))
         register(results.db, "members", pa.table({"sample": sample, "account": np.concatenate([*groups.values()])}))
         by, *names = results.redacted([column, *groups])
-        yield _groups(results, LABELS + by, names, "FROM members")
+        yield _groups(results, LABELS + by, names, "FROM members JOIN placed_users USING (account)")
 
 
 def _periods(results: Results, periods: list[Span], diagnostics: Diagnostics) -> dict[int, _Group]:
     """Those with enough users for segregation, or at least for shares."""
     define_choices(results, "period_choices", "FROM period_links")
     results.db.execute("CREATE TEMP TABLE took_part AS SELECT DISTINCT sample, account FROM period_links")
-    groups = _groups(results, PERIOD, [span.name for span in periods], "FROM took_part", "FROM period_choices")
+    groups = _groups(
+        results,
+        PERIOD,
+        [span.name for span in periods],
+        "FROM took_part JOIN placed_users USING (account)",
+        "FROM period_choices",
+    )
     filled = {sample for (sample,) in results.db.execute("SELECT DISTINCT sample FROM took_part").fetchall()}
     # A short first or last week is nobody's mistake.
     tell = diagnostics.note if isinstance(results.study.periods, str) else diagnostics.warn
     faults: dict[str, list[str]] = {}
     for sample, span in enumerate(periods):
         choices = groups[sample].choices if sample in groups else None
-        if sample not in filled:
+        if span.stop <= span.start:
+            fault = "Left out as empty, with an end before the start: {}. Correct the dates."
+        elif sample not in filled:
             fault = "Left out as empty, with no dated retweet of a source: {}. Check the dates."
         elif choices is None:
             fault = f"Left out as too thin, with under {MIN_USERS} users who retweeted twice: {{}}. Use longer periods."
@@ -158,8 +172,8 @@ def _levels(results: Results, group: _Group) -> Iterator[Row]:
         return _row(measure, group.name, estimate, accounts, group.by)
 
     if choices := group.choices:
-        if level := choices.level():
-            yield row("segregation", level, choices.users)
+        if choices.segregation:
+            yield row("segregation", choices.segregation.estimate(highest=1), choices.users)
         for camp, share in zip(results.study.camps, choices.shares, strict=True):
             yield row(f"retweet_share:{camp}", share.estimate(0, 1), choices.users)
     for camp, estimate in zip(results.camps, camp_shares(group.parts[:, 0].tolist(), len(results.camps)), strict=True):
@@ -170,8 +184,8 @@ def _levels(results: Results, group: _Group) -> Iterator[Row]:
 
 def _divides(results: Results) -> Iterator[Row]:
     for (one, other), choices in choices_between_pairs(results, "choices").items():
-        if level := choices.level():
-            yield _row(f"segregation:{one}:{other}", ALL, level, choices.users)
+        if choices.segregation:
+            yield _row(f"segregation:{one}:{other}", ALL, choices.segregation.estimate(highest=1), choices.users)
     if found := find_dip(results):
         dip, p, users = found
         yield _row("dip", ALL, dip, users) | {"p": p}
