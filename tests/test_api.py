@@ -223,8 +223,8 @@ def test_the_examples_in_the_docs_and_docstrings(tmp_path, monkeypatch):
     page = (ROOT / "docs" / "python.md").read_text(encoding="utf-8").replace("```", "")
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
     for examples in [
-        doctest.DocTestParser().get_doctest(page, {}, "python.md", None, 0),
         *doctest.DocTestFinder().find(api),
+        doctest.DocTestParser().get_doctest(page, {}, "python.md", None, 0),
     ]:
         runner.run(examples)
     assert (runner.failures, runner.tries > 25) == (0, True)

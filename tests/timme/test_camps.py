@@ -7,7 +7,7 @@ import pytest
 from scipy.sparse import csr_array, hstack
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
-from support import SHARED, needs_shared, polilean, read_csv
+from support import polilean, read_csv
 
 from polilean_cli.api import open_study
 from polilean_cli.corpus.views import Corpus
@@ -97,15 +97,13 @@ def test_with_a_twentieth_of_the_labels_it_is_far_ahead_of_logistic_regression(p
     assert best_logistic_accuracy(np.array(list(toy.links["follow"])), toy.labels, truth) + 0.1 < toy.accuracy() > 0.95
 
 
-@needs_shared
-def test_five_french_camps_from_a_twentieth_of_the_labels(tmp_path):
-    folder = SHARED / "parties" / "fr-elysee-2017"
-    truth = {int(row["user_id"]): row["side"] for row in read_csv(folder / "labels.csv") if row["side"]}
+def test_five_french_camps_from_a_twentieth_of_the_labels(copy_of, tmp_path):
+    study, work = copy_of("parties/fr-elysee-2017", "ingest")
+    truth = {int(row["user_id"]): row["side"] for row in read_csv(study.with_name("labels.csv")) if row["side"]}
     given = {account: truth.pop(account) for account in list(truth)[::20]}
     (labels := tmp_path / "few.csv").write_text("user_id,side\n" + "".join(f"{a},{b}\n" for a, b in given.items()))
-    options = "-w", tmp_path / "work", "-j", 1, f"--set=labels={labels}", "--set=timme.epochs=8"
-    polilean("timme", "-c", folder / "study.yaml", *options)
-    found = {int(row["user_id"]): row["camp"] for row in read_csv(tmp_path / "work" / "timme" / "accounts.csv")}
+    polilean("timme", "-c", study, "-w", work, f"--set=labels={labels}", "--set=timme.epochs=8")
+    found = {int(row["user_id"]): row["camp"] for row in read_csv(work / "timme" / "accounts.csv")}
     accuracy = np.mean([found[account] == camp for account, camp in truth.items()])
-    pairs = np.loadtxt(folder / "follows.tsv.gz", int, skiprows=1, usecols=(0, 1))
+    pairs = np.loadtxt(study.with_name("follows.tsv.gz"), int, skiprows=1, usecols=(0, 1))
     assert accuracy > max(best_logistic_accuracy(pairs, given, truth), 0.91)

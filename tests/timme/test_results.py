@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from support import SHARED, manifest, needs_shared, polilean, read_csv
+from support import manifest, polilean, read_csv
 
 
 def test_sides_are_recovered(trained):
@@ -154,13 +154,13 @@ def test_evaluate_gives_both_tables(toy):
     assert "the authors' protocol" in printed
 
 
-@needs_shared
-def test_purep_links_beat_the_slides(tmp_path):
-    polilean("timme", "-c", SHARED / "timme" / "PureP" / "study.yaml", "-w", tmp_path, "-j", 1)
-    found = {row["relation"]: float(row["roc_auc_authors"]) for row in read_csv(tmp_path / "timme" / "relations.csv")}
+def test_purep_links_beat_the_slides(copy_of):
+    study, work = copy_of("timme/PureP", "events")
+    polilean("timme", "-c", study, "-w", work)
+    found = {row["relation"]: float(row["roc_auc_authors"]) for row in read_csv(work / "timme" / "relations.csv")}
     slides = {"follow": 0.881, "reply": 0.922, "retweet": 0.911, "like": 0.928, "mention": 0.868}
     assert all(found[relation] > slides[relation] for relation in slides), found
-    assert manifest(tmp_path, "timme")["counts"]["test_accuracy"] >= 0.98
+    assert manifest(work, "timme")["counts"]["test_accuracy"] >= 0.98
 
 
 def test_congress_straight_from_the_tweets(copy_of):
