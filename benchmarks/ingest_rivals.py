@@ -7,15 +7,24 @@ Both keep any copy of a repeated id, and neither records rejects, deletions or f
 
 import sys
 
+# The rules of polilean_cli/readers/finish.py for links that say nothing and for texts that are the platform's notices.
+UNEXPANDED = r"^$|^https?://t(\.(co?(/|$)|$)|$)|^https://twitter\.com/i/web/status/"
+NOTICE = (
+    r"^(RT @\w+: )?((@?\w*['’]s|This) account (has been withheld in|is temporarily unavailable)"
+    r"|This (Tweet|tweet|Post|post) (from \S+ )?has been withheld)"
+)
+
 
 def duckdb_ingest(db, files, out):
     files, out = list(map(str, files)), str(out)
     user = "STRUCT(id_str TEXT, screen_name TEXT)"
-    entities = f"STRUCT(hashtags STRUCT(text TEXT)[], user_mentions {user}[])"
+    entities = (
+        f"STRUCT(hashtags STRUCT(text TEXT)[], user_mentions {user}[], urls STRUCT(expanded_url TEXT, url TEXT)[])"
+    )
     status = {
         "id_str": "TEXT",
         "created_at": "TEXT",
-        "user": user,
+        "user": "STRUCT(id_str TEXT, screen_name TEXT, followers_count BIGINT)",
         "text": "TEXT",
         "full_text": "TEXT",
         "truncated": "BOOL",
@@ -32,6 +41,7 @@ def duckdb_ingest(db, files, out):
     columns = status | dict.fromkeys(plain, "TEXT")
     columns["retweeted_status"] = "STRUCT(" + ", ".join(f'"{name}" {kind}' for name, kind in status.items()) + ")"
     columns["quoted_status"] = f'STRUCT(id_str TEXT, "user" {user})'
+    columns["edit_history"] = "STRUCT(initial_tweet_id TEXT)"
     db.execute(f"""
         SET preserve_insertion_order = false;
         CREATE OR REPLACE MACRO moment(text) AS strptime(text, '%a %b %d %H:%M:%S +0000 %Y');
@@ -61,7 +71,13 @@ def duckdb_ingest(db, files, out):
                     [h.text FOR h IN e.hashtags] AS hashtags,
                     NOT rt AND starts_with(said, 'RT @') AS is_manual_retweet,
                     coalesce(if(rt, o.truncated AND o.extended_tweet IS NULL,
-                                truncated AND extended_tweet IS NULL), false) AS is_truncated
+                                truncated AND extended_tweet IS NULL), false) AS is_truncated,
+                    regexp_matches(said, $${NOTICE}$$) AS is_withheld,
+                    if(rt, NULL, nullif(edit_history.initial_tweet_id, id_str)) AS edit_of,
+                    [link FOR link IN [coalesce(u.expanded_url, u.url) FOR u IN e.urls]
+                     IF NOT regexp_matches(link, $${UNEXPANDED}$$)] AS urls,
+                    lines.user.followers_count AS followers, o.user.followers_count AS retweeted_followers,
+                    NULL::TIMESTAMP AS received_at
                 FROM lines)
             FROM tweets);
         -- Quicker than DISTINCT ON, which moves whole rows, and than row_number(), which reads on one thread.
@@ -79,9 +95,12 @@ def with_polars(files, out):
     import polars as pl
 
     user = pl.Struct({"id_str": pl.String, "screen_name": pl.String})
-    entities = pl.Struct({"hashtags": pl.List(pl.Struct({"text": pl.String})), "user_mentions": pl.List(user)})
+    link = pl.Struct({"expanded_url": pl.String, "url": pl.String})
+    entities = pl.Struct(
+        {"hashtags": pl.List(pl.Struct({"text": pl.String})), "user_mentions": pl.List(user), "urls": pl.List(link)}
+    )
     status = dict.fromkeys(("id_str", "created_at", "text", "full_text"), pl.String) | {
-        "user": user,
+        "user": pl.Struct({"id_str": pl.String, "screen_name": pl.String, "followers_count": pl.Int64}),
         "truncated": pl.Boolean,
         "entities": entities,
         "extended_tweet": pl.Struct({"full_text": pl.String, "entities": entities}),
@@ -93,6 +112,7 @@ def with_polars(files, out):
     }
     schema = status | dict.fromkeys(("lang", "quoted_status_id_str", *replies.values()), pl.String)
     schema |= {"retweeted_status": pl.Struct(status), "quoted_status": pl.Struct({"id_str": pl.String, "user": user})}
+    schema["edit_history"] = pl.Struct({"initial_tweet_id": pl.String})
 
     def at(path):
         first, *rest = path.split(".")
@@ -113,6 +133,7 @@ def with_polars(files, out):
 
     is_retweet = at("retweeted_status.id_str").is_not_null()
     said = shown("extended_tweet.full_text", "full_text", "text")
+    first_version = at("edit_history.initial_tweet_id")
     table = (
         pl.scan_ndjson(files, schema=schema, ignore_errors=True)
         .filter(at("id_str").is_not_null())
@@ -137,6 +158,14 @@ def with_polars(files, out):
             hashtags=listed("hashtags", "text"),
             is_manual_retweet=~is_retweet & said.str.starts_with("RT @"),
             is_truncated=shown("truncated").fill_null(False) & shown("extended_tweet.full_text").is_null(),
+            is_withheld=said.str.contains(NOTICE),
+            edit_of=pl.when(~is_retweet & (first_version != at("id_str"))).then(first_version),
+            urls=shown("extended_tweet.entities.urls", "entities.urls")
+            .list.eval(pl.coalesce(pl.element().struct.field("expanded_url"), pl.element().struct.field("url")))
+            .list.filter(~pl.element().str.contains(UNEXPANDED)),
+            followers=at("user.followers_count"),
+            retweeted_followers=at("retweeted_status.user.followers_count"),
+            received_at=pl.lit(None, pl.Datetime),
         )
     )
     table.unique("id", keep="any").sink_parquet(out, compression="snappy")

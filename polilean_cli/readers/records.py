@@ -2,31 +2,27 @@
 
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
 import msgspec
 
 from polilean_cli.readers.files import BAD_JSON
-from polilean_cli.readers.formats import WITHOUT_TWEETS, recognise, v1, v1_bulk
+from polilean_cli.readers.formats import WITHOUT_TWEETS, recognise
 from polilean_cli.readers.formats.base import Format, Keys, decode_keys, is_list, is_object
+from polilean_cli.readers.formats.v1_bulk import RegularTweets
 from polilean_cli.readers.framing import MAX_RECORD_BYTES, QUOTED_RECORD, TOO_LONG, Buffer, split_values
 from polilean_cli.readers.lenient import decode_leniently, parse_leniently
 from polilean_cli.readers.names import Names
-from polilean_cli.readers.row import UnreadableError
+from polilean_cli.readers.row import REFUSALS, UnreadableError
 from polilean_cli.readers.sink import Sink
 from polilean_cli.readers.tabular.records import FlatRecords
 from polilean_cli.readers.wrappers import is_by_columns, pandas_rows, records_in
 from polilean_cli.tables.literals import parse_literal
 
 _PACK_BYTES = 4 * 2**20
-_REFUSALS = (ValueError, msgspec.DecodeError, RecursionError)
-_BULK_TWEETS = 2000
-_BULK_BYTES = 16 * 2**20
 # After a block with no regular v1.1 tweet, this many are read without looking for one.
 _BULK_PAUSE = 64
-_decode_regular = msgspec.json.Decoder(v1_bulk.Tweet).decode
 _decode_flat = msgspec.json.Decoder(dict[str, Any]).decode
 # A stream with `delimited=length` puts each record's length on the line before it.
 _MAX_LENGTH_DIGITS = 6
@@ -45,7 +41,7 @@ def _refuse(_: Buffer) -> None:
 def is_record(data: bytes) -> bool:
     try:
         return recognise(decode_keys(data)) is not None
-    except _REFUSALS:
+    except REFUSALS:
         return False
 
 
@@ -62,9 +58,7 @@ class RecordReader:
         self._add: Callable[[Any, Sink], None] = lambda *_: None
         self._streak = 0
         self._unpacked = 0
-        self._regular: list[v1_bulk.Tweet] = []
-        self._regular_lines: list[int] = []
-        self._regular_bytes = 0
+        self._regular = RegularTweets(sink)
         self._pause = 0
 
     def read_lines(self, lines: list[Buffer], first: int) -> None:
@@ -73,36 +67,10 @@ class RecordReader:
             for number, line in enumerate(lines, first):
                 self.read(line, number)
             return
-        regular, waiting, done = self._regular, iter(lines), 0
-        at_first = len(regular)
-        while done < len(lines):
-            before = len(regular)
-            # `extend` keeps what was decoded before a line is refused, and `waiting` goes on after that line.
-            with suppress(*_REFUSALS):
-                regular.extend(map(_decode_regular, waiting))
-            refused = done + len(regular) - before
-            self._regular_lines += range(first + done, first + refused)
-            if refused < len(lines):
-                self.read(lines[refused], first + refused)
-            done = refused + 1
-        self._pause = _BULK_PAUSE if len(regular) == at_first else 0
-        self._regular_bytes += sum(map(len, lines))
-        if len(regular) >= _BULK_TWEETS or self._regular_bytes > _BULK_BYTES:
-            self._pack_regular()
-
-    def _pack_regular(self) -> None:
-        sink = self._sink
-        if self._regular:
-            sink.credit(v1.NAME, len(self._regular))
-            try:
-                batch = v1_bulk.to_batch(self._regular)
-            except ValueError:
-                for line, tweet in zip(self._regular_lines, self._regular, strict=True):
-                    sink.line = line
-                    sink.each([msgspec.convert(tweet, v1.Tweet, from_attributes=True)], v1.to_row)
-            else:
-                sink.regular_tweets(batch)
-        self._regular, self._regular_lines, self._regular_bytes = [], [], 0
+        others = self._regular.read(lines, first)
+        for number in others:
+            self.read(lines[number - first], number)
+        self._pause = _BULK_PAUSE if len(others) == len(lines) else 0
 
     def read(self, data: Buffer, line: int, whole_line: bool = True) -> None:
         sink = self._sink
@@ -110,7 +78,7 @@ class RecordReader:
         try:
             self._add(self._decode(data), sink)
             self._streak += 1
-        except _REFUSALS:
+        except REFUSALS:
             self._read_unusual(bytes(data), whole_line)
         self._unpacked += len(data)
         if self._unpacked > _PACK_BYTES:
@@ -119,7 +87,7 @@ class RecordReader:
             sink.pack()
 
     def close(self) -> None:
-        self._pack_regular()
+        self._regular.pack()
         self._end_streak()
         self._flat.close()
         self._sink.end_file()
@@ -149,7 +117,7 @@ class RecordReader:
             return
         try:
             self._read_recognised(data, keys)
-        except _REFUSALS as error:
+        except REFUSALS as error:
             sink.reject(sink.line, "nested too deeply" if isinstance(error, RecursionError) else str(error))
 
     def _read_quoted(self, data: bytes) -> bool:
@@ -184,7 +152,7 @@ class RecordReader:
         sink.credit(known.name, 1)
         try:
             record = _decoder(known)(data)
-        except _REFUSALS:
+        except REFUSALS:
             record = decode_leniently(data, known.shape, partial(sink.reject, sink.line))
         known.add(record, sink)
         if known.exclusive and known is not self._usual:
@@ -238,11 +206,11 @@ def _with_keys(data: bytes) -> tuple[bytes, Keys]:
         return data, decode_keys(data)
     except RecursionError:
         raise UnreadableError("nested too deeply") from None
-    except _REFUSALS:
+    except REFUSALS:
         if not data.lstrip(b"\xef\xbb\xbf \t").startswith(b"{"):
             raise UnreadableError("not a JSON object") from None
     repaired = json.dumps(parse_leniently(data)).encode()
     try:
         return repaired, decode_keys(repaired)
-    except _REFUSALS:
+    except REFUSALS:
         raise UnreadableError(BAD_JSON) from None

@@ -7,11 +7,15 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
 
-from msgspec import Struct, field
+from msgspec import DecodeError, Struct, field
 
 
 class UnreadableError(ValueError):
     """A record that cannot be kept. The message is the reason, and never quotes the record's text."""
+
+
+# What decoding or reading a record may raise.
+REFUSALS = (ValueError, DecodeError, RecursionError)
 
 
 class Row(Struct, gc=False):

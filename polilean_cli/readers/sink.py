@@ -35,9 +35,10 @@ class Sink:
         self.companion: Callable[[str], bytes | None] = lambda _: None
         # Who wrote the tweets that name no author, if the study says.
         self.author: str | None = None
+        # Whether the present file has marked any tweet as a retweet.
+        self.marks_retweets = False
         self._save = save
         self._typed: list[Row] = []
-        self._marks_retweets = False
         self._tweets: list[Row] = []
         self._others: dict[str, list[tuple[Any, ...]]] = {name: [] for name in TABLES if name != "tweets"}
         self._batches: dict[str, list[pa.RecordBatch]] = {name: [] for name in TABLES}
@@ -50,25 +51,21 @@ class Sink:
             self.tally.rounded_ids += bool(row.id)
             row.id = content_id(author, row.created_at, row.text or row.retweeted_id, row.retweeted_handle, self.line)
         if row.is_retweet:
-            self._marks_retweets = True
-        if row.is_manual_retweet and not self._marks_retweets:
+            self.marks_retweets = True
+        if row.is_manual_retweet and not self.marks_retweets:
             self._typed.append(row)
             if len(self._typed) >= _TYPED_HELD:
                 self._release_typed()
         else:
             self._tweets.append(row)
 
-    def regular_tweets(self, batch: pa.RecordBatch) -> None:
-        self._marks_retweets |= bool(batch["is_retweet"].true_count)
-        self.batch("tweets", batch)
-
     def end_file(self) -> None:
         self._release_typed()
-        self._marks_retweets = False
+        self.marks_retweets = False
 
     def _release_typed(self) -> None:
         """`RT @handle` was typed by hand if the file marks real retweets, and is their only mark if it does not."""
-        if not self._marks_retweets:
+        if not self.marks_retweets:
             for row in self._typed:
                 retweet_from_prefix(row)
         self._tweets += self._typed

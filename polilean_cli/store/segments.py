@@ -19,6 +19,11 @@ from polilean_cli.tables.arrow import read_parquet
 
 _ID_DIGITS = 20
 _IDS_SAMPLED = 100
+# Most tweets are retweets, which repeat all that they carry.
+_REPETITIVE = [
+    *("relation", "lang", "text", "retweeted_id", "retweeted_user_id", "retweeted_handle"),
+    *(f"{name}.list.element" for name in ("mention_ids", "mention_handles", "hashtags", "urls")),
+]
 
 
 def parquet_bytes(table: pa.Table) -> pa.Buffer:
@@ -27,7 +32,8 @@ def parquet_bytes(table: pa.Table) -> pa.Buffer:
     pq.write_table(
         table,
         stream,
-        use_dictionary=["lang", "relation"],
+        use_dictionary=_REPETITIVE,
+        dictionary_pagesize_limit=2**24,
         write_statistics=["created_at", "relation"],
         write_batch_size=2**16,
     )

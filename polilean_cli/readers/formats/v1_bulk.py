@@ -1,21 +1,41 @@
-"""The quick way through API v1.1, for records just as Twitter sent them: a column at a time, not a row at a time.
+"""The quick way through API v1.1, for records just as Twitter sent them.
 
 It must give the rows that `v1.to_row` gives, and leaves to that whatever is at all irregular. The shapes name as
 few fields as they can, since msgspec compares every key of a record with every field.
 """
 
-from collections.abc import Sequence, Sized
-from itertools import chain
-from typing import Annotated
+from typing import Annotated, Literal
 
+import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec import Meta, Struct
 
-from polilean_cli.readers.formats.v1 import Link
-from polilean_cli.readers.row import MAX_COUNT, unescaped
-from polilean_cli.readers.schema import STRINGS, TIME, TWEETS
+from polilean_cli.readers.formats import notices, v1
+from polilean_cli.readers.framing import Buffer
+from polilean_cli.readers.row import MAX_COUNT, REFUSALS, UnreadableError, as_time, unescaped
+from polilean_cli.readers.schema import TIME, TWEETS
+from polilean_cli.readers.sink import Sink
+
+# Columns are cut from this many bytes of texts at once, since each call to Arrow has a fixed cost.
+_BATCH_BYTES = 2**21
+_INTEGER, _STRING = pa.int64(), pa.string()
+# The layout of a tweet: its numbers, and its groups of texts. The numbers say how often each group occurs.
+_NUMBERS = ("line", "flags", "followers", "retweeted_followers", "mentions", "hashtags", "links")
+_OWN = ("id", "created_at", "user_id", "handle", "lang", "text")
+_ORIGINAL = ("retweeted_id", "retweeted_at", "retweeted_user_id", "retweeted_handle")
+_REFERENCES = (
+    "reply_to_id",
+    "reply_to_user_id",
+    "reply_to_handle",
+    "quoted_id",
+    "quoted_user_id",
+    "quoted_handle",
+    "edit_of",
+)
+_LISTS = (("mention_ids", "mention_handles"), ("hashtags",), ("urls",))
+_RETWEET, _REFERS, _TRUNCATED = 1, 2, 4
+_NO_REFERENCES = (None,) * len(_REFERENCES)
 
 _TIME_FORM = "Wed Apr 06 19:13:37 +0000 2011"
 # Where each character of "2011-04-06 19:13:37" lies in that form. The dashes and the month are written over.
@@ -41,7 +61,7 @@ class Hashtag(Struct, gc=False):
 class Entities(Struct, gc=False):
     hashtags: tuple[Hashtag, ...]
     user_mentions: tuple[User, ...]
-    urls: tuple[Link, ...] = ()
+    urls: tuple[v1.Link, ...] = ()
 
 
 class Extension(Struct, gc=False):
@@ -81,111 +101,195 @@ class Tweet(Original, gc=False, kw_only=True):
     edit_history: EditHistory | None = None
 
 
-def to_batch(tweets: list[Tweet]) -> pa.RecordBatch:
-    """Raises ValueError if any tweet is irregular. The retweets come first, so that no column needs scattering."""
-    retweets = [tweet for tweet in tweets if tweet.retweeted_status]
-    others = [tweet for tweet in tweets if not tweet.retweeted_status]
-    originals = [tweet.retweeted_status for tweet in retweets if tweet.retweeted_status]
-    tweets = retweets + others
-    columns = _shown([*originals, *others]) | {
-        "id": _texts([tweet.id_str for tweet in tweets]),
-        "created_at": _times([tweet.created_at for tweet in tweets]),
-        "user_id": _texts([tweet.user.id_str for tweet in tweets]),
-        "handle": _texts([tweet.user.screen_name for tweet in tweets]),
-        "lang": _texts([tweet.lang for tweet in tweets]),
-        "followers": pa.array([tweet.user.followers_count for tweet in tweets], pa.int64()),
-        "is_retweet": pa.array(np.arange(len(tweets)) < len(retweets)),
-        "is_withheld": pa.array(np.zeros(len(tweets), bool)),
+class Deleted(Struct, forbid_unknown_fields=True):
+    id_str: Annotated[str, Meta(pattern=r"\A[0-9]+\Z")]
+    id: int = 0
+    user_id: int = 0
+    user_id_str: str = ""
+
+
+class Event(Struct, forbid_unknown_fields=True):
+    status: Deleted | None = None
+    track: int = 0
+    timestamp_ms: Annotated[str, Meta(pattern=r"\A[1-9][0-9]{12}\Z")] | None = None
+
+
+_decode = msgspec.json.Decoder(Tweet).decode
+# In the sample stream, one line in five is a deletion.
+_decode_notice = msgspec.json.Decoder(
+    Annotated[dict[Literal["delete", "limit"], Event], Meta(min_length=1, max_length=1)]
+).decode
+
+
+class RegularTweets:
+    """Lays the values of tweets end to end, in one list of numbers and one of texts, and cuts columns from those.
+
+    Both go to Arrow after each block of lines, while their objects are still in the processor's cache. That saves more
+    than the cutting costs, and a list for each column would need too many calls.
+    """
+
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._numbers: list[pa.Array] = []
+        self._texts: list[pa.Array] = []
+        self._bytes = 0
+
+    def read(self, lines: list[Buffer], first: int) -> list[int]:
+        """Take the lines that hold a regular tweet or notice, and return the numbers of the others."""
+        numbers: list[int | None] = []
+        texts: list[str | None] = []
+        others: list[int] = []
+        for line, data in enumerate(lines, first):
+            try:
+                tweet = _decode(data)
+            except REFUSALS:
+                others += () if self._read_notice(data) else (line,)
+                continue
+            shown = tweet.retweeted_status or tweet
+            whole = shown.extended_tweet or shown
+            text = shown.text if whole.full_text is None else whole.full_text
+            if text is None or not tweet.id_str.isdigit() or (shown is tweet and text.startswith("RT @")):
+                self._add_as_row(tweet, line)
+                continue
+            user, entities = tweet.user, whole.entities
+            text = unescaped(text) if "&" in text else text
+            texts += (tweet.id_str, tweet.created_at, user.id_str, user.screen_name, tweet.lang, text)
+            flags, their_followers = _TRUNCATED if shown.truncated and whole is shown else 0, None
+            if shown is not tweet:
+                self._sink.marks_retweets = True
+                flags, their_followers = flags + _RETWEET, shown.user.followers_count
+                texts += (shown.id_str, shown.created_at, shown.user.id_str, shown.user.screen_name)
+            elif (references := _references(tweet)) != _NO_REFERENCES:
+                flags += _REFERS
+                texts += references
+            mentions, hashtags, links = entities.user_mentions, entities.hashtags, entities.urls
+            for mention in mentions:
+                texts += (mention.id_str, mention.screen_name)
+            for hashtag in hashtags:
+                texts += (hashtag.text,)
+            for link in links:
+                texts += (link.expanded_url or link.url or "",)
+            numbers += (line, flags, user.followers_count, their_followers, len(mentions), len(hashtags), len(links))
+        if numbers:
+            self._numbers.append(pa.array(numbers, _INTEGER))
+            self._texts.append(pa.array(texts, _STRING))
+            self._bytes += self._texts[-1].get_total_buffer_size()
+        if self._bytes > _BATCH_BYTES:
+            self.pack()
+        return others
+
+    def _read_notice(self, data: Buffer) -> bool:
+        try:
+            [(kind, event)] = _decode_notice(data).items()
+        except REFUSALS:
+            return False
+        self._sink.credit(notices.NAME, 1)
+        if kind == "delete" and event.status:
+            self._sink.deletion(event.status.id_str)
+        else:
+            self._sink.skip(kind)
+        return True
+
+    def _add_as_row(self, tweet: Tweet, line: int) -> None:
+        self._sink.line = line
+        self._sink.credit(v1.NAME, 1)
+        self._sink.each([msgspec.convert(tweet, v1.Tweet, from_attributes=True)], v1.to_row)
+
+    def pack(self) -> None:
+        """Put the tweets taken so far in the sink."""
+        if not self._numbers:
+            return
+        columns = _cut_columns(pa.concat_arrays(self._numbers), pa.concat_arrays(self._texts))
+        self._numbers, self._texts, self._bytes = [], [], 0
+        unreadable = _read_times(columns, "created_at") | _read_times(columns, "retweeted_at")
+        batch = pa.RecordBatch.from_pydict(columns, TWEETS)
+        self._sink.credit(v1.NAME, len(batch))
+        for row, reason in unreadable.items():
+            self._sink.reject(columns["line"][row].as_py(), reason)
+        if unreadable:
+            batch = batch.take(np.delete(np.arange(len(batch)), list(unreadable)))
+        self._sink.batch("tweets", batch)
+
+
+def _cut_columns(numbers: pa.Array, texts: pa.Array) -> dict[str, pa.Array]:
+    """Undo the layout of `RegularTweets.read`. The times are still texts."""
+    columns = _strided(numbers, _NUMBERS, pa.array(np.arange(0, len(numbers), len(_NUMBERS))))
+    flags, *lengths = (columns[name].to_numpy() for name in ("flags", "mentions", "hashtags", "links"))
+    always, is_retweet = np.ones(len(flags), bool), flags & _RETWEET > 0
+    optional = {_OWN: always, _ORIGINAL: is_retweet, _REFERENCES: flags & _REFERS > 0}
+    lists = dict(zip(_LISTS, lengths, strict=True))
+    sizes = sum(len(names) * counts for names, counts in (optional | lists).items())
+    # Where each tweet's next group of texts starts.
+    starts = np.cumsum(sizes) - sizes
+    for names, is_there in optional.items():
+        columns |= _strided(texts, names, pa.array(starts, mask=~is_there))
+        starts = starts + len(names) * is_there
+    for names, counts in lists.items():
+        offsets = np.append(0, counts).cumsum(dtype=np.int32)
+        places = np.repeat(starts - len(names) * offsets[:-1], counts) + len(names) * np.arange(offsets[-1])
+        items = _strided(texts, names, pa.array(places))
+        columns |= {name: pa.ListArray.from_arrays(pa.array(offsets), items[name]) for name in names}
+        starts = starts + len(names) * counts
+    never = pa.array(~always)
+    return columns | {
+        "is_retweet": pa.array(is_retweet),
+        "is_truncated": pa.array(flags & _TRUNCATED > 0),
+        "is_manual_retweet": never,
+        "is_withheld": never,
+        "received_at": pa.nulls(len(flags), TIME),
     }
-    if columns["text"].null_count or pc.ascii_is_decimal(columns["id"]).false_count:
-        raise ValueError("a text or an id is missing")
-    columns["is_manual_retweet"] = pc.and_not(pc.starts_with(columns["text"], "RT @"), columns["is_retweet"])
-    if columns["is_manual_retweet"].true_count and not retweets:
-        raise ValueError("the dump may have no other mark of a retweet")
-    for name, values in _retweeted(originals).items():
-        columns[name] = pa.concat_arrays([values, pa.nulls(len(others), values.type)])
-    for name, values in _references(others).items():
-        columns[name] = pa.concat_arrays([pa.nulls(len(retweets), values.type), values])
-    columns["received_at"] = pa.nulls(len(tweets), TWEETS.field("received_at").type)
-    return pa.RecordBatch.from_pydict(columns, TWEETS)
 
 
-def _shown(statuses: list[Original]) -> dict[str, pa.Array]:
-    wholes = [status.extended_tweet or status for status in statuses]
-    texts = [
-        status.text if whole.full_text is None else whole.full_text
-        for status, whole in zip(statuses, wholes, strict=True)
-    ]
-    mentions = [whole.entities.user_mentions for whole in wholes]
-    hashtags = [whole.entities.hashtags for whole in wholes]
-    links = [whole.entities.urls for whole in wholes]
-    mentioned, mention_offsets = list(chain.from_iterable(mentions)), _offsets(mentions)
-    return {
-        "text": _texts([unescaped(text) if text and "&" in text else text for text in texts]),
-        "is_truncated": pa.array([status.truncated and not status.extended_tweet for status in statuses], pa.bool_()),
-        "mention_ids": _lists(mention_offsets, [user.id_str for user in mentioned]),
-        "mention_handles": _lists(mention_offsets, [user.screen_name for user in mentioned]),
-        "hashtags": _lists(_offsets(hashtags), [hashtag.text for hashtag in chain.from_iterable(hashtags)]),
-        "urls": _lists(_offsets(links), [link.expanded_url or link.url or "" for link in chain.from_iterable(links)]),
-    }
+def _strided(values: pa.Array, names: tuple[str, ...], starts: pa.Array) -> dict[str, pa.Array]:
+    """The columns of rows that lie at these starts, one value after another."""
+    return {name: values[place:].take(starts) for place, name in enumerate(names)}
 
 
-def _retweeted(originals: list[Original]) -> dict[str, pa.Array]:
-    return {
-        "retweeted_id": _texts([original.id_str for original in originals]),
-        "retweeted_user_id": _texts([original.user.id_str for original in originals]),
-        "retweeted_handle": _texts([original.user.screen_name for original in originals]),
-        "retweeted_at": _times([original.created_at for original in originals]),
-        "retweeted_followers": pa.array([original.user.followers_count for original in originals], pa.int64()),
-    }
+def _references(tweet: Tweet) -> tuple[str | None, ...]:
+    quoted, history = tweet.quoted_status, tweet.edit_history
+    return (
+        tweet.in_reply_to_status_id_str,
+        tweet.in_reply_to_user_id_str,
+        tweet.in_reply_to_screen_name,
+        quoted.id_str if quoted else tweet.quoted_status_id_str,
+        quoted.user.id_str if quoted else None,
+        quoted.user.screen_name if quoted else None,
+        history.initial_tweet_id if history and history.initial_tweet_id != tweet.id_str else None,
+    )
 
 
-def _references(tweets: list[Tweet]) -> dict[str, pa.Array]:
-    quotes = [tweet.quoted_status for tweet in tweets]
-    firsts = [
-        history.initial_tweet_id
-        if (history := tweet.edit_history) and history.initial_tweet_id != tweet.id_str
-        else None
-        for tweet in tweets
-    ]
-    return {
-        "quoted_id": _texts(
-            [it.quoted_status.id_str if it.quoted_status else it.quoted_status_id_str for it in tweets]
-        ),
-        "quoted_user_id": _texts([quote.user.id_str if quote else None for quote in quotes]),
-        "quoted_handle": _texts([quote.user.screen_name if quote else None for quote in quotes]),
-        "reply_to_id": _texts([tweet.in_reply_to_status_id_str for tweet in tweets]),
-        "reply_to_user_id": _texts([tweet.in_reply_to_user_id_str for tweet in tweets]),
-        "reply_to_handle": _texts([tweet.in_reply_to_screen_name for tweet in tweets]),
-        "edit_of": _texts(firsts),
-    }
+def _read_times(columns: dict[str, pa.Array], name: str) -> dict[int, str]:
+    """Turn a column of texts into times. Return the rows of those that are none, each with the reason."""
+    unreadable: dict[int, str] = {}
+    try:
+        columns[name] = _times(columns[name])
+    except ValueError:
+        times: list[int | None] = []
+        for row, text in enumerate(columns[name].to_pylist()):
+            try:
+                times.append(as_time(text))
+            except UnreadableError as error:
+                times.append(None)
+                unreadable[row] = str(error)
+        columns[name] = pa.array(times, TIME)
+    return unreadable
 
 
-def _texts(values: Sequence[str | None]) -> pa.Array:
-    return pa.array(values, pa.string())
-
-
-def _offsets(lists: Sequence[Sized]) -> pa.Array:
-    return pa.array(np.fromiter(chain([0], map(len, lists)), np.int32, len(lists) + 1).cumsum(dtype=np.int32))
-
-
-def _lists(offsets: pa.Array, values: list[str]) -> pa.Array:
-    return pa.ListArray.from_arrays(offsets, _texts(values), STRINGS)
-
-
-def _times(texts: list[str]) -> pa.Array:
+def _times(texts: pa.Array) -> pa.Array:
     """Rearrange the characters into ISO 8601, which Arrow reads and checks ten times as fast as `strptime`."""
-    characters = np.frombuffer("".join(texts).encode(), np.uint8).reshape(len(texts), len(_TIME_FORM))
+    is_given = texts.is_valid().to_numpy(zero_copy_only=False)
+    lengths = np.diff(np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1))
+    if (lengths != is_given * len(_TIME_FORM)).any():
+        raise ValueError("a time is in another form")
+    characters = np.frombuffer(texts.buffers()[2], np.uint8, lengths.sum()).reshape(-1, len(_TIME_FORM))
     names = characters[:, 4:8].copy().view(np.uint32).ravel()
     months = _MONTH_ORDER[np.searchsorted(_MONTH_NAMES, names, sorter=_MONTH_ORDER) % 12]
-    if (_MONTH_NAMES[months] != names).any() or characters[:, 19:26].tobytes() != b" +0000 " * len(texts):
+    if (_MONTH_NAMES[months] != names).any() or characters[:, 19:26].tobytes() != b" +0000 " * len(characters):
         raise ValueError("a time is in another form")
     iso = characters.take(_ISO_PLACES, axis=1)
-    iso[:, 4:8] = _MONTH_DIGITS[months]
-    offsets = np.arange(len(texts) + 1, dtype=np.int32) * len(_ISO_PLACES)
-    instants = pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(iso)).cast(
-        pa.timestamp("ms")
-    )
-    if len(texts) and pc.min(instants).value < 0:
+    iso[:, 4:8] = _MONTH_DIGITS.take(months, axis=0)
+    offsets = pa.py_buffer(np.append(0, is_given * len(_ISO_PLACES)).cumsum(dtype=np.int32))
+    instants = pa.StringArray.from_buffers(len(texts), offsets, pa.py_buffer(iso), texts.buffers()[0])
+    if (iso[:, :4].copy().view("S4") < b"1970").any():
         raise ValueError("a time is before 1970")
-    return instants.view(TIME)
+    return instants.cast(pa.timestamp("ms")).view(TIME)
