@@ -1,6 +1,7 @@
 """The `polilean` command: the one place where failures become exit codes."""
 
 import errno
+import gc
 import os
 import signal
 import sys
@@ -82,5 +83,7 @@ def prepare_process() -> None:
     """Make the settings for the whole process, before any numerical library loads."""
     sys.meta_path.insert(0, _WithoutPandas())
     os.environ.update(ONE_BLAS_THREAD)
+    # By default the collector would walk the libraries, and the catalogue of a large store, many times over.
+    gc.set_threshold(100_000)
     # Slurm and systemd stop a job with SIGTERM.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
