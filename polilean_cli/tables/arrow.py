@@ -27,7 +27,7 @@ def floats(column: pa.ChunkedArray) -> Floats:
 
 def read_parquet(file: Path, columns: list[str] | None = None) -> pa.Table:
     """Without `pyarrow.dataset`, which `read_table` would take a tenth of a second to import."""
-    with pq.ParquetFile(file) as parquet:
+    with pq.ParquetFile(file, pre_buffer=False) as parquet:
         return parquet.read(columns, use_threads=False)
 
 
