@@ -84,9 +84,13 @@ def is_whole(shard: Path) -> bool:
         return False
 
 
+def names_in(folder: Path) -> list[str]:
+    """Empty if there is no such folder. A `Path` for each of many files would take longer than listing them."""
+    return os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208
+
+
 def keep_only(shards: Iterable[Path], folder: Path) -> None:
     """Delete every other file in the folder."""
-    wanted = set(shards)
-    for file in folder.iterdir():
-        if file not in wanted and file.is_file():
+    for name in set(names_in(folder)).difference(shard.name for shard in shards):
+        if (file := folder / name).is_file():
             file.unlink()

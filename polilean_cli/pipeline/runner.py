@@ -35,6 +35,8 @@ class Inspector(Generic[S]):
         self._work = work
         self._salt = work.salt()
         self._states: dict[str, State] = {}
+        # What each stage's probe has found since a stage last ran.
+        self._probed: dict[str, dict[str, str]] = {}
 
     def needs(self, name: str) -> tuple[str, ...]:
         needs = self._stages[name].needs
@@ -50,6 +52,7 @@ class Inspector(Generic[S]):
         """Take a new result as up to date, whatever has happened to its inputs since they were read."""
         self._states = {known: state for known, state in self._states.items() if state.reason is None}
         self._states[name] = State(manifest, None)
+        self._probed.clear()
 
     def upstream(self, name: str) -> dict[str, Manifest]:
         """The up-to-date results that a stage may read."""
@@ -69,8 +72,10 @@ class Inspector(Generic[S]):
         for key in stage.files:
             written = self._setting(key)
             found[f"the {key} file"] = file_fingerprint(self._study.path(str(written))) if written else ""
-        if stage.probe:
-            found |= {what: fingerprint(value) for what, value in stage.probe(self._study, self._work).items()}
+        if stage.probe and name not in self._probed:
+            probed = stage.probe(self._study, self._work)
+            self._probed[name] = {what: fingerprint(value) for what, value in probed.items()}
+        found |= self._probed.get(name, {})
         return found | {f"the result of {earlier}": done.result() for earlier, done in self.upstream(name).items()}
 
     def _expanded(self, declared: str) -> list[str]:

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polilean_cli.readers.schema import STRINGS, TIME, TWEETS
+from polilean_cli.readers.schema import TIME, TWEETS
 
 # A number with a point or an exponent has been through a float.
 ROUNDED = r"^-?\d+[.,eE][\d.,eE+-]*$"
@@ -38,10 +38,11 @@ def finish(tweets: pa.RecordBatch) -> tuple[pa.RecordBatch, int]:
     columns["mention_ids"] = pa.ListArray.from_arrays(mentions.offsets, _exact_ids(mentions.values)[0])
     columns["urls"] = _expanded(columns["urls"])
     for time, source in (("created_at", "id"), ("retweeted_at", "retweeted_id")):
-        if columns[time].null_count:
+        if pc.and_not(columns[source].is_valid(), columns[time].is_valid()).true_count:
             columns[time] = pc.coalesce(columns[time], time_of_ids(columns[source]))
-    notice = pc.match_substring_regex(columns["text"], _NOTICE).fill_null(False)
+    notice = pc.match_substring_regex(columns["text"], _NOTICE)
     if notice.true_count:
+        notice = notice.fill_null(False)
         columns |= without_text(columns, notice) | {"is_withheld": pc.or_(notice, columns["is_withheld"])}
     return pa.RecordBatch.from_pydict(columns, TWEETS), rounded
 
@@ -74,19 +75,20 @@ def _null_unless(condition: pa.Array, values: pa.Array) -> pa.Array:
 
 def _tidy(column: pa.Array) -> pa.Array:
     """No NUL in a text, and no null flag or list."""
-    if column.type == STRINGS:
+    if pa.types.is_list(column.type):
         column = column.fill_null([]) if column.null_count else column
         return pa.ListArray.from_arrays(column.offsets, _tidy(column.values))
-    if column.type == pa.string():
+    if pa.types.is_string(column.type):
         data = column.buffers()[2]
         return pc.replace_substring(column, "\0", "") if data and b"\0" in data.to_pybytes() else column
-    return column.fill_null(False) if column.type == pa.bool_() else column
+    return column.fill_null(False) if column.null_count and pa.types.is_boolean(column.type) else column
 
 
 def _expanded(urls: pa.Array) -> pa.Array:
-    kept = pc.invert(pc.match_substring_regex(urls.values, _UNEXPANDED)).fill_null(False)
-    if not kept.false_count:
+    is_unexpanded = pc.match_substring_regex(urls.values, _UNEXPANDED)
+    if is_unexpanded.false_count == len(is_unexpanded):
         return urls
+    kept = pc.invert(is_unexpanded).fill_null(False)
     places = pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(kept.cast(pa.int32()))])
     return pa.ListArray.from_arrays(places.take(urls.offsets), urls.values.filter(kept))
 

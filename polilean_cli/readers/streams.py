@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import itertools
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from xopen import xopen
 from polilean_cli.readers.framing import BLOCK_BYTES
 
 _UNPACKED_BYTES = 2**18
+_SAMPLE_BYTES = 2**20
+_SAMPLE_BLOCKS = 1000
 
 
 class InputError(Exception):
@@ -156,6 +159,13 @@ def unpacked(source: io.BufferedReader, damage: Damage) -> io.BufferedReader:
 
     is_gzip = source.peek(2).startswith(b"\x1f\x8b")
     return source if reopen() is source else buffered(_Blocks(blocks))
+
+
+def packing_ratio(content: Range) -> float:
+    """About how many times its size a file unpacks to, judged by its start."""
+    size = min(content.length(), _SAMPLE_BYTES)
+    blocks = _blocks_until_damage(lambda: xopen(buffered(Range(content, 0, size)), "rb", threads=0), Damage())
+    return sum(map(len, itertools.islice(blocks, _SAMPLE_BLOCKS))) / size
 
 
 def as_utf8(source: io.BufferedReader) -> io.BufferedReader:

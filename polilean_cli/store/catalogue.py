@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, field, structs
 
-from polilean_cli.pipeline.files import file_fingerprint, fingerprint, hard_link, replacing, sync
+from polilean_cli.pipeline.files import file_fingerprint, fingerprint, hard_link, names_in, replacing, sync
 from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.readers.files import STORE_FORMAT, Tally, total
 
@@ -45,6 +45,8 @@ class Segment(Struct, omit_defaults=True):
     has_float_ids: bool = False
     # The work-folder format that it was written in.
     format: int = 1
+    # Whether it joins several segments, and lies in the cache. No record lists one.
+    is_bundle: bool = False
 
     @property
     def has_made_up_ids(self) -> bool:
@@ -115,7 +117,7 @@ class Record(Struct, omit_defaults=True, dict=True):
 class Store:
     work: WorkFolder
 
-    @property
+    @cached_property
     def root(self) -> Path:
         return self.work.root / "store"
 
@@ -129,6 +131,23 @@ class Store:
         return self.work.cache("ingest")
 
     @property
+    def bundles(self) -> Path:
+        return self.cache / "bundles"
+
+    @cached_property
+    def twins(self) -> Path:
+        """Second names for the segments that are published only within bundles."""
+        return self.cache / "twins"
+
+    @cached_property
+    def _pieces(self) -> Path:
+        return self.root / "pieces"
+
+    @cached_property
+    def _entries(self) -> Path:
+        return self.root / "files"
+
+    @cached_property
     def ledger(self) -> Path:
         return self.root / "erased.parquet"
 
@@ -138,44 +157,56 @@ class Store:
         return self.published / ".store.json"
 
     def create(self) -> None:
-        for folder in (self.root, self.root / "files", self.root / "pieces"):
+        for folder in (self.root, self._entries, self._pieces):
             folder.mkdir(mode=0o700, exist_ok=True)
 
     def file(self, segment: Segment) -> Path:
-        return self.root / "pieces" / f"{segment.name}.parquet"
+        return (self.bundles if segment.is_bundle else self._pieces) / f"{segment.name}.parquet"
 
-    def _record_file(self, record: Record) -> Path:
-        return self.root / "files" / f"{fingerprint([record.path, record.relation])}.json"
+    def _saved(self) -> dict[str, bytes]:
+        """The content of each record's own file, by its name."""
+        saved = {}
+        for name in names_in(self._entries):
+            # `status` takes no lock, so a file may go at any moment. `open` is thrice as quick as a `Path`.
+            with suppress(FileNotFoundError), open(f"{self._entries}/{name}", "rb", 0) as stream:  # noqa: PTH123
+                saved[name] = stream.read()
+        return saved
 
     def records(self) -> list[Record]:
-        found = {self._record_file(record): record for record in self._copied().records}
-        for file in (self.root / "files").glob("*.json"):
-            if record := read_saved(file, Record):
-                found[file] = record
-        return sorted(found.values(), key=lambda record: (record.relation, record.path))
+        own = filter(None, (_decoded(data, Record) for name, data in self._saved().items() if name.endswith(".json")))
+        found = {(record.relation, record.path): record for record in (*self._copied().records, *own)}
+        return [found[key] for key in sorted(found)]
 
     def save(self, record: Record, new_segments: Iterable[Segment] = ()) -> None:
+        self.save_each([record], new_segments)
+
+    def save_each(self, records: Iterable[Record], new_segments: Iterable[Segment]) -> None:
         """A record reaches the disk only after the segments that it names."""
         for segment in new_segments:
             with suppress(FileNotFoundError):
                 sync(self.file(segment))
-        sync(self.root / "pieces")
-        _write(record, self._record_file(record))
+        sync(self._pieces)
+        for record in records:
+            if (file := self._entries / _entry_name(record)).exists():
+                _write(record, file)
+            else:
+                # Not flushed: if it is lost before `save_all` has copied it, its file is only read again.
+                file.write_bytes(msgspec.json.encode(record))
 
     def save_all(self, records: list[Record]) -> None:
         """Make these the only records, and mend any whose own file was lost."""
         self._copy.parent.mkdir(mode=0o700, exist_ok=True)
         _write(_Copy(self.named(), records), self._copy)
-        wanted = {self._record_file(record): record for record in records}
-        for file, record in wanted.items():
-            if read_saved(file, Record) != record:
-                _write(record, file)
-        for file in set((self.root / "files").iterdir()) - wanted.keys():
-            file.unlink()
+        saved, wanted = self._saved(), {_entry_name(record): record for record in records}
+        for name, record in wanted.items():
+            if saved.get(name) != msgspec.json.encode(record):
+                _write(record, self._entries / name)
+        for name in saved.keys() - wanted.keys():
+            (self._entries / name).unlink()
 
     def named(self) -> list[str]:
         named = read_saved(self.root / "named.json", list[str])
-        return self._copied().named if named is None and self._copy.exists() else named or []
+        return (read_saved(self._copy, _Named) or _Named([])).named if named is None else named
 
     def save_named(self, paths: Iterable[str]) -> None:
         self.create()
@@ -185,35 +216,52 @@ class Store:
         return read_saved(self._copy, _Copy) or _Copy([], [])
 
     def is_sound(self, segment: Segment, thorough: bool) -> bool:
-        """Whether the segment is as it was written. If not, its twin among the published partitions may restore it."""
-        if _is_like(self.file(segment), segment, thorough):
+        """Whether the segment is as it was written. If not, a twin, such as its partition, may restore it."""
+        if _is_like(file := self.file(segment), segment, thorough):
             return True
-        twin = self.published / segment.table / self.file(segment).name
-        if restorable := _is_like(twin, segment, thorough=True):
-            with replacing(self.file(segment)) as aside:
-                hard_link(twin, aside)
-        return restorable
+        for twin in (self.published / segment.table / file.name, self.twins / file.name):
+            if _is_like(twin, segment, thorough=True):
+                with replacing(file) as aside:
+                    hard_link(twin, aside)
+                return True
+        return False
 
     def unlisted_files(self, records: Iterable[Record]) -> Iterator[Path]:
-        listed = {self.file(segment) for record in records for segment in record.segments()}
-        return (file for file in (self.root / "pieces").iterdir() if file not in listed)
+        listed = {f"{segment.name}.parquet" for record in records for segment in record.segments()}
+        return (self._pieces / name for name in names_in(self._pieces) if name not in listed)
 
 
-class _Copy(Struct):
+class _Named(Struct):
     named: list[str]
+
+
+class _Copy(_Named):
     records: list[Record]
 
 
+def _entry_name(record: Record) -> str:
+    return f"{fingerprint([record.path, record.relation])}.json"
+
+
 def _is_like(file: Path, segment: Segment, thorough: bool) -> bool:
-    is_whole = file.is_file() and file.stat().st_size == segment.size
-    return is_whole and (not thorough or file_fingerprint(file).startswith(segment.name))
+    try:
+        return file.stat().st_size == segment.size and (not thorough or file_fingerprint(file).startswith(segment.name))
+    except FileNotFoundError:
+        return False
 
 
 def read_saved(file: Path, shape: type[Value]) -> Value | None:
     """None if the file is missing or damaged."""
-    with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
-        return msgspec.json.decode(file.read_bytes(), type=shape)
+    with suppress(FileNotFoundError):
+        return _decoded(file.read_bytes(), shape)
     return None
+
+
+def _decoded(data: bytes, shape: type[Value]) -> Value | None:
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
 
 
 def _write(value: Any, file: Path) -> None:

@@ -3,10 +3,12 @@
 import glob
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from pathlib import Path
+from stat import S_ISREG
 
 from polilean_cli.errors import StudyError, suggest
 from polilean_cli.pipeline.workfolder import WorkFolder
@@ -40,9 +42,9 @@ class PathPattern:
 
     def matches(self, file: Path) -> bool:
         """Whether it names the file or a folder above it. The disk is not consulted."""
-        if file.is_relative_to(self.whole):
+        if _is_within(file, self.whole):
             return True
-        return file.is_relative_to(self._base) and _starts_like(file.parts[len(self._base.parts) :], self._rest)
+        return _is_within(file, self._base) and _starts_like(file.parts[len(self._base.parts) :], self._rest)
 
     def files(self) -> Iterator[Path]:
         """Hidden files and work folders are entered only where they are named outright."""
@@ -72,9 +74,15 @@ def _files_at(path: Path, entered: set[Path]) -> Iterator[Path]:
         yield path
     elif path.is_dir() and path.resolve() not in entered and not _is_work_folder(path):
         entered.add(path.resolve())
-        for child in sorted(path.iterdir()):
+        for child in sorted(os.scandir(path), key=lambda child: child.name):
             if not child.name.startswith(".") and child.name != "__MACOSX":
-                yield from _files_at(child, entered)
+                is_plain = child.is_file(follow_symlinks=False)
+                yield from [path / child.name] if is_plain else _files_at(path / child.name, entered)
+
+
+def _is_within(file: Path, folder: Path) -> bool:
+    """`is_relative_to`, which is too slow to ask of every file."""
+    return file.parts[: len(folder.parts)] == folder.parts
 
 
 @dataclass(frozen=True)
@@ -96,34 +104,48 @@ class Inputs:
         self.patterns = [("", PathPattern(study.folder, written)) for written in study.inputs]
         self.patterns += [(relation, PathPattern(study.folder, written)) for relation, written in study.edges.items()]
         self._labels = absolute(study.folder, study.labels) if study.labels else None
+        # Where each recorded path leads.
+        self._places: dict[str, Path] = {}
 
     def key(self, file: Input | Record) -> Key:
-        return absolute(self._folder, file.path), file.relation
+        if (place := self._places.get(file.path)) is None:
+            place = self._places[file.path] = absolute(self._folder, file.path)
+        return place, file.relation
 
     @cached_property
     def on_disk(self) -> dict[Key, Input]:
         listed = [
-            (
-                file,
-                file if Path(pattern.written).expanduser().is_absolute() else os.path.relpath(file, self._folder),
-                relation,
-            )
+            (file, path, relation)
             for relation, pattern in self.patterns
-            for file in pattern.files()
+            for file, path in self._listed(pattern)
             if relation or self._is_dump(file)
         ]
         listed += [(absolute(self._folder, path), path, "") for path in self.named]
         found: dict[Key, Input] = {}
         for file, path, relation in listed:
-            if file.is_file():
-                state = file.stat()
-                present = Input(file, _printable(path), relation, state.st_size, state.st_mtime_ns)
-                found.setdefault(self.key(present), present)
-        return dict(sorted(found.items()))
+            with suppress(FileNotFoundError, NotADirectoryError):
+                if S_ISREG((state := file.stat()).st_mode):
+                    present = Input(file, _printable(path), relation, state.st_size, state.st_mtime_ns)
+                    if present.path == path:
+                        self._places.setdefault(path, file)
+                    found.setdefault(self.key(present), present)
+        return dict(sorted(found.items(), key=lambda item: (item[0][0].parts, item[0][1])))
+
+    def _listed(self, pattern: PathPattern) -> Iterator[tuple[Path, str]]:
+        """Its files, each with the path to record."""
+        is_absolute = Path(pattern.written).expanduser().is_absolute()
+        inside = f"{self._folder}{os.sep}"
+        for file in pattern.files():
+            if is_absolute:
+                yield file, str(file)
+            elif str(file).startswith(inside):
+                yield file, str(file).removeprefix(inside)
+            else:
+                yield file, os.path.relpath(file, self._folder)
 
     def _is_dump(self, file: Path) -> bool:
         is_edge_list = any(relation and pattern.matches(file) for relation, pattern in self.patterns)
-        return not is_edge_list and file != self._labels and not file.is_relative_to(self._work.root)
+        return not is_edge_list and file != self._labels and not _is_within(file, self._work.root)
 
     def holds(self, record: Record) -> bool:
         file, relation = key = self.key(record)

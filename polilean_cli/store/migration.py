@@ -9,19 +9,18 @@ from polilean_cli.diagnostics import log
 from polilean_cli.pipeline.files import is_whole, sync
 from polilean_cli.pipeline.workers import Resources
 from polilean_cli.pipeline.workfolder import FORMAT
-from polilean_cli.store.catalogue import Store
+from polilean_cli.store.catalogue import Record, Store
 from polilean_cli.store.erasure import Erased, digests, for_good
 from polilean_cli.store.segments import rewrite_segment
 from polilean_cli.tables.arrow import read_parquet
 
 
-def migrate(resources: Resources, store: Store) -> None:
+def migrate(resources: Resources, store: Store, records: list[Record]) -> None:
     """Give old segments the columns added since, empty. Reading the dumps that are still on disk then fills them.
 
     Each segment states its own format, and is deleted only once no record names it. So a kill loses nothing.
     """
     _migrate_ledger(store)
-    records = store.records()
     old = {segment.name: segment for record in records for segment in record.segments() if segment.format < FORMAT}
     if not (sound := [segment for segment in old.values() if store.is_sound(segment, thorough=True)]):
         return

@@ -19,6 +19,7 @@ from polilean_cli.pipeline.files import fingerprint, hard_link, is_whole, keep_o
 from polilean_cli.pipeline.manifest import read_manifest
 from polilean_cli.pipeline.workers import Resources
 from polilean_cli.readers.schema import TABLES, TWEETS
+from polilean_cli.store.bundles import bundled
 from polilean_cli.store.catalogue import Segment, Store
 from polilean_cli.store.deletions import find_deleted
 from polilean_cli.store.erasure import Erased
@@ -43,13 +44,14 @@ class _Rewrite:
 class Partitions:
     """The new folders, built aside."""
 
-    def __init__(self, resources: Resources, store: Store, segments: list[Segment]) -> None:
+    def __init__(self, resources: Resources, store: Store, segments: list[Segment], thorough: bool) -> None:
         self._resources, self._store = resources, store
         self._last = read_manifest(store.published)
         self.folder = resources.scratch / "partitions"
         # Rows of the distinct tweet segments: all of them, and those dropped as duplicates or earlier versions.
         self.rows = Counter[str]()
         distinct = list({segment.name: segment for segment in segments if segment.rows}.values())
+        distinct = bundled(resources, store, distinct, thorough)
         deleted = find_deleted(resources, store, distinct)
         rewrites: list[_Rewrite] = []
         for table in PUBLISHED:

@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import importlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
@@ -13,18 +13,20 @@ from msgspec import structs
 
 from polilean_cli.diagnostics import log
 from polilean_cli.pipeline.files import fingerprint, keep_only
-from polilean_cli.pipeline.workers import Resources
+from polilean_cli.pipeline.workers import Resources, Workers
 from polilean_cli.readers.dumps import DumpReader
-from polilean_cli.readers.files import companions, total
+from polilean_cli.readers.files import companions
 from polilean_cli.readers.streams import InputError, buffered
 from polilean_cli.store.catalogue import READER_VERSION, Chunk, Record, Segment, Store
 from polilean_cli.store.inputs import Input, Inputs, Key
 from polilean_cli.store.overlap import remainder
-from polilean_cli.store.tasks import Outcome, Task, opened, run_task, split_file
+from polilean_cli.store.tasks import Outcome, Task, is_small, opened, run_tasks, split_file
 
 _LARGE_BYTES = 2**23
 _WORKER_BYTES = 200 * 10**6
 _SAMPLE_BYTES = 2**18
+_BATCH_FILES = 64
+_BATCH_BYTES = 2**23
 
 
 @dataclass
@@ -44,7 +46,13 @@ class _Job:
 
 class Reading:
     def __init__(
-        self, resources: Resources, store: Store, inputs: Inputs, columns: Mapping[str, str], thorough: bool
+        self,
+        resources: Resources,
+        store: Store,
+        records: list[Record],
+        inputs: Inputs,
+        columns: Mapping[str, str],
+        thorough: bool,
     ) -> None:
         self._resources, self._store, self._inputs, self._thorough = resources, store, inputs, thorough
         self._columns = dict(columns)
@@ -54,7 +62,7 @@ class Reading:
         self.records: dict[Key, Record] = {}
         # Two recorded paths may lead to one place once a project has moved. The second only keeps its tweets.
         self.shadowed: list[Record] = []
-        for record in store.records():
+        for record in records:
             if self.records.setdefault(inputs.key(record), record) is not record:
                 self.shadowed.append(record)
         self.read_now: set[Key] = set()
@@ -64,6 +72,9 @@ class Reading:
         # The earlier segments of files that were read again. One that no record lists any more is safe to delete,
         # because each of its rows is in a newer segment.
         self.replaced: list[Segment] = []
+        # The records of one batch, and their new segments.
+        self._unsaved: list[Record] = []
+        self._unflushed: list[Segment] = []
 
     def update(self) -> None:
         self._journal.mkdir(exist_ok=True)
@@ -71,15 +82,18 @@ class Reading:
             self._clear_journal()
         jobs = self._plan()
         todo = sorted((task for job in jobs.values() for task in job.tasks), key=lambda task: -task.weight)
-        done = self._workers.map(run_task, todo, "ingest", weight=lambda task: task.weight, unit="B", remote=True)
-        for task, outcome in done:
+        batches = list(_batches(todo, _cores(self._workers)))
+        for batch, outcomes in self._workers.map(run_tasks, batches, "ingest", weight=_weight, unit="B", remote=True):
             if todo[0].weight > _LARGE_BYTES:
                 # The merge is likely to need it, and loading it now overlaps with the workers' time.
                 importlib.import_module("polilean_cli.tables.sql")
-            job = jobs[self._inputs.key(task.source)]
-            job.outcomes.append((task, outcome))
-            if len(job.outcomes) == len(job.tasks):
-                self._guarded(self._record, job)
+            for task, outcome in zip(batch, outcomes, strict=True):
+                job = jobs[self._inputs.key(task.source)]
+                job.outcomes.append((task, outcome))
+                if len(job.outcomes) == len(job.tasks):
+                    self._guarded(self._record, job)
+            self._store.save_each(self._unsaved, self._unflushed)
+            self._unsaved, self._unflushed = [], []
         self._clear_journal()
         log.info("  read %s of %s files", f"{len(self.read_now):,}", f"{len(self._inputs.on_disk):,}")
 
@@ -134,8 +148,10 @@ class Reading:
 
     def _final_reader(self, job: _Job, chunks: list[Chunk]) -> str:
         """The column mapping does not bear on an edge list, nor on tweets just as API v1.1 gave them."""
-        tally = total(chunk.tally for chunk in chunks)
-        is_plain = tally.formats.keys() <= {"v1.1", "notices"} and tally.tweets and not tally.failed
+        tallies = [chunk.tally for chunk in chunks]
+        is_plain = any(tally.tweets for tally in tallies) and all(
+            tally.formats.keys() <= {"v1.1", "notices"} and not tally.failed for tally in tallies
+        )
         return fingerprint([job.reader, None if is_plain or job.source.relation else self._columns])
 
     def _is_sound(self, chunk: Chunk) -> bool:
@@ -145,12 +161,12 @@ class Reading:
         source, start = job.source, job.kept[-1].end if job.kept else 0
         columns = self._columns
         name = fingerprint([source.path, source.relation, source.size, source.modified_ns, job.reader, columns, start])
-        workers = self._workers
-        cores = round(proportion * max(workers.jobs, 8 if workers.scheduler else 1))
+        cores = round(proportion * _cores(self._workers))
         checked_from = job.old.size if job.old and job.kept else 0
         reader = DumpReader(columns, self._resources.scratch)
+        journal = None if is_small(source) else self._journal / name
         job.tasks = [
-            Task(source, self._store, reader, self._journal / name, numbers, start, checked, weight)
+            Task(source, self._store, reader, journal, numbers, start, checked, weight)
             for numbers, checked, weight in split_file(source, start, checked_from, cores)
         ]
 
@@ -180,7 +196,8 @@ class Reading:
             record.earlier = old.earlier or [segment for segment in old.current() if segment.table == "links"]
         elif old:
             self._carry_over(job, old, record)
-        self._store.save(record, [*(segment for chunk in fresh for segment in chunk.segments), *record.earlier])
+        self._unsaved.append(record)
+        self._unflushed += [*(segment for chunk in fresh for segment in chunk.segments), *record.earlier]
         self.records[self._inputs.key(source)] = record
         self.read_now.add(self._inputs.key(source))
         self.first_read.update(() if old else [self._inputs.key(source)])
@@ -223,6 +240,25 @@ class Reading:
                 self.replaced += gone.current()
                 self.records[key] = structs.replace(gone, chunks=chunks)
                 self._store.save(self.records[key], self.records[key].current())
+
+
+def _cores(workers: Workers) -> int:
+    return max(workers.jobs, 8 if workers.scheduler else 1)
+
+
+def _weight(tasks: list[Task]) -> int:
+    return sum(task.weight for task in tasks)
+
+
+def _batches(tasks: list[Task], cores: int) -> Iterator[list[Task]]:
+    """Small files go to a worker together, as long as each worker still gets several batches."""
+    most = min(max(len(tasks) // (4 * cores), 1), _BATCH_FILES)
+    batch: list[Task] = []
+    for task in tasks:
+        batch.append(task)
+        if len(batch) == most or _weight(batch) > _BATCH_BYTES or task is tasks[-1]:
+            yield batch
+            batch = []
 
 
 def _sample_of(source: Input, size: int) -> str:

@@ -19,6 +19,8 @@ from polilean_cli.tables.arrow import read_parquet
 
 _ID_DIGITS = 20
 _IDS_SAMPLED = 100
+_FLOAT_DIGITS = pa.scalar(16, pa.int32())
+_DICTIONARY_ROWS = 1000
 # Most tweets are retweets, which repeat all that they carry.
 _REPETITIVE = [
     *("relation", "lang", "text", "retweeted_id", "retweeted_user_id", "retweeted_handle"),
@@ -32,7 +34,7 @@ def parquet_bytes(table: pa.Table) -> pa.Buffer:
     pq.write_table(
         table,
         stream,
-        use_dictionary=_REPETITIVE,
+        use_dictionary=len(table) >= _DICTIONARY_ROWS and _REPETITIVE,
         dictionary_pagesize_limit=2**24,
         write_statistics=["created_at", "relation"],
         write_batch_size=2**16,
@@ -61,10 +63,10 @@ def save_segment(store: Store, erased: Erased, name: str, table: pa.Table) -> Se
         _describe_ids(segment, table)
     content = parquet_bytes(table)
     segment.name, segment.size = hashlib.sha256(content).hexdigest()[:32], content.size
-    if not (store.file(segment).exists() and store.is_sound(segment, thorough=True)):
+    if not ((file := store.file(segment)).exists() and store.is_sound(segment, thorough=True)):
         aside = store.work.scratch / f"{uuid.uuid4().hex}.tmp"
         aside.write_bytes(content)
-        aside.replace(store.file(segment))
+        aside.replace(file)
     return segment
 
 
@@ -81,7 +83,7 @@ def _describe_ids(segment: Segment, table: pa.Table) -> None:
 
 def _may_be_floats(ids: pa.ChunkedArray) -> bool:
     """R and pandas write a float's exact value, and JavaScript its shortest digits followed by zeros."""
-    long = ids.filter(pc.and_(pc.greater(pc.binary_length(ids), 16), pc.ascii_is_decimal(ids)))
+    long = ids.filter(pc.and_(pc.greater(pc.binary_length(ids), _FLOAT_DIGITS), pc.ascii_is_decimal(ids)))
     sample = long[:_IDS_SAMPLED].to_pylist()
     return bool(sample) and all(Decimal(id) in (Decimal(float(id)), Decimal(repr(float(id)))) for id in sample)
 

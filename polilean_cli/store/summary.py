@@ -33,7 +33,7 @@ _REJECT_COLUMNS = pa.schema([("file", pa.string()), ("line", pa.int64()), ("reas
 def is_skipped(record: Record) -> bool:
     """Whether the file is a README or the like, and holds no data."""
     tally = record.tally
-    return "" in tally.skipped or (may_skip(record.path) and not tally.formats and not tally.failed)
+    return "" in tally.skipped or (not tally.formats and not tally.failed and may_skip(record.path))
 
 
 def fault_of(record: Record) -> str | None:

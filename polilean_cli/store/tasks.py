@@ -25,7 +25,7 @@ from polilean_cli.readers.dumps import DumpReader, has_lines
 from polilean_cli.readers.files import is_office_file
 from polilean_cli.readers.framing import skip_line
 from polilean_cli.readers.sink import Sink
-from polilean_cli.readers.streams import Damage, InputError, Range, as_utf8, unpacked
+from polilean_cli.readers.streams import Damage, InputError, Range, as_utf8, packing_ratio, unpacked
 from polilean_cli.store.catalogue import Chunk, Segment, Store, read_saved
 from polilean_cli.store.erasure import Erased
 from polilean_cli.store.inputs import Input
@@ -34,8 +34,9 @@ from polilean_cli.store.segments import save_segment
 CHUNK_BYTES = 128 * 2**20
 # What a compressed member of an archive is taken to unpack to, when members are dealt into chunks.
 _PACKING_RATIO = 8
-# Each worker that shares a compressed file unpacks all of it and decodes its own chunks, so more gain nothing.
-_MAX_WORKERS_PER_FILE = 4
+# The part of the work on gzipped tweets that is not unpacking, which alone the workers of one file can share.
+_DECODING_SHARE = 0.72
+_MAX_WORKERS_PER_FILE = 6
 # With these, unpacking is nearly all the work.
 _SLOW_CODECS = (b"BZh", b"\xfd7zXZ")
 
@@ -46,7 +47,8 @@ class Task:
     store: Store
     reader: DumpReader
     # The start of the names under which finished chunks are noted, so that a killed run can go on from them.
-    journal: Path
+    # None for a file that is read in a moment.
+    journal: Path | None
     # The numbers of the chunks to read, as far as the file has them.
     numbers: range
     # The unpacked offset before which everything is stored already.
@@ -82,56 +84,83 @@ class FileSplit(NamedTuple):
     weight: int
 
 
+def is_small(source: Input) -> bool:
+    """Whether it is likely to be one chunk, and a short one."""
+    return source.size < CHUNK_BYTES // 128
+
+
 def split_file(source: Input, start: int, checked_from: int, cores: int) -> list[FileSplit]:
     """Divide one file among workers.
 
     `start` is the unpacked offset to read from, and `checked_from` the packed one to take the checksum from.
     """
-    workers = _workers_for(source, cores)
-    size, step = source.size, CHUNK_BYTES
-    if workers is None and start < size:
-        spans = (
-            (number, number * step, min((number + 1) * step, size)) for number in range(start // step, size // step + 1)
-        )
-        return [
-            FileSplit(
-                range(number, number + 1), (max(low, checked_from), max(high, checked_from)), high - max(low, start)
-            )
-            for number, low, high in spans
-        ]
-    count = max(workers or 1, 1)
-    return [
-        FileSplit(
-            range(start // step + turn, sys.maxsize, count),
-            (checked_from, checked_from if turn else size),
-            size // count,
-        )
-        for turn in range(count)
-    ]
-
-
-def _workers_for(source: Input, cores: int) -> int | None:
-    """How many workers should take turns at the chunks. None for plain lines, where each chunk is a task."""
-    if source.relation or source.size < CHUNK_BYTES // 16:
-        return 1
+    size, first = source.size, start // CHUNK_BYTES
+    if source.relation or size < CHUNK_BYTES // 16:
+        return _in_turns(source, first, checked_from, 1)
     with opened(source) as content:
         member = file_member(source.file, content)
         packed = member.open_packed()
-        is_slow = packed.peek(5).startswith(_SLOW_CODECS)
+        sharers = 1 if packed.peek(5).startswith(_SLOW_CODECS) else min(max(cores, 1), _MAX_WORKERS_PER_FILE)
         stream = unpacked(packed, member.damage)
         if members_of(stream, member.damage) is not None:
-            return cores if stream is packed else 1 if is_slow else min(cores, _MAX_WORKERS_PER_FILE)
+            return _in_turns(source, first, checked_from, max(cores, 1) if stream is packed else sharers)
         text = as_utf8(stream)
-        if is_slow or not has_lines(member, text):
-            return 1
-        return None if text is packed else min(cores, _MAX_WORKERS_PER_FILE)
+        if not has_lines(member, text):
+            return _in_turns(source, first, checked_from, 1)
+        if text is packed and start < size:
+            return _by_chunks(source, start, checked_from)
+        chunks = size * packing_ratio(content) / CHUNK_BYTES if sharers > 1 else 0
+    return _in_runs(source, first, checked_from, sharers, chunks)
 
 
-def run_task(task: Task) -> Outcome:
-    """Read the task's chunks into segments. A file that cannot be read is reported in the outcome, and not raised."""
+def _by_chunks(source: Input, start: int, checked_from: int) -> list[FileSplit]:
+    """For plain lines, where any chunk can be read at once."""
+    size, step = source.size, CHUNK_BYTES
+    spans = (
+        (number, number * step, min((number + 1) * step, size)) for number in range(start // step, size // step + 1)
+    )
+    return [
+        FileSplit(range(number, number + 1), (max(low, checked_from), max(high, checked_from)), high - max(low, start))
+        for number, low, high in spans
+    ]
+
+
+def _in_turns(source: Input, first: int, checked_from: int, workers: int) -> list[FileSplit]:
+    return _shared(source, checked_from, [range(first + turn, sys.maxsize, workers) for turn in range(workers)])
+
+
+def _in_runs(source: Input, first: int, checked_from: int, workers: int, chunks: float) -> list[FileSplit]:
+    """For a packed file of about this many chunks. A worker unpacks all before its own, so later runs are shorter."""
+    done = [(1 - _DECODING_SHARE**worker) / (1 - _DECODING_SHARE**workers) for worker in range(workers)]
+    starts = sorted({first + round(share * max(chunks - first, 0)) for share in done})
+    return _shared(source, checked_from, [range(*ends) for ends in itertools.pairwise([*starts, sys.maxsize])])
+
+
+def _shared(source: Input, checked_from: int, shares: list[range]) -> list[FileSplit]:
+    """The last share reaches the end of the file, and takes its checksum."""
+    return [
+        FileSplit(
+            numbers, (checked_from, source.size if numbers is shares[-1] else checked_from), source.size // len(shares)
+        )
+        for numbers in shares
+    ]
+
+
+def run_tasks(tasks: list[Task]) -> list[Outcome]:
+    """Read the tasks' chunks into segments. A file that cannot be read is reported in its outcome, and not raised."""
     # Decoding makes no cycles, and the collector would walk every waiting row again and again.
     was_collecting = gc.isenabled()
     gc.disable()
+    # Once glibc has freed a block this large, it keeps each file's buffers for the next instead of mapping new ones.
+    bytes(2**24)
+    try:
+        return list(map(_run, tasks))
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _run(task: Task) -> Outcome:
     try:
         with opened(task.source, task.checked) as content:
             member = file_member(task.source.file, content)
@@ -139,9 +168,6 @@ def run_task(task: Task) -> Outcome:
             return Outcome(chunks, content.checksum(), member.damage)
     except InputError as error:
         return Outcome(failure=str(error))
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 def _read(task: Task, member: Member) -> Iterator[Chunk]:
@@ -221,8 +247,8 @@ def _edge_list_chunk(task: Task) -> Chunk:
 
 def _chunk(task: Task, number: int, read: Callable[[Sink], tuple[int, int] | None]) -> Chunk:
     """`read` fills the sink, and may return the number of lines and the offset at which to resume."""
-    entry = task.journal.with_name(f"{task.journal.name}-{number}.json")
-    done = read_saved(entry, Chunk)
+    entry = task.journal and task.journal.with_name(f"{task.journal.name}-{number}.json")
+    done = entry and read_saved(entry, Chunk)
     if done and all(task.store.is_sound(segment, thorough=True) for segment in done.segments):
         return done
     erased = Erased.load(task.store.ledger)
@@ -237,5 +263,6 @@ def _chunk(task: Task, number: int, read: Callable[[Sink], tuple[int, int] | Non
     sink = Sink(save)
     lines, end = read(sink) or (0, 0)
     chunk = Chunk(number, sink.close(), segments, lines, end)
-    entry.write_bytes(msgspec.json.encode(chunk))
+    if entry:
+        entry.write_bytes(msgspec.json.encode(chunk))
     return chunk

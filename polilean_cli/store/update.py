@@ -25,8 +25,9 @@ def update_store(study: Study, work: WorkFolder, resources: Resources, diagnosti
     store, inputs = Store(work), Inputs(study, work)
     last = read_manifest(store.published)
     thorough = resources.force or bool(last and last.damage(store.published))
-    migrate(resources, store)
-    reading = Reading(resources, store, inputs, study.ingest.columns, thorough)
+    records = store.records()
+    migrate(resources, store, records)
+    reading = Reading(resources, store, records, inputs, study.ingest.columns, thorough)
     idle = inputs.idle_patterns(reading.records.values())
     store.create()
     reading.update()
@@ -41,7 +42,7 @@ def update_store(study: Study, work: WorkFolder, resources: Resources, diagnosti
         file.unlink()
     segments = _sound_segments(study, diagnostics, store, counted, thorough)
 
-    partitions = Partitions(resources, store, segments)
+    partitions = Partitions(resources, store, segments, thorough)
     diagnostics.counts |= summary.count(counted, segments, partitions)
     # Written first: it differs from the last manifest's whenever the partitions do, so a kill leaves the stage stale.
     write_json(list(map(summary.describe, held)), store.published / "files.json")

@@ -4,6 +4,7 @@ It must give the rows that `v1.to_row` gives, and leaves to that whatever is at 
 few fields as they can, since msgspec compares every key of a record with every field.
 """
 
+from itertools import accumulate
 from typing import Annotated, Literal
 
 import msgspec
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Meta, Struct
 
+from polilean_cli.arrays import Integers
 from polilean_cli.readers.formats import notices, v1
 from polilean_cli.readers.framing import Buffer
 from polilean_cli.readers.row import MAX_COUNT, REFUSALS, UnreadableError, as_time, unescaped
@@ -213,23 +215,28 @@ class RegularTweets:
 
 def _cut_columns(numbers: pa.Array, texts: pa.Array) -> dict[str, pa.Array]:
     """Undo the layout of `RegularTweets.read`. The times are still texts."""
-    columns = _strided(numbers, _NUMBERS, pa.array(np.arange(0, len(numbers), len(_NUMBERS))))
+    count = len(numbers) // len(_NUMBERS)
+    columns = _taken(numbers, {name: np.arange(count) * len(_NUMBERS) + at for at, name in enumerate(_NUMBERS)})
     flags, *lengths = (columns[name].to_numpy() for name in ("flags", "mentions", "hashtags", "links"))
-    always, is_retweet = np.ones(len(flags), bool), flags & _RETWEET > 0
+    always, is_retweet = np.ones(count, bool), flags & _RETWEET > 0
     optional = {_OWN: always, _ORIGINAL: is_retweet, _REFERENCES: flags & _REFERS > 0}
     lists = dict(zip(_LISTS, lengths, strict=True))
     sizes = sum(len(names) * counts for names, counts in (optional | lists).items())
     # Where each tweet's next group of texts starts.
     starts = np.cumsum(sizes) - sizes
+    places, offsets = {}, {}
     for names, is_there in optional.items():
-        columns |= _strided(texts, names, pa.array(starts, mask=~is_there))
+        firsts = np.where(is_there, starts, -len(names))
+        places |= {name: firsts + at for at, name in enumerate(names)}
         starts = starts + len(names) * is_there
     for names, counts in lists.items():
-        offsets = np.append(0, counts).cumsum(dtype=np.int32)
-        places = np.repeat(starts - len(names) * offsets[:-1], counts) + len(names) * np.arange(offsets[-1])
-        items = _strided(texts, names, pa.array(places))
-        columns |= {name: pa.ListArray.from_arrays(pa.array(offsets), items[name]) for name in names}
+        ends = np.append(0, counts).cumsum(dtype=np.int32)
+        firsts = np.repeat(starts - len(names) * ends[:-1], counts) + len(names) * np.arange(ends[-1])
+        places |= {name: firsts + at for at, name in enumerate(names)}
+        offsets |= dict.fromkeys(names, pa.array(ends))
         starts = starts + len(names) * counts
+    columns |= _taken(texts, places)
+    columns |= {name: pa.ListArray.from_arrays(ends, columns[name]) for name, ends in offsets.items()}
     never = pa.array(~always)
     return columns | {
         "is_retweet": pa.array(is_retweet),
@@ -240,9 +247,13 @@ def _cut_columns(numbers: pa.Array, texts: pa.Array) -> dict[str, pa.Array]:
     }
 
 
-def _strided(values: pa.Array, names: tuple[str, ...], starts: pa.Array) -> dict[str, pa.Array]:
-    """The columns of rows that lie at these starts, one value after another."""
-    return {name: values[place:].take(starts) for place, name in enumerate(names)}
+def _taken(values: pa.Array, places: dict[str, Integers]) -> dict[str, pa.Array]:
+    """For each name, the values at its places, with null for a negative place."""
+    wanted = np.concatenate(list(places.values()))
+    taken, stops = values.take(pa.array(wanted, mask=wanted < 0)), accumulate(map(len, places.values()))
+    return {
+        name: taken.slice(stop - len(own), len(own)) for (name, own), stop in zip(places.items(), stops, strict=True)
+    }
 
 
 def _references(tweet: Tweet) -> tuple[str | None, ...]:
@@ -277,6 +288,8 @@ def _read_times(columns: dict[str, pa.Array], name: str) -> dict[int, str]:
 
 def _times(texts: pa.Array) -> pa.Array:
     """Rearrange the characters into ISO 8601, which Arrow reads and checks ten times as fast as `strptime`."""
+    # A copy, whose buffers start with its own values.
+    texts = pa.concat_arrays([texts])
     is_given = texts.is_valid().to_numpy(zero_copy_only=False)
     lengths = np.diff(np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1))
     if (lengths != is_given * len(_TIME_FORM)).any():
