@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import StudyError
 from polilean_cli.pipeline.files import read_json
-from polilean_cli.pipeline.workers import Workers, available_cores
-from polilean_cli.project import DEFAULT_MEMORY, Project, parse_memory, work_folder
+from polilean_cli.pipeline.limits import available_cores
+from polilean_cli.pipeline.workers import Workers
+from polilean_cli.project import Project, parse_memory, work_folder
 from polilean_cli.stages.registry import RUN
 from polilean_cli.study.load import load_study
 
@@ -150,7 +151,7 @@ def open_study(
     workdir: str | Path | None = None,
     *,
     jobs: int | None = None,
-    memory: str = DEFAULT_MEMORY,
+    memory: str | None = None,
     scheduler: str | None = None,
     **settings: Any,
 ) -> OpenStudy:
@@ -181,7 +182,7 @@ def open_study(
     """
     file = Path(file).expanduser()
     study, workers = load_study(file, settings=settings), Workers(_cores(jobs), scheduler)
-    return OpenStudy(study, work_folder(file, workdir), workers, parse_memory(memory))
+    return OpenStudy(study, work_folder(file, workdir), workers, parse_memory(memory, workers))
 
 
 def fit(

@@ -14,6 +14,7 @@ from msgspec import structs
 
 from polilean_cli.diagnostics import Diagnostics, log
 from polilean_cli.errors import PolileanError, PublishedWithFault, StudyError, suggest
+from polilean_cli.pipeline.limits import MIN_MEMORY, default_memory, require_address_space
 from polilean_cli.pipeline.runner import Inspector, Runner, State
 from polilean_cli.pipeline.workers import Resources, Workers
 from polilean_cli.pipeline.workfolder import WorkFolder
@@ -28,8 +29,6 @@ if TYPE_CHECKING:
     from polilean_cli.store.prune import PrunePlan
     from polilean_cli.study.draft import Draft
     from polilean_cli.tables.sql import Connection
-DEFAULT_MEMORY = "2GB"
-_MIN_MEMORY = 500 * 10**6
 
 
 @dataclass(frozen=True)
@@ -171,6 +170,7 @@ class Project:
     @contextmanager
     def hold(self) -> Iterator[Runner[Study]]:
         """Lock the work folder, and give a runner of its stages."""
+        require_address_space()
         with self.work.hold(), self.logging_to(self.work.logs):
             self._keep_privacy_choice()
             yield self._runner()
@@ -237,11 +237,13 @@ def work_folder(file: Path, workdir: str | Path | None) -> WorkFolder:
     return WorkFolder(root, {name: stage.artifacts for name, stage in STAGES.items()})
 
 
-def parse_memory(text: str) -> int:
-    """The bytes in a size such as 4GB or 512MiB."""
+def parse_memory(text: str | None, workers: Workers) -> int:
+    """The bytes in a size such as 4GB or 512MiB, or the default for these workers."""
+    if text is None:
+        return default_memory(workers.jobs)
     size = re.fullmatch(r"(\d+\.?\d*) *([MGT])(i?)B?", str(text).strip(), re.IGNORECASE)
     count = float(size[1]) * (1024 if size[3] else 1000) ** (2 + "MGT".index(size[2].upper())) if size else 0
-    if count < _MIN_MEMORY:
+    if count < MIN_MEMORY:
         raise StudyError(f"The memory limit is {text!r}. Give a size of at least 500MB, such as 4GB.")
     return int(count)
 

@@ -14,10 +14,12 @@ import click
 
 from polilean_cli.cli.commands import COMMANDS
 from polilean_cli.errors import PolileanError
+from polilean_cli.pipeline.limits import address_space, spare_address_space
 from polilean_cli.pipeline.workers import ONE_BLAS_THREAD
 
 INTERRUPTED = 130
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_SIGNS_OF_A_LIMIT = ("failed to map segment", "start new thread", os.strerror(errno.EAGAIN), "bad_alloc")
 
 
 class _Polilean(click.Group):
@@ -28,14 +30,24 @@ class _Polilean(click.Group):
             _fail(str(error), error.exit_code)
         except BrokenPipeError:
             raise
-        except OSError as error:
+        except (OSError, MemoryError, ImportError, RuntimeError) as error:
+            if _is_lack_of_memory(error):
+                cap = address_space()
+                limit = f"The process reached its limit of {cap / 1e9:.2f} GB (ulimit)" if cap else "Memory ran out"
+                _fail(f"{limit}. Lower --memory, --jobs or sources.top, or get more memory. Finished work is kept.", 1)
+            if not isinstance(error, OSError):
+                raise
             full = error.errno in _FULL or any(os.strerror(code) in str(error) for code in _FULL)
             remedy = "The disk is full: free some space" if full else "Put that right"
             _fail(f"{error}. {remedy}, then run again. Finished work is kept.", 1)
-        except MemoryError:
-            _fail("The machine ran out of memory. Lower --memory, --jobs or sources.top.", 1)
         except KeyboardInterrupt:
             _fail("Interrupted. Finished work is kept: run the command again to go on.", INTERRUPTED)
+
+
+def _is_lack_of_memory(error: Exception) -> bool:
+    """Under a limit on address space, it also shows as a library that cannot load or a thread that cannot start."""
+    signs = (os.strerror(errno.ENOMEM), *(_SIGNS_OF_A_LIMIT if address_space() else ()))
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
 
 
 def _fail(message: str, code: int) -> NoReturn:
@@ -83,6 +95,8 @@ def prepare_process() -> None:
     """Make the settings for the whole process, before any numerical library loads."""
     sys.meta_path.insert(0, _WithoutPandas())
     os.environ.update(ONE_BLAS_THREAD)
+    if address_space():
+        spare_address_space()
     # By default the collector would walk the libraries, and the catalogue of a large store, many times over.
     gc.set_threshold(100_000)
     # Slurm and systemd stop a job with SIGTERM.

@@ -16,8 +16,9 @@ import click
 
 from polilean_cli.diagnostics import log, show_bars
 from polilean_cli.errors import PolileanError, StudyError
-from polilean_cli.pipeline.workers import Workers, available_cores
-from polilean_cli.project import DEFAULT_MEMORY, Project, parse_memory, work_folder
+from polilean_cli.pipeline.limits import available_cores
+from polilean_cli.pipeline.workers import Workers
+from polilean_cli.project import Project, parse_memory, work_folder
 from polilean_cli.study.load import load_study
 from polilean_cli.study.settings import Study
 
@@ -28,7 +29,7 @@ _OPTIONS = (
     click.option("-w", "--workdir", type=_PATH, help="The work folder.  [default: work/<study>/ beside it]"),
     click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a setting."),
     click.option("-j", "--jobs", type=click.IntRange(1, 1024), metavar="N", help="Cores to use.  [default: all]"),
-    click.option("--memory", default=DEFAULT_MEMORY, show_default=True, metavar="SIZE", help="Memory limit."),
+    click.option("--memory", metavar="SIZE", help="Memory limit.  [default: 2GB, or what suits the machine]"),
     click.option("--scheduler", metavar="ADDRESS", help="Run per-file work on this Dask cluster."),
     click.option(
         "--pseudonymize/--no-pseudonymize",
@@ -48,7 +49,7 @@ class CommandOptions:
     workdir: Path | None
     overrides: tuple[str, ...]
     jobs: int | None
-    memory: str
+    memory: str | None
     scheduler: str | None
     pseudonymize: bool | None
     force: bool
@@ -69,7 +70,7 @@ class CommandOptions:
     def project(self, study: Study | None = None) -> Project:
         workers = command_workers(self.jobs, self.scheduler)
         work = work_folder(self.file, self.workdir)
-        return Project(study or self.study(), work, workers, parse_memory(self.memory), log_to_folder)
+        return Project(study or self.study(), work, workers, parse_memory(self.memory, workers), log_to_folder)
 
     def say(self, result: object) -> None:
         if not self.quiet:

@@ -31,11 +31,6 @@ _CONNECT_SECONDS = 10
 _WORKERLESS_SECONDS = 120
 
 
-def available_cores() -> int:
-    """Those that this process may use, which under Slurm or taskset are fewer than the machine's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @dataclass(frozen=True)
 class Pool:
     executor: Executor

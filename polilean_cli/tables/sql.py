@@ -38,7 +38,8 @@ def connect(threads: int, memory_bytes: int | None = None, spill: Path | None = 
         # DuckDB stops spilling at 90% of the free disk space, and reports that as a lack of memory.
         if "max_temp_directory_size" in str(error):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(spill)) from error
-        if memory_bytes is None:
+        # Only at its own limit does it say how much is used. Otherwise the system refused, and less is the cure.
+        if memory_bytes is None or " used)" not in str(error):
             raise MemoryError(str(error)) from error
         raise PolileanError("The memory limit is too low for this archive. Raise --memory.") from error
     except duckdb.IOException as error:

@@ -8,6 +8,8 @@ def require_torch() -> None:
     try:
         import torch  # noqa: F401
     except ImportError as error:
+        if "failed to map segment" in str(error):
+            raise MemoryError from error
         raise PolileanError(
             f"TIMME needs PyTorch, which could not be imported ({error}). "
             "Install it in polilean's checkout with: pip install '.[timme]'"

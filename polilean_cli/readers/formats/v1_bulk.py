@@ -224,7 +224,8 @@ def _cut_columns(numbers: pa.Array, texts: pa.Array) -> dict[str, pa.Array]:
     sizes = sum(len(names) * counts for names, counts in (optional | lists).items())
     # Where each tweet's next group of texts starts.
     starts = np.cumsum(sizes) - sizes
-    places, offsets = {}, {}
+    places: dict[str, Integers] = {}
+    offsets: dict[str, pa.Array] = {}
     for names, is_there in optional.items():
         firsts = np.where(is_there, starts, -len(names))
         places |= {name: firsts + at for at, name in enumerate(names)}
