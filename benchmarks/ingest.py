@@ -2,6 +2,8 @@
 
 import argparse
 import gzip
+import json
+import re
 import shutil
 import sys
 import tempfile
@@ -9,84 +11,115 @@ from pathlib import Path
 
 import duckdb
 from timing import POLILEAN, compare, measure, print_table
+from xopen import xopen
+
+from polilean_cli.readers.schema import TIME, TWEETS
 
 # Over 2 GB.
-TWEETS = 540_000
-RIVALS = Path(__file__).with_name("ingest_rivals.py")
-# Every column that the rivals make. Times are compared as numbers, since theirs carry no zone.
-COMPARED = """
-    id, epoch(created_at), user_id, handle, text, lang, is_retweet, retweeted_id, retweeted_user_id, retweeted_handle,
-    epoch(retweeted_at), quoted_id, quoted_user_id, quoted_handle, reply_to_id, reply_to_user_id, reply_to_handle,
-    mention_ids, mention_handles, hashtags, is_manual_retweet, is_truncated"""
+SIZE = 540_000
+FILES = 8
+REAL = Path(__file__).parents[2] / "shared" / "data" / "uk-2015" / "tweets.jsonl.gz"
+SCRIPT = Path(__file__).with_name("ingest_rivals.py")
+RIVALS = {"duckdb": "DuckDB", "polars": "Polars"}
+# Times are compared as numbers, since the rivals' carry no zone.
+COMPARED = ", ".join(f"epoch({field.name})" if field.type == TIME else field.name for field in TWEETS)
 
 
-def simulated_loads(folder, tweets):
-    """One load at a time, to spare the disk."""
-    for label, options in {
-        "plain, 8 files": ["--plain", "--files", 8],
-        "plain, 1 file": ["--plain", "--files", 1],
-        "gzip, 8 files": ["--gzip", "--files", 8],
-        "gzip, 1 file": ["--gzip", "--files", 1],
-    }.items():
-        measure([*POLILEAN, "simulate", folder / "load", "--tweets", tweets, "--seed", 11, *options])
-        yield label, sorted((folder / "load" / "dumps").iterdir())
-        shutil.rmtree(folder / "load")
+def simulated(folder, tweets):
+    measure([*POLILEAN, "simulate", folder, "--tweets", tweets, "--seed", 11, "--plain", "--files", FILES])
+    return sorted((folder / "dumps").iterdir())
 
 
-def unpacked_bytes(file):
-    if file.suffix != ".gz":
-        return file.stat().st_size
-    with gzip.open(file) as stream:
-        return stream.seek(0, 2)
+def real(folder, tweets):
+    """The real tweets again and again. Each copy has ids and texts of its own, so no original recurs between copies."""
+    with gzip.open(REAL) as stream:
+        records = list(map(json.loads, stream))
+    for record in records:
+        for status in (record, record.get("retweeted_status", {"text": ""})):
+            status["text"] += " <copy>"
+    template = re.sub(r"\b5\d\d(\d{15})\b", r"<copy>\1", "".join(json.dumps(record) + "\n" for record in records))
+    # Ids start with the copy's number, and must fit in 63 bits.
+    copies = range(100, min(100 + max(tweets // len(records), FILES), 922))
+    folder.mkdir()
+    for copy in copies:
+        with (folder / f"{copies.index(copy) * FILES // len(copies)}.jsonl").open("a") as stream:
+            stream.write(template.replace("<copy>", str(copy)))
+    return sorted(folder.iterdir())
 
 
-def rows_that_differ(ours, theirs):
-    one, other = (f"SELECT {COMPARED} FROM read_parquet('{files}')" for files in (ours / "*.parquet", theirs))
+def joined(files, target, **packing):
+    with xopen(target, "wb", threads=0, **packing) as out:
+        for file in files:
+            with file.open("rb") as stream:
+                shutil.copyfileobj(stream, out, 2**22)
+    return [target]
+
+
+def loads(plain):
+    """The same lines in four ways. Each is deleted when the next is asked for, to spare the disk."""
+    folder = plain[0].parent
+    yield f"plain, {len(plain)} files", plain
+    yield "plain, 1 file", joined(plain, folder / "all.jsonl")
+    (folder / "all.jsonl").unlink()
+    packed = [joined([file], file.with_suffix(".jsonl.gz"), compresslevel=6)[0] for file in plain]
+    yield f"gzip, {len(plain)} files", packed
+    # Gzip files laid end to end are one gzip file.
+    yield "gzip, 1 file", [joined(packed, folder / "all")[0].rename(folder / "all.jsonl.gz")]
+    shutil.rmtree(folder)
+
+
+def rows_that_differ(ours, theirs, columns=COMPARED):
+    one, other = (f"SELECT {columns} FROM read_parquet('{files}')" for files in (ours / "*.parquet", theirs))
     return max(
         duckdb.sql(f"SELECT count(*) FROM ({a} EXCEPT ALL {b})").fetchall()[0][0]
         for a, b in ((one, other), (other, one))
     )
 
 
-def race(files, folder, repeats):
+def race(commands, files, work, repeats):
+    """Every run finds the files in the system's cache, and ours an empty work folder."""
+
+    def prepare(name):
+        if name == "polilean":
+            shutil.rmtree(work, ignore_errors=True)
+        joined(files, Path("/dev/null"))
+
+    return compare(commands, repeats, prepare)
+
+
+def time_load(files, folder, repeats, rivals):
     work = folder / "work"
     commands = {"polilean": [*POLILEAN, "ingest", *files, "-w", work, "-q"]} | {
-        rival: [sys.executable, RIVALS, rival, folder / f"{rival}.parquet", *files] for rival in ("duckdb", "polars")
+        rival: [sys.executable, SCRIPT, rival, folder / f"{rival}.parquet", *files] for rival in rivals
     }
-    times = compare(commands, repeats, lambda name: name == "polilean" and shutil.rmtree(work, ignore_errors=True))
-    tweets = work / "ingest" / "tweets"
+    times, tweets = race(commands, files, work, repeats), work / "ingest" / "tweets"
     rows = duckdb.sql(f"SELECT count(*) FROM '{tweets}/*.parquet'").fetchall()[0][0]
-    differing = max(rows_that_differ(tweets, folder / f"{rival}.parquet") for rival in ("duckdb", "polars"))
-    return rows, times, differing
+    return [
+        f"{rows:,}",
+        *(f"{run.seconds:.2f} s, {run.peak_mb:,.0f} MB" for run in times.values()),
+        *(f"{times[rival].seconds / times['polilean'].seconds:.2f}" for rival in rivals),
+        max(rows_that_differ(tweets, folder / f"{rival}.parquet") for rival in rivals),
+    ]
 
 
-def main(data, repeats, tweets=TWEETS, dumps=None):
-    lines, disagree = [], False
+def main(data, repeats, tweets=SIZE, dumps=None, rivals=tuple(RIVALS)):
     data.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=data) as temporary:
         folder = Path(temporary)
-        loads = [(dumps.name, sorted(dumps.glob("*.json*")))] if dumps else simulated_loads(folder, tweets)
-        for label, files in loads:
-            rows, times, differing = race(files, folder, repeats)
-            disagree |= bool(differing)
-            size = sum(map(unpacked_bytes, files)) / 1e9
-            cells = [f"{run.seconds:.2f} s, {run.peak_mb:,.0f} MB" for run in times.values()]
-            ratios = [f"{times[rival].seconds / times['polilean'].seconds:.2f}" for rival in ("duckdb", "polars")]
-            lines.append([label, f"{size:.2f}", f"{rows:,}", *cells, *ratios, differing])
-    header = [
-        "input",
-        "GB",
-        "tweets",
-        "polilean",
-        "DuckDB",
-        "Polars",
-        "DuckDB / ours",
-        "Polars / ours",
-        "rows that differ",
-    ]
-    print_table(header, lines)
+        if dumps:
+            rows = [[dumps.name, *time_load(sorted(dumps.glob("*.json*")), folder, repeats, rivals)]]
+        else:
+            rows = [
+                [f"{make.__name__}, {label}", *time_load(files, folder, repeats, rivals)]
+                for make in ([real, simulated] if REAL.exists() else [simulated])
+                for label, files in loads(make(folder / make.__name__, tweets))
+            ]
+    names = [RIVALS[rival] for rival in rivals]
+    print_table(
+        ["input", "tweets", "polilean", *names, *(f"{name} / ours" for name in names), "rows that differ"], rows
+    )
     # In real dumps the rivals also keep deleted posts, withheld notices and poorer copies.
-    if disagree and not dumps:
+    if any(row[-1] for row in rows if row[0].startswith("simulated")):
         raise SystemExit("The tables differ.")
 
 
@@ -94,6 +127,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("data/bench"), help="where to make the load")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--tweets", type=int, default=TWEETS, help="to simulate")
+    parser.add_argument("--tweets", type=int, default=SIZE, help="in each load")
     parser.add_argument("--dumps", type=Path, help="a folder of real v1.1 lines, plain or gzipped, to use instead")
+    parser.add_argument("--rivals", nargs="+", choices=RIVALS, default=tuple(RIVALS))
     main(**vars(parser.parse_args()))
