@@ -22,7 +22,7 @@ from polilean_cli.tables.cells import TimeReader, account_problem, each_distinct
 from polilean_cli.tables.files import TableFile, arrow_table, parquet_table, text_table
 from polilean_cli.tables.layout import DELIMITERS, TITLE_LINES, Layout, column_key, find_header, head_lines, split_line
 from polilean_cli.tables.read import TOTALS
-from polilean_cli.tables.rows import Faults, Reject, Rows
+from polilean_cli.tables.rows import Faults, Read, Reject, Rows
 
 # In order of preference. `source` is the tail of an arrow to Gephi, but the one retweeted beside `user`.
 _ORIGINS = (
@@ -232,17 +232,21 @@ def _relations(cells: pa.Array, relation: str) -> pa.Array:
     return each_distinct(cells, of_cell, pa.string()).fill_null(relation)
 
 
-def read_edges(columns: EdgeColumns, relation: str, reject: Reject) -> Iterator[pa.RecordBatch]:
+def read_edges(
+    columns: EdgeColumns, relation: str, reject: Reject, stretch: Read | None = None
+) -> Iterator[pa.RecordBatch]:
     """Batches of LINKS, in `relation` unless a row gives another. `reject` gets each bad row's line and reason."""
     table, time = columns.table, columns.time
     times = TimeReader(lambda: (rows.columns[time[0]] for rows in table.read(time, lambda *_: None)))
-    for rows in table.read({*columns.origin, *columns.target, *columns.count, *columns.type, *time}, reject):
+    for rows in (stretch or table.read)(
+        {*columns.origin, *columns.target, *columns.count, *columns.type, *time}, reject
+    ):
         faults = Faults(rows.lines, reject)
         cells = {place: without(column) for place, column in rows.columns.items()}
-        links = _links(Rows(cells, rows.lines), columns, relation, times, faults).filter(faults.sound)
+        links = _links(Rows(cells, rows.lines), columns, relation, times, faults)
         # A count of zero says that there is no link.
-        if len(links := links.filter(pc.greater(links["count"], 0))):
-            yield links
+        if (kept := faults.sound & (links["count"].to_numpy() > 0)).any():
+            yield links if kept.all() else links.filter(kept)
 
 
 def _links(rows: Rows, columns: EdgeColumns, relation: str, times: TimeReader, faults: Faults) -> pa.RecordBatch:

@@ -31,6 +31,7 @@ from polilean_cli.store.catalogue import Chunk, Segment, Store, read_saved
 from polilean_cli.store.erasure import Erased
 from polilean_cli.store.inputs import Input
 from polilean_cli.store.segments import save_segment
+from polilean_cli.tables.rows import Read
 
 CHUNK_BYTES = 128 * 2**20
 # What a compressed member of an archive is taken to unpack to, when members are dealt into chunks.
@@ -40,6 +41,7 @@ _DECODING_SHARE = 0.72
 _MAX_WORKERS_PER_FILE = 6
 # With these, unpacking is nearly all the work.
 _SLOW_CODECS = (b"BZh", b"\xfd7zXZ")
+_TEXT_TABLES = frozenset((".csv", ".tsv", ".txt", ".edges", ".edgelist"))
 
 
 @dataclass(frozen=True)
@@ -96,12 +98,14 @@ def split_file(source: Input, start: int, checked_from: int, cores: int) -> list
     `start` is the unpacked offset to read from, and `checked_from` the packed one to take the checksum from.
     """
     size, first = source.size, start // CHUNK_BYTES
-    if source.relation or size < CHUNK_BYTES // 16:
+    if size < CHUNK_BYTES // 16 or (source.relation and _TEXT_TABLES.isdisjoint(source.file.suffixes)):
         return _in_turns(source, first, checked_from, 1)
     with opened(source) as content:
         member = file_member(source.file, content)
         packed = member.open_packed()
         sharers = 1 if packed.peek(5).startswith(_SLOW_CODECS) else min(max(cores, 1), _MAX_WORKERS_PER_FILE)
+        if source.relation:
+            return _in_turns(source, first, checked_from, sharers)
         stream = unpacked(packed, member.damage)
         if members_of(stream, member.damage) is not None:
             return _in_turns(source, first, checked_from, max(cores, 1) if stream is packed else sharers)
@@ -173,7 +177,7 @@ def _run(task: Task) -> Outcome:
 
 def _read(task: Task, member: Member) -> Iterator[Chunk]:
     if task.source.relation:
-        yield _edge_list_chunk(task)
+        yield from _edge_list_chunks(task)
         return
     stream = member.open()
     if (members := members_of(stream, member.damage)) is not None and not is_office_file(member.path):
@@ -224,26 +228,32 @@ def _numbered(members: Iterator[Member]) -> Iterator[tuple[int, Member]]:
         yield number, member
 
 
-def _edge_list_chunk(task: Task) -> Chunk:
+def _edge_list_chunks(task: Task) -> Iterator[Chunk]:
     """Rows of another relation are only counted, since the study may list the file under that relation too."""
     from polilean_cli.readers.edges import edge_sheet, find_columns, read_edges
 
-    def read(sink: Sink) -> None:
+    def read(stretch: Read | None, sink: Sink) -> None:
         sink.credit("edge list", 0)
-        for rows in read_edges(columns, relation, sink.reject):
-            for found in rows["relation"].value_counts().to_pylist():
-                if found["values"] != relation:
-                    sink.skip(f"{found['values']} link", found["counts"])
-            if len(links := rows.filter(pc.equal(rows["relation"], relation))):
-                sink.batch("links", links.append_column("id", pa.nulls(len(links), pa.string())))
-                sink.tally.edges += len(links)
+        for links in read_edges(columns, relation, sink.reject, stretch):
+            if columns.type:
+                for found in links["relation"].value_counts().to_pylist():
+                    if found["values"] != relation:
+                        sink.skip(f"{found['values']} link", found["counts"])
+                links = links.filter(pc.equal(links["relation"], relation))
+            sink.batch("links", links.append_column("id", pa.nulls(len(links), pa.string())))
+            sink.tally.edges += len(links)
 
     relation, file = task.source.relation, task.source.file
     with tempfile.TemporaryDirectory(dir=task.store.work.scratch) as folder:
         sheet = Path(folder) / "sheet"
         try:
             columns = find_columns(edge_sheet(file, relation, sheet) if is_workbook(file.name) else file, relation)
-            return msgspec.structs.replace(_chunk(task, 0, read), unread_columns=list(columns.doubtful))
+            stretches = columns.table.stretches(CHUNK_BYTES // 8) if columns.table.stretches else iter(())
+            # Without stretches, the whole table is the one chunk.
+            for number, stretch in enumerate(itertools.chain([next(stretches, None)], stretches)):
+                if number in task.numbers:
+                    chunk = _chunk(task, number, partial(read, stretch))
+                    yield msgspec.structs.replace(chunk, unread_columns=[] if number else list(columns.doubtful))
         except PolileanError as error:
             raise InputError(str(error).replace(str(sheet), str(file))) from error
 
@@ -260,7 +270,7 @@ def _chunk(task: Task, number: int, read: Callable[[Sink], tuple[int, int] | Non
     def save(name: str, table: pa.Table) -> None:
         if task.source.relation:
             # Like rows of an edge list all count, so like segments of it must not share a name.
-            table = table.replace_schema_metadata({"piece": str(len(segments))})
+            table = table.replace_schema_metadata({"piece": f"{number} {len(segments)}".removeprefix("0 ")})
         segments.append(save_segment(task.store, erased, name, table))
 
     sink = Sink(save)

@@ -127,14 +127,13 @@ def _never_a_float(digits: str) -> bool:
 def _without_zeroed(ids: pa.Array) -> pa.Array:
     """Excel writes a long number in full by filling it up with zeros. One such id is chance; most of them are not."""
     long = pc.greater(pc.binary_length(ids), _KEPT_DIGITS + 1)
-    if not pc.and_(long, pc.ends_with(ids, "00")).true_count:
+    if not long.true_count or not len(suspects := ids.filter(pc.and_(long, pc.ends_with(ids, "00"))).unique()):
         return ids
-    zeroed = matches(ids, rf"^\d{{{_KEPT_DIGITS}}}00+$")
-    suspects = ids.filter(zeroed).unique()
+    suspects = suspects.filter(matches(suspects, rf"^\d{{{_KEPT_DIGITS}}}00+$"))
     zeros = (pc.sum(pc.binary_length(suspects)).as_py() or 0) - _KEPT_DIGITS * len(suspects)
     if zeros < _ZEROS_BEYOND_CHANCE or 4 * len(suspects) <= len(ids.filter(long).unique()):
         return ids
-    return only(ids, pc.invert(zeroed))
+    return without(ids, suspects)
 
 
 def read_counts(cells: pa.Array, delimiter: str) -> pa.Array:

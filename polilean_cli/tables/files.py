@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from polilean_cli.errors import PolileanError
 from polilean_cli.tables.cells import only
 from polilean_cli.tables.layout import Layout, column_key
-from polilean_cli.tables.rows import Reject, Rows, read_rows
+from polilean_cli.tables.rows import Read, Reject, Rows, read_rows, read_stretches
 
 _ROWS_AT_ONCE = 16_384
 
@@ -22,13 +22,14 @@ _ROWS_AT_ONCE = 16_384
 @dataclass(frozen=True)
 class TableFile:
     names: list[str]
-    # The columns at these places.
-    read: Callable[[Collection[int], Reject], Iterator[Rows]]
+    read: Read
     delimiter: str = ","
+    # For a table that can be read in stretches of about so many characters.
+    stretches: Callable[[int], Iterator[Read]] | None = None
 
 
 def text_table(layout: Layout) -> TableFile:
-    return TableFile(layout.names, partial(read_rows, layout), layout.delimiter)
+    return TableFile(layout.names, partial(read_rows, layout), layout.delimiter, partial(read_stretches, layout))
 
 
 def parquet_table(file: Path) -> TableFile | None:

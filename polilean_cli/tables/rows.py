@@ -6,8 +6,11 @@ cannot say on which line a row starts, so other blocks go row by row through the
 
 import csv
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import TextIO
 
 import numpy as np
@@ -34,8 +37,14 @@ class Rows:
     lines: NDArray[np.int64]
 
     def keep(self, wanted: pa.Array) -> "Rows":
+        if wanted.true_count == len(wanted):
+            return self
         columns = {place: column.filter(wanted) for place, column in self.columns.items()}
         return Rows(columns, self.lines[wanted.to_numpy(zero_copy_only=False)])
+
+
+# Gives the columns of a table at these places.
+Read = Callable[[Collection[int], Reject], Iterator[Rows]]
 
 
 def read_rows(layout: Layout, places: Collection[int], reject: Reject, typed: bool = False) -> Iterator[Rows]:
@@ -43,26 +52,46 @@ def read_rows(layout: Layout, places: Collection[int], reject: Reject, typed: bo
 
     In a file that was `typed`, a row may leave out its last cells, and bytes that are not UTF-8 are an error.
     """
+    return _rows_in(_blocks(layout, typed), layout, places, reject, typed)
+
+
+def read_stretches(layout: Layout, characters: int) -> Iterator[Read]:
+    """`read_rows` for each stretch of about this size. Read each before asking for the next, or pass it over."""
+    stretches = groupby(enumerate(_blocks(layout)), lambda numbered: numbered[0] * _BLOCK_CHARACTERS // characters)
+    for _, numbered in stretches:
+        yield partial(_rows_in, map(itemgetter(1), numbered), layout)
+
+
+def _blocks(layout: Layout, typed: bool = False) -> Iterator[tuple[int, str]]:
+    """Each block of whole lines below the header, with the number of its first."""
     with open_text(layout.file, "surrogateescape" if typed else "replace") as text:
         for _ in range(layout.skip):
             text.readline()
-        line, unfinished, more = layout.skip + 1, "", "."
-        while more:
-            more = _whole_lines(text)
-            block = unfinished + more
-            rows = _by_arrow(_encode(block, layout, line), layout, line)
-            unfinished = ""
-            if rows is None:
-                rows, unfinished = _row_by_row(block, layout, line, reject, typed, last=not more)
+        line = layout.skip + 1
+        while block := _whole_lines(text):
+            yield line, block
+            line += block.count("\n")
+
+
+def _rows_in(
+    blocks: Iterable[tuple[int, str]], layout: Layout, places: Collection[int], reject: Reject, typed: bool = False
+) -> Iterator[Rows]:
+    line, unfinished = 0, ""
+    for first, more in chain(blocks, [(0, "")]):
+        if not (block := unfinished + more):
+            return
+        line, unfinished = line if unfinished else first, ""
+        if (rows := _by_arrow(_encode(block, layout, line), layout, line)) is None:
+            rows, unfinished = _row_by_row(block, layout, line, reject, typed, last=not more)
             line += block.count("\n") - unfinished.count("\n")
-            if len(rows.lines):
-                yield _tidy(rows, layout, places)
+        if len(rows.lines):
+            yield _tidy(rows, layout, places)
 
 
 def _whole_lines(text: TextIO) -> str:
     """The next block. It ends outside quotes, unless some quote is never closed."""
     pieces = [text.read(_BLOCK_CHARACTERS)]
-    quotes = pieces[0].count('"')
+    quotes = pieces[0].count('"') if '"' in pieces[0] else 0
     room = MAX_ROW_CHARACTERS
     while pieces[-1] and room and (len(pieces) == 1 or quotes % 2) and len(pieces) < _LINES_IN_A_CELL:
         pieces.append(text.readline(room))
@@ -102,7 +131,7 @@ def _by_arrow(block: bytes, layout: Layout, line: int) -> Rows | None:
         return None
     columns = [column.combine_chunks() for column in table.columns]
     heights = np.ones(len(table), np.int64)
-    if block.count(b"\n") > len(table):
+    if b'"' in block and block.count(b"\n") > len(table):
         for column in columns:
             heights += (breaks := pc.count_substring(column, "\n").to_numpy())
             if _may_be_unquoted(layout) and breaks.any():
@@ -178,7 +207,9 @@ def _tidy(rows: Rows, layout: Layout, places: Collection[int]) -> Rows:
     columns = {}
     filled = differs = pa.repeat(False, len(rows.lines))
     for place in places:
-        cells = pc.utf8_trim(rows.columns[place], " \t\n\u00a0\u200b\u3000\ufeff")
+        cells = rows.columns[place]
+        if pc.ascii_is_decimal(cells).false_count:
+            cells = pc.utf8_trim(cells, " \t\n\u00a0\u200b\u3000\ufeff")
         present = pc.not_equal(cells, "")
         columns[place] = pc.if_else(present, cells, None) if present.false_count else cells
         filled = pc.or_(filled, present)

@@ -123,3 +123,20 @@ def test_published_files(tmp_path, name):
         ("ana_reads", "harbourwire", 3 if "networkx" in name else 1),
         ("bo_walks", "ridgecaucus", 1),
     ]
+
+
+def test_workers_that_share_an_edge_list_give_the_links_of_one(tmp_path, small_chunks, monkeypatch):
+    monkeypatch.setattr("polilean_cli.tables.rows._BLOCK_CHARACTERS", 256)
+    # The same rows over and over, so that some stretches are alike, and each with a line break inside quotes.
+    rows = ['1,2,3,"two\nlines"\n'] * 300
+    rows[250] = "1,,3,one line\n"
+    (tmp_path / "follows.csv").write_text("from,to,count,note\n" + "".join(rows))
+    write_study(tmp_path, edges={"follow": "follows.csv"})
+    found = []
+    for jobs in (1, 3):
+        done = ingest(tmp_path, "--force", jobs=jobs)
+        assert [link["count"] for link in done.table("links")] == [3] * 299
+        assert done.rejects == [("follows.csv", 502, "an account is missing")]
+        found.append({file.name for file in (done.work / "ingest/links").iterdir()})
+    assert found[0] == found[1]
+    assert len(found[0]) > 3
