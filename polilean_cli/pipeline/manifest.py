@@ -1,5 +1,6 @@
 """The record of a stage's last success: what it read, what it wrote and what it counted."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
@@ -62,13 +63,16 @@ def list_files(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in paths)
 
 
-def describe_outputs(folder: Path, earlier: dict[str, Artifact]) -> dict[str, Artifact]:
+def describe_outputs(folder: Path, earlier: dict[str, Artifact], threads: int) -> dict[str, Artifact]:
     """Flush and fingerprint every file in the folder, except those that `earlier` still describes."""
-    outputs = {}
-    for name in list_files(folder):
+
+    def describe(name: str) -> Artifact:
         found, known = (folder / name).stat(), earlier.get(name)
-        if known is None or (known.size, known.modified_ns) != (found.st_size, found.st_mtime_ns):
-            sync(folder / name)
-            known = Artifact(found.st_size, found.st_mtime_ns, file_fingerprint(folder / name))
-        outputs[name] = known
-    return outputs
+        if known and (known.size, known.modified_ns) == (found.st_size, found.st_mtime_ns):
+            return known
+        sync(folder / name)
+        return Artifact(found.st_size, found.st_mtime_ns, file_fingerprint(folder / name))
+
+    names = list_files(folder)
+    with ThreadPoolExecutor(threads) as pool:
+        return dict(zip(names, pool.map(describe, names), strict=True))

@@ -141,7 +141,7 @@ class Runner(Generic[S]):
         manifest = Manifest(
             format=FORMAT,
             inputs=inputs,
-            outputs=describe_outputs(context.out, last.outputs if last else {}),
+            outputs=describe_outputs(context.out, last.outputs if last else {}, self._resources.workers.jobs),
             counts=context.diagnostics.counts,
             notes=context.diagnostics.notes,
             warnings=context.diagnostics.warnings,

@@ -20,7 +20,7 @@ from polilean_cli.readers.schema import TIME, TWEETS
 from polilean_cli.readers.sink import Sink
 
 # Columns are cut from this many bytes of texts at once, since each call to Arrow has a fixed cost.
-_BATCH_BYTES = 2**21
+_BATCH_BYTES = 2**22
 _INTEGER, _STRING = pa.int64(), pa.string()
 # The layout of a tweet: its numbers, and its groups of texts. The numbers say how often each group occurs.
 _NUMBERS = ("line", "flags", "followers", "retweeted_followers", "mentions", "hashtags", "links")
@@ -61,9 +61,9 @@ class Hashtag(Struct, gc=False):
 
 
 class Entities(Struct, gc=False):
-    hashtags: tuple[Hashtag, ...]
-    user_mentions: tuple[User, ...]
-    urls: tuple[v1.Link, ...] = ()
+    hashtags: list[Hashtag]
+    user_mentions: list[User]
+    urls: list[v1.Link] = []
 
 
 class Extension(Struct, gc=False):
