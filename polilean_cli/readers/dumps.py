@@ -96,8 +96,7 @@ class DumpReader:
             if layout == "wrapper" or SCRIPT.match(head.removeprefix(b"\xef\xbb\xbf")):
                 stream.read(head.index(b"{" if layout == "wrapper" else b"=") + 1)
             blocks = iter(partial(stream.read, BLOCK_BYTES), b"")
-            for line, value in split_values(blocks, is_record, layout == "wrapper"):
-                reader.read(value, line, whole_line=False)
+            reader.read_values(split_values(blocks, is_record, layout == "wrapper"))
         except TooLongError as error:
             sink.tally.failed[sink.member] = str(error)
         finally:

@@ -14,7 +14,7 @@ MAX_RECORD_BYTES = 32 * 2**20
 # How far to look for the end of a line that is too long.
 MAX_SKIPPED_BYTES = 2**30
 BLOCK_BYTES = 2**16
-_LINES_BYTES = 2**19
+LINES_BYTES = 2**19
 # Stands for a line past the limit. No real line has a line end inside it.
 TOO_LONG = b"\ntoo long"
 
@@ -103,7 +103,7 @@ def read_lines(stream: io.BufferedReader, size: int, read: Callable[[list[Buffer
     They are views of one buffer, which the next block overwrites. Return their number, and whether the last ended.
     """
     count, is_whole, stop = 0, True, stream.tell() + size
-    block = bytearray(_LINES_BYTES)
+    block = bytearray(LINES_BYTES)
     view = memoryview(block)
     while filled := stream.readinto(view[: max(stop - stream.tell(), 0)]):
         lines: list[Buffer] = []

@@ -1,8 +1,9 @@
 """From the bytes of one JSON record to rows, whatever its format."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
+from itertools import count
 from typing import Any
 
 import msgspec
@@ -11,7 +12,7 @@ from polilean_cli.readers.files import BAD_JSON
 from polilean_cli.readers.formats import WITHOUT_TWEETS, recognise
 from polilean_cli.readers.formats.base import Format, Keys, decode_keys, is_list, is_object
 from polilean_cli.readers.formats.v1_bulk import RegularTweets
-from polilean_cli.readers.framing import MAX_RECORD_BYTES, QUOTED_RECORD, TOO_LONG, Buffer, split_values
+from polilean_cli.readers.framing import LINES_BYTES, MAX_RECORD_BYTES, QUOTED_RECORD, TOO_LONG, Buffer, split_values
 from polilean_cli.readers.lenient import decode_leniently, parse_leniently
 from polilean_cli.readers.names import Names
 from polilean_cli.readers.row import REFUSALS, UnreadableError
@@ -62,15 +63,30 @@ class RecordReader:
         self._pause = 0
 
     def read_lines(self, lines: list[Buffer], first: int) -> None:
+        self._read_block(zip(lines, count(first)), whole_lines=True)
+
+    def read_values(self, values: Iterator[tuple[int, bytes]]) -> None:
+        """The items of a document, each after its line."""
+        block: list[tuple[Buffer, int]] = []
+        size = 0
+        try:
+            for line, value in values:
+                block.append((value, line))
+                if (size := size + len(value)) > LINES_BYTES:
+                    full, block, size = block, [], 0
+                    self._read_block(full, whole_lines=False)
+        finally:
+            # What came before a record that is too long still counts.
+            self._read_block(block, whole_lines=False)
+
+    def _read_block(self, records: Iterable[tuple[Buffer, int]], whole_lines: bool) -> None:
         if self._pause:
             self._pause -= 1
-            for number, line in enumerate(lines, first):
-                self.read(line, number)
-            return
-        others = self._regular.read(lines, first)
-        for number in others:
-            self.read(lines[number - first], number)
-        self._pause = _BULK_PAUSE if len(others) == len(lines) else 0
+        else:
+            is_regular, records = self._regular.read(records)
+            self._pause = 0 if is_regular else _BULK_PAUSE
+        for data, line in records:
+            self.read(data, line, whole_lines)
 
     def read(self, data: Buffer, line: int, whole_line: bool = True) -> None:
         sink = self._sink

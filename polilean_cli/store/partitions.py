@@ -29,7 +29,7 @@ from polilean_cli.tables.arrow import read_parquet
 
 PUBLISHED = ("tweets", "links", "handles")
 _OURS = re.compile(r"([0-9a-f]+|empty)\.parquet")
-_RULE_VERSION = 4
+_RULE_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -130,9 +130,8 @@ def _find_dropped_rows(resources: Resources, store: Store, table: str, segments:
     """
     folder = store.cache / f"losing-{table}"
     folder.mkdir(exist_ok=True)
-    # Of equal copies the first is kept, so that the smaller segment is the one to be rewritten.
     segments = sorted(
-        (segment for segment in segments if segment.high), key=lambda segment: (-segment.rows, segment.name)
+        (segment for segment in segments if segment.high), key=lambda segment: (segment.low, segment.name)
     )
     ends = np.unique([[segment.low, segment.high] for segment in segments], return_inverse=True)[1].reshape(-1, 2)
     marks = np.array([int(segment.name[:16], 16) for segment in segments], np.uint64)

@@ -157,7 +157,7 @@ def run_tasks(tasks: list[Task]) -> list[Outcome]:
     was_collecting = gc.isenabled()
     gc.disable()
     # Once glibc has freed a block this large, it keeps each file's buffers for the next instead of mapping new ones.
-    bytes(2**24)
+    bytes(2**22)
     try:
         return list(map(_run, tasks))
     finally:

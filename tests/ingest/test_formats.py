@@ -7,9 +7,10 @@ import zipfile
 from datetime import UTC, datetime
 
 import pytest
-from ingest_support import commit, entities, facts, ingest, lines, post, quoted, read, replied, retweeted, uri
+from ingest_support import commit, deletion, entities, facts, ingest, lines, post, quoted, read, replied, retweeted, uri
 from support import polilean, read_csv, tweet, write_jsonl, write_study
 
+from polilean_cli.readers.formats.v1_bulk import RegularTweets
 from polilean_cli.readers.row import Row
 from polilean_cli.readers.schema import TWEETS
 
@@ -306,9 +307,10 @@ def as_sent(id, user, text="words", **fields):
         {"created_at": "Mon Feb 31 12:00:00 +0000 2020"},
         {"id_str": "9.06e+17"},
         {"text": None},
+        {"created_at": "Wed Dec 31 23:59:59 +0000 1969"},
     ],
 )
-def test_the_quick_way_through_v1_gives_the_rows_of_the_plain_way(irregular, tmp_path):
+def test_the_quick_way_through_v1_gives_the_rows_of_the_plain_way(irregular, tmp_path, monkeypatch):
     long = {"full_text": "all &amp; more", "entities": entities(["a", "b"], [(8, "x"), (9, "y")])}
     original = as_sent(1, 4, "all…", truncated=True, extended_tweet=long)
     records = [
@@ -320,12 +322,51 @@ def test_the_quick_way_through_v1_gives_the_rows_of_the_plain_way(irregular, tmp
             5, 5, full_text="", in_reply_to_status_id_str="1", in_reply_to_user_id_str="4", in_reply_to_screen_name="u4"
         ),
         {"limit": {}},
+        {"limit": {"track": 5, "timestamp_ms": "1601553600000"}},
+        deletion(12),
+        {"delete": {"status": {"id_str": "1.3e+17"}}},
+        as_sent(7, 5, retweet_of=as_sent(8, 4) | irregular),
         as_sent(6, 5) | irregular,
         *(as_sent(10 + month, 5, at=f"2020-{month:02}-29 23:59:58") for month in range(1, 13)),
     ]
-    # Lines go the quick way, and the items of an array the plain way.
-    quick, plain = read(tmp_path, records), read(tmp_path, b"[" + lines(records).replace(b"\n", b",\n")[:-2] + b"]")
-    assert (quick.rows, quick.rejects, quick.counts) == (plain.rows, plain.rejects, plain.counts)
+    quick, array = read(tmp_path, records), read(tmp_path, b"[" + lines(records).replace(b"\n", b",\n")[:-2] + b"]")
+    monkeypatch.setattr(RegularTweets, "read", lambda _, records: (False, records))
+    plain = read(tmp_path, records)
+    for done in (quick, array):
+        assert (done.rows, done.rejects, done.counts) == (plain.rows, plain.rejects, plain.counts)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_mixture_of_parts_lands_in_the_right_rows(seed, tmp_path, monkeypatch):
+    draw = random.Random(seed)
+
+    def status(id, **fields):
+        def listed():
+            some = [draw.randrange(100) for _ in range(draw.choice([0, 0, 1, 3]))]
+            links = [{"expanded_url": f"https://news.example/{number}"} for number in some[: draw.randrange(3)]]
+            return entities([f"t{number}" for number in some], [(number, f"u{number}") for number in some[1:]]) | {
+                "urls": links
+            }
+
+        optional = {
+            "truncated": True,
+            "lang": "fr",
+            "extended_tweet": {"full_text": f"all of {id} é", "entities": listed()},
+            "in_reply_to_screen_name": f"to{id}",
+            "quoted_status": as_sent(id + 1, id + 2),
+        }
+        fields |= {name: value for name, value in optional.items() if draw.random() < 0.3}
+        return as_sent(id, draw.randrange(1, 50), f"words {id}", entities=listed(), **fields)
+
+    # Retweets may carry different originals under one id.
+    records = [
+        status(id, retweet_of=status(draw.randrange(1, 5)) if draw.random() < 0.5 else None) for id in range(10, 200)
+    ]
+    monkeypatch.setattr("polilean_cli.readers.framing.LINES_BYTES", 5000)
+    monkeypatch.setattr("polilean_cli.readers.formats.v1_bulk._BATCH_BYTES", 3000)
+    quick = read(tmp_path, records).rows
+    monkeypatch.setattr(RegularTweets, "read", lambda _, records: (False, records))
+    assert quick == read(tmp_path, records).rows
 
 
 @pytest.mark.parametrize("regular", [{}, {"truncated": False, "in_reply_to_status_id_str": None}])

@@ -4,6 +4,7 @@ It must give the rows that `v1.to_row` gives, and leaves to that whatever is at 
 few fields as they can, since msgspec compares every key of a record with every field.
 """
 
+from collections.abc import Iterable
 from itertools import accumulate
 from typing import Annotated, Literal
 
@@ -136,16 +137,17 @@ class RegularTweets:
         self._texts: list[pa.Array] = []
         self._bytes = 0
 
-    def read(self, lines: list[Buffer], first: int) -> list[int]:
-        """Take the lines that hold a regular tweet or notice, and return the numbers of the others."""
+    def read(self, records: Iterable[tuple[Buffer, int]]) -> tuple[bool, list[tuple[Buffer, int]]]:
+        """Take the regular tweets and notices. Return whether the format seems right, and the other records."""
         numbers: list[int | None] = []
         texts: list[str | None] = []
-        others: list[int] = []
-        for line, data in enumerate(lines, first):
+        others = []
+        for data, line in records:
             try:
                 tweet = _decode(data)
             except REFUSALS:
-                others += () if self._read_notice(data) else (line,)
+                if not self._read_notice(data):
+                    others.append((data, line))
                 continue
             shown = tweet.retweeted_status or tweet
             whole = shown.extended_tweet or shown
@@ -178,7 +180,7 @@ class RegularTweets:
             self._bytes += self._texts[-1].get_total_buffer_size()
         if self._bytes > _BATCH_BYTES:
             self.pack()
-        return others
+        return bool(numbers) or not others, others
 
     def _read_notice(self, data: Buffer) -> bool:
         try:
