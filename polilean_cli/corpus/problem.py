@@ -9,21 +9,20 @@ from scipy import sparse
 
 from polilean_cli.arrays import Floats, Integers, positions, ratio
 from polilean_cli.corpus.views import TWEET_RELATIONS, CorpusLayout, in_relations
-from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError, StudyError
 from polilean_cli.matrices import Sparse, rows_of
-from polilean_cli.model.coordination import find_coordinated
 from polilean_cli.model.moments import Scores
 from polilean_cli.model.network import Network, as_one_voice
 from polilean_cli.model.problem import Dataset, FixedSources, Options, Problem
 from polilean_cli.model.similarity import neighbor_count
+from polilean_cli.model.threads import in_threads
 from polilean_cli.study.settings import Study
 from polilean_cli.tables.arrow import integers
 from polilean_cli.tables.sql import Connection, literal, scalar
 
 # Of S, with the copies that `scale` and `solve` make of it.
 _BYTES_AN_ENTRY = 50
-_ROWS_AT_ONCE = 1_000_000
+_ROWS_AT_ONCE, _LINKS_AT_ONCE = 1_000_000, 250_000
 _MAX_RETWEETS = 10**9
 
 
@@ -43,21 +42,20 @@ class Retweets:
     network: Network
 
 
-def count_retweets(db: Connection, layout: CorpusLayout, study: Study, diagnostics: Diagnostics) -> Retweets:
-    """It reads the settings `sources.within` and `model.merge_coordinated`."""
-    sources = _keys(db, "SELECT account FROM sources ORDER BY source")
+def count_retweets(db: Connection, layout: CorpusLayout, study: Study) -> Retweets:
+    """It reads the setting `sources.within`."""
+    sources = account_keys(db, "SELECT account FROM sources ORDER BY source")
     A = _retweet_matrix(db, scalar(db, "SELECT count(*) FROM events"), len(sources))
-    network = _network(db, layout, study.model.merge_coordinated)
-    users, counts = retweeters, audience = count_matrix(db, "FROM source_links", len(sources))
+    network = _network(db, layout)
+    of_sources = network.retweets[:, positions(network.accounts, sources)]
+    of_sources.sort_indices()
+    rows = np.flatnonzero(np.diff(of_sources.indptr))
+    users, counts = retweeters, audience = network.accounts[rows], of_sources[rows]
     if study.sources.within == "events":
         retweeters, audience = count_matrix(db, "FROM event_links", len(sources))
     outgoing = rows_of(sources, retweeters, audience)
-    if groups := int(network.groups.max()):
+    if network.groups.any():
         audience = as_one_voice(audience, network.groups[positions(network.accounts, retweeters)])
-        diagnostics.note(
-            f"{np.count_nonzero(network.groups):,} accounts, in {groups:,} group{'s' * (groups > 1)}, retweet alike "
-            "far beyond chance. Each group counts as one account, and solve/coordinated.csv lists them."
-        )
     return Retweets(A, users, counts, audience, outgoing, network)
 
 
@@ -160,31 +158,46 @@ def count_matrix(db: Connection, links: str, sources: int) -> tuple[Integers, Sp
     return np.concatenate(accounts), matrix
 
 
-def _keys(db: Connection, query: str) -> Integers:
+def account_keys(db: Connection, query: str) -> Integers:
     return np.asarray(db.execute(query).fetchnumpy()["account"])
 
 
-def _network(db: Connection, layout: CorpusLayout, merge_coordinated: bool) -> Network:
+def link_matrix(db: Connection, accounts: Integers, condition: str) -> Sparse:
+    """The counts of the links that meet an SQL condition, as `accounts` by `accounts`, which are in order."""
+
+    def entries(batch: pa.RecordBatch) -> Integers:
+        senders, targets, counts = (column.to_numpy() for column in batch.columns)
+        return np.array([_rows(accounts, senders), _rows(accounts, targets), counts], np.int32)
+
+    jobs = scalar(db, "SELECT current_setting('threads')")
+    batches = db.sql(f"""
+        SELECT account, target, least(count, {_MAX_RETWEETS})::INTEGER FROM links
+        WHERE {condition} AND count > 0""").to_arrow_reader(_LINKS_AT_ONCE)
+    senders, targets, counts = np.hstack([np.zeros((3, 0), np.int32), *in_threads(entries, batches, jobs)])
+    return sparse.csr_array((counts, (senders, targets)), shape=(len(accounts),) * 2)
+
+
+def _rows(accounts: Integers, keys: Integers) -> Integers:
+    """A search for keys in order stays in the processor's cache, which more than pays for the sorting."""
+    order, rows = np.argsort(keys), np.empty(len(keys), np.int32)
+    rows[order] = np.searchsorted(accounts, keys[order])
+    return rows
+
+
+def _network(db: Connection, layout: CorpusLayout) -> Network:
     """Every link of every relation. Fixed sources are among the accounts, even if the archive lacks them."""
-    accounts = _keys(db, "SELECT account FROM accounts UNION SELECT account FROM sources ORDER BY 1")
-
-    def matrix(condition: str) -> Sparse:
-        batches = db.sql(f"""
-            SELECT account, target, least(count, {_MAX_RETWEETS})::FLOAT FROM links
-            WHERE {condition} AND count > 0""").to_arrow_reader(_ROWS_AT_ONCE)
-        ends, counts = [np.zeros((2, 0), np.int32)], [np.zeros(0, np.float32)]
-        for batch in batches:
-            ends.append(np.searchsorted(accounts, [batch[0].to_numpy(), batch[1].to_numpy()]).astype(np.int32))
-            counts.append(batch[2].to_numpy())
-        return sparse.csr_array((np.concatenate(counts), tuple(np.hstack(ends))), shape=(len(accounts),) * 2)
-
+    accounts = account_keys(db, "SELECT account FROM accounts ORDER BY 1")
+    absent = account_keys(db, "SELECT account FROM sources ANTI JOIN accounts USING (account) ORDER BY 1")
+    accounts = np.insert(accounts, np.searchsorted(accounts, absent), absent)
     listed = [relation for (relation,) in db.execute("SELECT DISTINCT relation FROM all_edges").fetchall()]
     names = sorted({*TWEET_RELATIONS, *listed} - set(layout.relations))
-    others = {name: links for name in names if (links := matrix(f"relation = {literal(name)}")).nnz}
-    retweets = matrix(in_relations(layout))
-    groups = find_coordinated(retweets) if merge_coordinated else np.zeros(len(accounts), np.int32)
-    given = _keys(db, "SELECT account FROM sources WHERE given_camp >= 0 OR fixed IS NOT NULL")
-    return Network(accounts, retweets, others, groups, np.isin(accounts, given))
+    others = {name: links for name in names if (links := link_matrix(db, accounts, f"relation = {literal(name)}")).nnz}
+    groups, found = np.zeros(len(accounts), np.int32), db.execute("FROM coordinated_accounts").fetchnumpy()
+    groups[positions(accounts, np.asarray(found["account"]))] = found["coordinated"]
+    is_given = np.zeros(len(accounts), bool)
+    given = account_keys(db, "SELECT account FROM sources WHERE given_camp >= 0 OR fixed IS NOT NULL")
+    is_given[positions(accounts, given)] = True
+    return Network(accounts, link_matrix(db, accounts, in_relations(layout)), others, groups, is_given)
 
 
 def _retweet_matrix(db: Connection, events: int, sources: int) -> Floats:

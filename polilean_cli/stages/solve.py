@@ -8,32 +8,42 @@ from polilean_cli.stages.common import StageContext, key_probe
 from polilean_cli.study.settings import Study
 
 _TABLES = ("accounts", "sources", "users", "coordinated")
+# Each thread holds a batch of accounts or tweets, so --memory bounds their number.
+_BYTES_A_THREAD = 250 * 10**6
 
 
 def run(context: StageContext) -> None:
     import pyarrow.parquet as pq
 
-    from polilean_cli.corpus.scores import event_table, score_accounts, score_tables
+    from polilean_cli.corpus.score_tables import Published, event_table, score_tables
+    from polilean_cli.corpus.scores import score_accounts
     from polilean_cli.model.method import describe_fit
     from polilean_cli.privacy import load_pseudonyms, pseudonymize, write_scores
     from polilean_cli.stages.artifacts import Artifacts
 
     study, diagnostics, out = context.study, context.diagnostics, context.out
     artifacts, hide = Artifacts(context.folder), load_pseudonyms(study, context.work)
-    corpus, data, jobs = artifacts.corpus(), artifacts.dataset(study), context.resources.workers.jobs
+    corpus, data, memory = artifacts.corpus(), artifacts.dataset(study), context.resources.memory_bytes
+    jobs = min(context.resources.workers.jobs, memory // _BYTES_A_THREAD)
     if hide:
         # The notes name sources, and are kept with the result.
         data = replace(data, names=pseudonymize(artifacts.sources(), hide)["handle"].to_pylist())
-    with corpus.open(context.resources) as db:
+    # While the links are in memory too, the database gets half its usual share and hands back what it frees.
+    with corpus.open(replace(context.resources, memory_bytes=max(memory // 2, 2 * _BYTES_A_THREAD))) as db:
+        db.execute("SET allocator_background_threads = true")
         estimates = score_accounts(db, study, data, diagnostics, jobs, artifacts.split(), artifacts.scaling())
-        for name, rows in score_tables(db, corpus.layout, study, estimates):
-            write_scores(rows, out / name, hide)
 
     (out / "model").mkdir()
     pq.write_table(event_table(artifacts.y(), estimates.events), out / "model" / "events.parquet")
     summary = describe_fit(estimates, within_events=study.sources.within == "events")
     write_json(summary, out / "model" / "fit.json")
     diagnostics.counts["events_used"] = summary["events_used"]
+
+    published = Published.of(estimates)
+    del data, estimates
+    with corpus.open(context.resources) as db:
+        for name, rows in score_tables(db, corpus.layout, study, published, jobs):
+            write_scores(rows, out / name, hide, jobs)
 
 
 STAGE = Stage[Study](
@@ -45,7 +55,7 @@ STAGE = Stage[Study](
         "model/*.parquet",
         "model/fit.json",
     ),
-    version=3,
+    version=4,
     needs=("sentiment", "scale"),
     settings=(
         "camps.*.known",
