@@ -3,7 +3,7 @@
 import io
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from polilean_cli.errors import PolileanError
 from polilean_cli.readers.containers import Member, members_of
 from polilean_cli.readers.files import STORE_FORMAT, UNKNOWN, is_office_file, is_workbook, lists_includes, may_skip
+from polilean_cli.readers.formats.v1_bulk import pack_regular
 from polilean_cli.readers.framing import BLOCK_BYTES, SCRIPT, Layout, TooLongError, layout_in, read_lines, split_values
 from polilean_cli.readers.names import Names
 from polilean_cli.readers.records import RecordReader, is_record
@@ -107,6 +108,12 @@ class DumpReader:
         names = _names(tuple(self.columns.items()))
         sink.author = names.author
         return names
+
+
+def close_sinks(sinks: Sequence[Sink]) -> None:
+    """Save all that was read into them. Closing the sinks of small files together spares most calls to Arrow."""
+    pack_regular(sinks)
+    Sink.close_all(sinks)
 
 
 @cache

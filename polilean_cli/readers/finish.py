@@ -1,8 +1,10 @@
 """The rules that hold for every format, applied to whole columns."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from polilean_cli.arrays import Integers, Mask
 from polilean_cli.readers.schema import TIME, TWEETS
 
 # A number with a point or an exponent has been through a float.
@@ -27,10 +29,10 @@ def unescape(texts: pa.Array) -> pa.Array:
     return texts
 
 
-def finish(tweets: pa.RecordBatch) -> tuple[pa.RecordBatch, int]:
-    """The tweets as they are stored, and how many rounded ids of authors or references were set to null."""
+def finish(tweets: pa.RecordBatch) -> tuple[pa.RecordBatch, Integers]:
+    """The tweets as they are stored, and in each how many rounded ids of authors or references were set to null."""
     columns = {name: _tidy(tweets[name]) for name in TWEETS.names}
-    rounded = 0
+    rounded = np.zeros(len(tweets), np.int8)
     for name in _ID_COLUMNS:
         columns[name], lost = _exact_ids(columns[name])
         rounded += lost
@@ -93,8 +95,9 @@ def _expanded(urls: pa.Array) -> pa.Array:
     return pa.ListArray.from_arrays(places.take(urls.offsets), urls.values.filter(kept))
 
 
-def _exact_ids(ids: pa.Array) -> tuple[pa.Array, int]:
+def _exact_ids(ids: pa.Array) -> tuple[pa.Array, Mask | bool]:
     if not pc.ascii_is_decimal(ids).false_count:
-        return ids, 0
+        return ids, False
     rounded = pc.match_substring_regex(ids, ROUNDED)
-    return _null_unless(pc.invert(pc.or_(rounded, pc.is_in(ids, _NO_ID))), ids), rounded.true_count
+    exact = _null_unless(pc.invert(pc.or_(rounded, pc.is_in(ids, _NO_ID))), ids)
+    return exact, rounded.fill_null(False).to_numpy(zero_copy_only=False)

@@ -11,7 +11,7 @@ import msgspec
 from polilean_cli.readers.files import BAD_JSON
 from polilean_cli.readers.formats import WITHOUT_TWEETS, recognise
 from polilean_cli.readers.formats.base import Format, Keys, decode_keys, is_list, is_object
-from polilean_cli.readers.formats.v1_bulk import RegularTweets
+from polilean_cli.readers.formats.v1_bulk import pack_regular, read_regular
 from polilean_cli.readers.framing import LINES_BYTES, MAX_RECORD_BYTES, QUOTED_RECORD, TOO_LONG, Buffer, split_values
 from polilean_cli.readers.lenient import decode_leniently, parse_leniently
 from polilean_cli.readers.names import Names
@@ -22,6 +22,7 @@ from polilean_cli.readers.wrappers import is_by_columns, pandas_rows, records_in
 from polilean_cli.tables.literals import parse_literal
 
 _PACK_BYTES = 4 * 2**20
+_PACK_BLOCKS = 64
 # After a block with no regular v1.1 tweet, this many are read without looking for one.
 _BULK_PAUSE = 64
 _decode_flat = msgspec.json.Decoder(dict[str, Any]).decode
@@ -59,8 +60,7 @@ class RecordReader:
         self._add: Callable[[Any, Sink], None] = lambda *_: None
         self._streak = 0
         self._unpacked = 0
-        self._regular = RegularTweets(sink)
-        self._pause = 0
+        self._pause = self._blocks = 0
 
     def read_lines(self, lines: list[Buffer], first: int) -> None:
         self._read_block(zip(lines, count(first)), whole_lines=True)
@@ -83,10 +83,14 @@ class RecordReader:
         if self._pause:
             self._pause -= 1
         else:
-            is_regular, records = self._regular.read(records)
+            is_regular, records = read_regular(records, self._sink)
             self._pause = 0 if is_regular else _BULK_PAUSE
         for data, line in records:
             self.read(data, line, whole_lines)
+        # The quick way leaves some rows too, which `read` does not count.
+        self._blocks += 1
+        if not self._blocks % _PACK_BLOCKS:
+            self._sink.pack()
 
     def read(self, data: Buffer, line: int, whole_line: bool = True) -> None:
         sink = self._sink
@@ -103,7 +107,9 @@ class RecordReader:
             sink.pack()
 
     def close(self) -> None:
-        self._regular.pack()
+        if self._sink.member:
+            # The archive's next member would be named in any reject.
+            pack_regular([self._sink])
         self._end_streak()
         self._flat.close()
         self._sink.end_file()

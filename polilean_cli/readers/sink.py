@@ -1,7 +1,8 @@
 """Where formats put what they read. It gathers rows into tables of bounded size and keeps the tally."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -37,6 +38,9 @@ class Sink:
         self.author: str | None = None
         # Whether the present file has marked any tweet as a retweet.
         self.marks_retweets = False
+        # Blocks of v1.1 tweets that `v1_bulk.pack_regular` has yet to make into columns.
+        self.laid_out: list[tuple[pa.Array, pa.Array]] = []
+        self.laid_out_bytes = 0
         self._save = save
         self._typed: list[Row] = []
         self._tweets: list[Row] = []
@@ -116,11 +120,11 @@ class Sink:
         for start in range(0, len(batch), TABLE_ROWS):
             rows, size = self._waiting[table]
             if rows + len(batch) - start > TABLE_ROWS or size > _TABLE_BYTES:
-                self._hand_over(table)
+                self._hand_over([self], table)
                 rows, size = 0, 0
             part = batch.slice(start, TABLE_ROWS)
             self._batches[table].append(part)
-            self._waiting[table] = (rows + len(part), size + part.get_total_buffer_size())
+            self._waiting[table] = (rows + len(part), size + part.nbytes)
 
     def pack(self) -> None:
         """Turn the waiting rows into columns, which take a fraction of the memory."""
@@ -130,22 +134,31 @@ class Sink:
                 rows.clear()
         self._tweets.clear()
 
-    def close(self) -> Tally:
-        self.pack()
+    @classmethod
+    def close_all(cls, sinks: Sequence["Sink"]) -> None:
+        """Save what these sinks still hold. Their tweets are finished together, since that has a fixed cost."""
+        for sink in sinks:
+            sink.pack()
         for table in TABLES:
-            self._hand_over(table)
-        return self.tally
+            cls._hand_over(sinks, table)
 
-    def _hand_over(self, table: str) -> None:
-        if not self._batches[table]:
+    @staticmethod
+    def _hand_over(sinks: Sequence["Sink"], table: str) -> None:
+        if not (sinks := [sink for sink in sinks if sink._batches[table]]):
             return
-        batch = pa.concat_batches(self._batches[table])
-        self._batches[table], self._waiting[table] = [], (0, 0)
+        rows, sizes = pa.concat_batches([batch for sink in sinks for batch in sink._batches[table]]), []
+        for sink in sinks:
+            sizes.append(sink._waiting[table][0])
+            sink._batches[table], sink._waiting[table] = [], (0, 0)
         if table == "tweets":
-            batch, rounded = finish(batch)
-            self.tally.rounded_ids += rounded
-            batch = self._with_gaps_counted(batch)
-        self._save(table, pa.Table.from_batches([batch]))
+            rows, rounded = finish(rows)
+        for sink, (start, stop) in zip(sinks, pairwise(accumulate(sizes, initial=0)), strict=True):
+            # A copy, so that its lists start at their buffers' start, as all later steps may assume.
+            own = pa.concat_batches([rows[start:stop]]) if len(sinks) > 1 else rows
+            if table == "tweets":
+                sink.tally.rounded_ids += int(rounded[start:stop].sum())
+                own = sink._with_gaps_counted(own)
+            sink._save(table, pa.Table.from_batches([own]))
 
     def _with_gaps_counted(self, tweets: pa.RecordBatch) -> pa.RecordBatch:
         """With the study's author on the tweets that name none."""

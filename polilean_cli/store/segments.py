@@ -84,8 +84,8 @@ def _describe_ids(segment: Segment, table: pa.Table) -> None:
 def _may_be_floats(ids: pa.ChunkedArray) -> bool:
     """R and pandas write a float's exact value, and JavaScript its shortest digits followed by zeros."""
     long = ids.filter(pc.and_(pc.greater(pc.binary_length(ids), _FLOAT_DIGITS), pc.ascii_is_decimal(ids)))
-    sample = long[:_IDS_SAMPLED].to_pylist()
-    return bool(sample) and all(Decimal(id) in (Decimal(float(id)), Decimal(repr(float(id)))) for id in sample)
+    sample = map(str, long[:_IDS_SAMPLED])
+    return bool(long) and all(Decimal(id) in (Decimal(float(id)), Decimal(repr(float(id)))) for id in sample)
 
 
 def id_order(ids: pa.ChunkedArray) -> pa.ChunkedArray:

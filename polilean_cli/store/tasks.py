@@ -11,7 +11,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +22,7 @@ import pyarrow.compute as pc
 
 from polilean_cli.errors import PolileanError
 from polilean_cli.readers.containers import Member, file_member, members_of
-from polilean_cli.readers.dumps import DumpReader, has_lines
+from polilean_cli.readers.dumps import DumpReader, close_sinks, has_lines
 from polilean_cli.readers.files import is_office_file, is_workbook
 from polilean_cli.readers.framing import skip_line
 from polilean_cli.readers.sink import Sink
@@ -36,6 +36,8 @@ from polilean_cli.tables.rows import Read
 CHUNK_BYTES = 128 * 2**20
 # What a compressed member of an archive is taken to unpack to, when members are dealt into chunks.
 _PACKING_RATIO = 8
+# The most that a file may unpack to for its rows to wait in memory for those of the rest of its batch.
+_SMALL_BYTES = 2**22
 # The part of the work on gzipped tweets that is not unpacking, which alone the workers of one file can share.
 _DECODING_SHARE = 0.72
 _MAX_WORKERS_PER_FILE = 6
@@ -59,6 +61,8 @@ class Task:
     # The file's own bytes whose CRC-32 this task takes.
     checked: tuple[int, int]
     weight: int
+    # The sinks that are left for `run_tasks` to close. Until then, their chunks lack segments and counts.
+    unclosed: list[Sink] = field(default_factory=list)
 
 
 @dataclass
@@ -159,7 +163,10 @@ def run_tasks(tasks: list[Task]) -> list[Outcome]:
     # Once glibc has freed a block this large, it keeps each file's buffers for the next instead of mapping new ones.
     bytes(2**22)
     try:
-        return list(map(_run, tasks))
+        unclosed: list[Sink] = []
+        outcomes = [_run(replace(task, unclosed=unclosed)) for task in tasks]
+        close_sinks(unclosed)
+        return outcomes
     finally:
         if was_collecting:
             gc.enable()
@@ -275,7 +282,11 @@ def _chunk(task: Task, number: int, read: Callable[[Sink], tuple[int, int] | Non
 
     sink = Sink(save)
     lines, end = read(sink) or (0, 0)
-    chunk = Chunk(number, sink.close(), segments, lines, end)
+    chunk = Chunk(number, sink.tally, segments, lines, end)
+    if not entry and 0 < end < _SMALL_BYTES:
+        task.unclosed.append(sink)
+        return chunk
+    close_sinks([sink])
     if entry:
         entry.write_bytes(msgspec.json.encode(chunk))
     return chunk

@@ -10,7 +10,6 @@ import pytest
 from ingest_support import commit, deletion, entities, facts, ingest, lines, post, quoted, read, replied, retweeted, uri
 from support import polilean, read_csv, tweet, write_jsonl, write_study
 
-from polilean_cli.readers.formats.v1_bulk import RegularTweets
 from polilean_cli.readers.row import Row
 from polilean_cli.readers.schema import TWEETS
 
@@ -330,7 +329,7 @@ def test_the_quick_way_through_v1_gives_the_rows_of_the_plain_way(irregular, tmp
         *(as_sent(10 + month, 5, at=f"2020-{month:02}-29 23:59:58") for month in range(1, 13)),
     ]
     quick, array = read(tmp_path, records), read(tmp_path, b"[" + lines(records).replace(b"\n", b",\n")[:-2] + b"]")
-    monkeypatch.setattr(RegularTweets, "read", lambda _, records: (False, records))
+    monkeypatch.setattr("polilean_cli.readers.records.read_regular", lambda records, _: (False, records))
     plain = read(tmp_path, records)
     for done in (quick, array):
         assert (done.rows, done.rejects, done.counts) == (plain.rows, plain.rejects, plain.counts)
@@ -365,7 +364,7 @@ def test_any_mixture_of_parts_lands_in_the_right_rows(seed, tmp_path, monkeypatc
     monkeypatch.setattr("polilean_cli.readers.framing.LINES_BYTES", 5000)
     monkeypatch.setattr("polilean_cli.readers.formats.v1_bulk._BATCH_BYTES", 3000)
     quick = read(tmp_path, records).rows
-    monkeypatch.setattr(RegularTweets, "read", lambda _, records: (False, records))
+    monkeypatch.setattr("polilean_cli.readers.records.read_regular", lambda records, _: (False, records))
     assert quick == read(tmp_path, records).rows
 
 

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from ingest_support import deletion, everything_in, ingest, numbered, read
+from ingest_support import deletion, entities, everything_in, ingest, numbered, read
 from support import tweet, write_jsonl, write_study
 
 from polilean_cli.store import bundles
@@ -34,6 +34,23 @@ def test_bundles_give_the_table_of_one_file_with_any_jobs(project):
     assert len(parts) < FILES
     shutil.rmtree(done.work)
     assert ingest(project, jobs=2).parts == parts
+
+
+def test_files_that_are_finished_together_keep_their_own_counts_and_rejects(project):
+    sent = {"truncated": False, "entities": entities(["tag"]), "in_reply_to_status_id_str": None}
+    for file in range(8):
+        rounded = {"in_reply_to_user_id_str": "1.2e+17" if file == 2 else None}
+        records = [tweet(1000 + 10 * file + line, 5, **sent, **rounded) for line in range(3)]
+        records[1] |= {"created_at": "Mon Feb 31 12:00:00 +0000 2020"} if file == 5 else {}
+        write_jsonl(project / f"minutes/sent-{file}.jsonl", records)
+    done = ingest(project)
+    assert [done.files[f"minutes/sent-{file}.jsonl"]["counts"]["tweets"] for file in range(8)] == [3] * 5 + [2, 3, 3]
+    assert done.rejects == [("sent-5.jsonl", 2, "the time is not a date")]
+    assert (done.counts["rounded_ids"], "Ids are rounded in sent-2.jsonl." in done.output) == (3, True)
+    together = {file.name for file in (done.work / "store/pieces").iterdir()}
+    for file in (2, 5):
+        alone = read(project, (project / f"minutes/sent-{file}.jsonl").read_bytes())
+        assert {file.name for file in (alone.work / "store/pieces").iterdir()} < together
 
 
 def test_a_new_file_changes_one_bundle(project):

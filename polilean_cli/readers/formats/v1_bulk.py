@@ -4,7 +4,7 @@ It must give the rows that `v1.to_row` gives, and leaves to that whatever is at 
 few fields as they can, since msgspec compares every key of a record with every field.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Annotated, Literal
 
@@ -118,105 +118,100 @@ class Event(Struct, forbid_unknown_fields=True):
 
 
 _decode = msgspec.json.Decoder(Tweet).decode
-# In the sample stream, one line in five is a deletion.
+# Streams send these among their tweets, and the plain way would search each for a tweet inside.
 _decode_notice = msgspec.json.Decoder(
     Annotated[dict[Literal["delete", "limit"], Event], Meta(min_length=1, max_length=1)]
 ).decode
 
 
-class RegularTweets:
-    """Lays the values of tweets end to end, in one list of numbers and one of texts, and cuts columns from those.
+def read_regular(records: Iterable[tuple[Buffer, int]], sink: Sink) -> tuple[bool, list[tuple[Buffer, int]]]:
+    """Take the regular tweets and notices of a block. Return whether the format seems right, and the other records.
 
-    Both go to Arrow after each block of lines, while their objects are still in the processor's cache. That saves more
-    than the cutting costs, and a list for each column would need too many calls.
+    The tweets' values are laid end to end, in one list of numbers and one of texts, and go to Arrow while they are
+    still in the processor's cache. A list for each column would need too many calls for that.
     """
-
-    def __init__(self, sink: Sink) -> None:
-        self._sink = sink
-        self._numbers: list[pa.Array] = []
-        self._texts: list[pa.Array] = []
-        self._bytes = 0
-
-    def read(self, records: Iterable[tuple[Buffer, int]]) -> tuple[bool, list[tuple[Buffer, int]]]:
-        """Take the regular tweets and notices. Return whether the format seems right, and the other records."""
-        numbers: list[int | None] = []
-        texts: list[str | None] = []
-        others = []
-        for data, line in records:
-            try:
-                tweet = _decode(data)
-            except REFUSALS:
-                if not self._read_notice(data):
-                    others.append((data, line))
-                continue
-            shown = tweet.retweeted_status or tweet
-            whole = shown.extended_tweet or shown
-            text = shown.text if whole.full_text is None else whole.full_text
-            if text is None or not tweet.id_str.isdigit() or (shown is tweet and text.startswith("RT @")):
-                self._add_as_row(tweet, line)
-                continue
-            user, entities = tweet.user, whole.entities
-            text = unescaped(text) if "&" in text else text
-            texts += (tweet.id_str, tweet.created_at, user.id_str, user.screen_name, tweet.lang, text)
-            flags, their_followers = _TRUNCATED if shown.truncated and whole is shown else 0, None
-            if shown is not tweet:
-                self._sink.marks_retweets = True
-                flags, their_followers = flags + _RETWEET, shown.user.followers_count
-                texts += (shown.id_str, shown.created_at, shown.user.id_str, shown.user.screen_name)
-            elif (references := _references(tweet)) != _NO_REFERENCES:
-                flags += _REFERS
-                texts += references
-            mentions, hashtags, links = entities.user_mentions, entities.hashtags, entities.urls
-            for mention in mentions:
-                texts += (mention.id_str, mention.screen_name)
-            for hashtag in hashtags:
-                texts += (hashtag.text,)
-            for link in links:
-                texts += (link.expanded_url or link.url or "",)
-            numbers += (line, flags, user.followers_count, their_followers, len(mentions), len(hashtags), len(links))
-        if numbers:
-            self._numbers.append(pa.array(numbers, _INTEGER))
-            self._texts.append(pa.array(texts, _STRING))
-            self._bytes += self._texts[-1].get_total_buffer_size()
-        if self._bytes > _BATCH_BYTES:
-            self.pack()
-        return bool(numbers) or not others, others
-
-    def _read_notice(self, data: Buffer) -> bool:
+    numbers: list[int | None] = []
+    texts: list[str | None] = []
+    others = []
+    for data, line in records:
         try:
-            [(kind, event)] = _decode_notice(data).items()
+            tweet = _decode(data)
         except REFUSALS:
-            return False
-        self._sink.credit(notices.NAME, 1)
-        if kind == "delete" and event.status:
-            self._sink.deletion(event.status.id_str)
-        else:
-            self._sink.skip(kind)
-        return True
+            if not _read_notice(data, sink):
+                others.append((data, line))
+            continue
+        shown = tweet.retweeted_status or tweet
+        whole = shown.extended_tweet or shown
+        text = shown.text if whole.full_text is None else whole.full_text
+        if text is None or not tweet.id_str.isdigit() or (shown is tweet and text.startswith("RT @")):
+            _add_as_row(tweet, line, sink)
+            continue
+        user, entities = tweet.user, whole.entities
+        text = unescaped(text) if "&" in text else text
+        texts += (tweet.id_str, tweet.created_at, user.id_str, user.screen_name, tweet.lang, text)
+        flags, their_followers = _TRUNCATED if shown.truncated and whole is shown else 0, None
+        if shown is not tweet:
+            sink.marks_retweets = True
+            flags, their_followers = flags + _RETWEET, shown.user.followers_count
+            texts += (shown.id_str, shown.created_at, shown.user.id_str, shown.user.screen_name)
+        elif (references := _references(tweet)) != _NO_REFERENCES:
+            flags += _REFERS
+            texts += references
+        mentions, hashtags, links = entities.user_mentions, entities.hashtags, entities.urls
+        for mention in mentions:
+            texts += (mention.id_str, mention.screen_name)
+        for hashtag in hashtags:
+            texts += (hashtag.text,)
+        for link in links:
+            texts += (link.expanded_url or link.url or "",)
+        numbers += (line, flags, user.followers_count, their_followers, len(mentions), len(hashtags), len(links))
+    if numbers:
+        sink.credit(v1.NAME, len(numbers) // len(_NUMBERS))
+        sink.laid_out.append((pa.array(numbers, _INTEGER), pa.array(texts, _STRING)))
+        sink.laid_out_bytes += sink.laid_out[-1][1].get_total_buffer_size()
+    if sink.laid_out_bytes > _BATCH_BYTES:
+        pack_regular([sink])
+    return bool(numbers) or not others, others
 
-    def _add_as_row(self, tweet: Tweet, line: int) -> None:
-        self._sink.line = line
-        self._sink.credit(v1.NAME, 1)
-        self._sink.each([msgspec.convert(tweet, v1.Tweet, from_attributes=True)], v1.to_row)
 
-    def pack(self) -> None:
-        """Put the tweets taken so far in the sink."""
-        if not self._numbers:
-            return
-        columns = _cut_columns(pa.concat_arrays(self._numbers), pa.concat_arrays(self._texts))
-        self._numbers, self._texts, self._bytes = [], [], 0
-        unreadable = _read_times(columns, "created_at") | _read_times(columns, "retweeted_at")
-        batch = pa.RecordBatch.from_pydict(columns, TWEETS)
-        self._sink.credit(v1.NAME, len(batch))
-        for row, reason in unreadable.items():
-            self._sink.reject(columns["line"][row].as_py(), reason)
-        if unreadable:
-            batch = batch.take(np.delete(np.arange(len(batch)), list(unreadable)))
-        self._sink.batch("tweets", batch)
+def _read_notice(data: Buffer, sink: Sink) -> bool:
+    try:
+        [(kind, event)] = _decode_notice(data).items()
+    except REFUSALS:
+        return False
+    sink.credit(notices.NAME, 1)
+    if kind == "delete" and event.status:
+        sink.deletion(event.status.id_str)
+    else:
+        sink.skip(kind)
+    return True
+
+
+def _add_as_row(tweet: Tweet, line: int, sink: Sink) -> None:
+    sink.line = line
+    sink.credit(v1.NAME, 1)
+    sink.each([msgspec.convert(tweet, v1.Tweet, from_attributes=True)], v1.to_row)
+
+
+def pack_regular(sinks: Sequence[Sink]) -> None:
+    """Make columns of the tweets that these sinks have laid out."""
+    if not (blocks := [block for sink in sinks for block in sink.laid_out]):
+        return
+    columns = _cut_columns(*map(pa.concat_arrays, zip(*blocks, strict=True)))
+    unreadable = _read_times(columns, "created_at") | _read_times(columns, "retweeted_at")
+    tweets, stop = pa.RecordBatch.from_pydict(columns, TWEETS), 0
+    for sink in sinks:
+        start, stop = stop, stop + sum(len(numbers) for numbers, _ in sink.laid_out) // len(_NUMBERS)
+        sink.laid_out, sink.laid_out_bytes, own = [], 0, tweets[start:stop]
+        if refused := [row for row in unreadable if start <= row < stop]:
+            own = tweets.take(np.setdiff1d(np.arange(start, stop), refused))
+        for row in refused:
+            sink.reject(columns["line"][row].as_py(), unreadable[row])
+        sink.batch("tweets", own)
 
 
 def _cut_columns(numbers: pa.Array, texts: pa.Array) -> dict[str, pa.Array]:
-    """Undo the layout of `RegularTweets.read`. The times are still texts."""
+    """Undo the layout of `read_regular`. The times are still texts."""
     count = len(numbers) // len(_NUMBERS)
     columns = _taken(numbers, {name: np.arange(count) * len(_NUMBERS) + at for at, name in enumerate(_NUMBERS)})
     flags, *lengths = (columns[name].to_numpy() for name in ("flags", "mentions", "hashtags", "links"))
@@ -306,6 +301,7 @@ def _times(texts: pa.Array) -> pa.Array:
     iso[:, 4:8] = _MONTH_DIGITS.take(months, axis=0)
     offsets = pa.py_buffer(np.append(0, is_given * len(_ISO_PLACES)).cumsum(dtype=np.int32))
     instants = pa.StringArray.from_buffers(len(texts), offsets, pa.py_buffer(iso), texts.buffers()[0])
-    if (iso[:, :4].copy().view("S4") < b"1970").any():
-        raise ValueError("a time is before 1970")
+    years = iso[:, :4].copy().view("S4")
+    if ((years < b"1970") | (years >= b"9999")).any():
+        raise ValueError("a time is out of range")
     return instants.cast(pa.timestamp("ms")).view(TIME)
