@@ -6,12 +6,22 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from ingest import REAL, joined, real, simulated
 from timing import POLILEAN, compare, measure, print_table
 from xopen import xopen
 
 SIZE = 200_000
 FEW, MANY, MOST = 10, 2000, 20_000
 RESULTS = ("solve/sources.csv", "solve/accounts.csv")
+
+
+def real_study(folder, tweets):
+    dumps = real(folder, tweets)
+    shutil.copyfile(REAL.with_name("study.yaml"), folder / "study.yaml")
+    return dumps
+
+
+ARCHIVES = {"real": real_study, "simulated": simulated}
 
 
 def split(dump, folder, files):
@@ -24,47 +34,39 @@ def split(dump, folder, files):
                 out.writelines(itertools.islice(lines, count * (number + 1) // files - count * number // files))
 
 
-def main(data, repeats, tweets=SIZE):
+def time_study(folder, dumps, repeats):
+    def work(files):
+        return folder / f"work-{files}"
+
+    def command(stage, files):
+        return [*POLILEAN, stage, "-q", "-c", folder / "study.yaml", "-w", work(files), f"--set=inputs=[in-{files}]"]
+
+    (whole,) = joined(dumps, folder / "all")
+    for files in (FEW, MANY, MOST):
+        split(whole, folder / f"in-{files}", files)
+    commands = {files: command("solve", files) for files in (FEW, MANY)}
+    runs = compare(commands, repeats, lambda files: shutil.rmtree(work(files), ignore_errors=True))
+    # The slow run is made once, without its last file, which is then added.
+    last = max((folder / f"in-{MOST}").iterdir())
+    aside = last.rename(folder / last.name)
+    runs[MOST] = measure(command("solve", MOST))
+    aside.rename(last)
+    added = [measure(command(stage, MOST)).seconds for stage in ("ingest", "solve")]
+    if any(len({(work(files) / name).read_bytes() for files in runs}) > 1 for name in RESULTS):
+        raise SystemExit("The scores depend on the number of files.")
+    few, many, most = (run.seconds for run in runs.values())
+    return [f"{figure:.1f}" for figure in (few, many, many / few, most, most / many, *added)]
+
+
+def main(data, repeats, tweets=SIZE, archives=tuple(ARCHIVES)):
     data.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=data) as temporary:
-        folder = Path(temporary).resolve() / "study"
-
-        def work(files):
-            return folder / f"work-{files}"
-
-        def command(stage, files):
-            return [
-                *POLILEAN,
-                stage,
-                "-q",
-                "-c",
-                folder / "study.yaml",
-                "-w",
-                work(files),
-                f"--set=inputs=[in-{files}]",
-            ]
-
-        measure([*POLILEAN, "simulate", folder, "--tweets", tweets, "--seed", 15, "--plain", "--files", 1])
-        for files in (FEW, MANY, MOST):
-            split(next((folder / "dumps").iterdir()), folder / f"in-{files}", files)
-        commands = {files: command("solve", files) for files in (FEW, MANY)}
-        runs = compare(commands, repeats, lambda files: shutil.rmtree(work(files), ignore_errors=True))
-        # The slow run is made once, without its last file, which is then added.
-        last = max((folder / f"in-{MOST}").iterdir())
-        aside = last.rename(folder / last.name)
-        runs[MOST] = measure(command("solve", MOST))
-        aside.rename(last)
-        added, scored = (measure(command(stage, MOST)).seconds for stage in ("ingest", "solve"))
-        if any(len({(work(files) / name).read_bytes() for files in runs}) > 1 for name in RESULTS):
-            raise SystemExit("The scores depend on the number of files.")
-    print_table(
-        ["files", "`solve`, s", "MB", "times the row above"],
-        [
-            [f"{files:,}", f"{run.seconds:.1f}", f"{run.peak_mb:,.0f}", f"{run.seconds / runs[fewer].seconds:.1f}"]
-            for fewer, (files, run) in zip((FEW, FEW, MANY), runs.items(), strict=True)
-        ],
-    )
-    print(f"One more file among {MOST:,} takes {added:.1f} s to ingest, and {scored:.1f} s more to reach the scores.\n")
+    rows = []
+    for name in [name for name in archives if name != "real" or REAL.exists()]:
+        with tempfile.TemporaryDirectory(dir=data) as temporary:
+            folder = Path(temporary).resolve() / "study"
+            rows.append([name, *time_study(folder, ARCHIVES[name](folder, tweets), repeats)])
+    counts = [f"{FEW} files, s", f"{MANY:,}, s", "ratio", f"{MOST:,}, s", "ratio"]
+    print_table(["tweets", *counts, "one more file: `ingest`, s", "then `solve`, s"], rows)
 
 
 if __name__ == "__main__":
@@ -72,4 +74,5 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=Path("data/bench"), help="where to make the load")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--tweets", type=int, default=SIZE)
+    parser.add_argument("--archives", nargs="+", choices=ARCHIVES, default=tuple(ARCHIVES))
     main(**vars(parser.parse_args()))
