@@ -95,6 +95,8 @@ def prepare_process() -> None:
     """Make the settings for the whole process, before any numerical library loads."""
     sys.meta_path.insert(0, _WithoutPandas())
     os.environ.update(ONE_BLAS_THREAD)
+    # Arrow's own allocator reserves 1 GB of address space, and has the system clear huge pages again and again.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if address_space():
         spare_address_space()
     # By default the collector would walk the libraries, and the catalogue of a large store, many times over.

@@ -66,7 +66,6 @@ def require_address_space() -> None:
 
 
 def spare_address_space() -> None:
-    """Stop the allocators from reserving what they do not use: 1 GB for Arrow's, and 64 MB a thread for glibc's."""
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    """Stop glibc's allocator from reserving 64 MB for each thread."""
     with suppress(AttributeError):
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
