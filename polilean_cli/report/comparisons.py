@@ -58,7 +58,7 @@ def _add_periods(section: Section, report: ReportInputs) -> None:
         drawn = numbers.select(["group", "value", "low", "high", "accounts"])[-_MAX_PERIODS_DRAWN:]
         section.charts.append(Chart("periods", "Segregation by period", caption, drawn, _draw_levels))
     rows: list[list[object]] = [
-        [" to ".join(_pair(row)), _change(row), row["in_both"], _change(row, "same_people"), _change(row, "turnover")]
+        [" to ".join(_pair(row)), _change(row), _change(row, "same_people"), _change(row, "turnover")]
         for row in changes
         if row["measure"] == "segregation"
     ]
@@ -67,7 +67,7 @@ def _add_periods(section: Section, report: ReportInputs) -> None:
             "A change is split into that among the users of both periods, and the rest, which comes from who took "
             "part. Among many comparisons, one in twenty will exclude zero by chance."
         )
-        columns = ["Periods", "Change", "Users in both", "Same people", "Who took part"]
+        columns = ["Periods", "Change", "Same people", "Who took part"]
         section.listings.append(Listing("Changes in segregation", columns, rows, caption, folded=len(rows) > _MAX_ROWS))
 
 
@@ -153,11 +153,11 @@ def _add_movers(section: Section, report: ReportInputs) -> None:
     counts = [row for row in report.with_periods(movers.counts).to_pylist() if row["active"]]
     if not counts:
         return
-    totals = {kind: movers.moved.get(kind, 0) for kind in dict.fromkeys(row["kind"] for row in counts)}
+    moved = listed(count(number, kind) for kind, number in movers.moved.items()) if movers.moved else "No account"
     section.answer(
         Question.CHANGED,
-        f"{listed(count(moved, kind) for kind, moved in totals.items())} clearly moved from one camp to another. "
-        f"That can be told only of accounts with about ten {report.link}s in each period.",
+        f"{moved} clearly moved from one camp to another. That can be told only of accounts with about ten "
+        f"{report.link}s in each period.",
     )
     rows: list[list[object]] = [
         [" to ".join(_pair(row)), row["kind"].capitalize() + "s", row["active"], row["moved"]] for row in counts
