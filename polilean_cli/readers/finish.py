@@ -1,9 +1,11 @@
 """The rules that hold for every format, applied to whole columns."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polilean_cli.readers.schema import STRINGS, TIME, TWEETS
+from polilean_cli.arrays import Integers, Mask
+from polilean_cli.readers.schema import TIME, TWEETS
 
 # A number with a point or an exponent has been through a float.
 ROUNDED = r"^-?\d+[.,eE][\d.,eE+-]*$"
@@ -27,10 +29,10 @@ def unescape(texts: pa.Array) -> pa.Array:
     return texts
 
 
-def finish(tweets: pa.RecordBatch) -> tuple[pa.RecordBatch, int]:
-    """The tweets as they are stored, and how many rounded ids of authors or references were set to null."""
+def finish(tweets: pa.RecordBatch) -> tuple[pa.RecordBatch, Integers]:
+    """The tweets as they are stored, and in each how many rounded ids of authors or references were set to null."""
     columns = {name: _tidy(tweets[name]) for name in TWEETS.names}
-    rounded = 0
+    rounded = np.zeros(len(tweets), np.int8)
     for name in _ID_COLUMNS:
         columns[name], lost = _exact_ids(columns[name])
         rounded += lost
@@ -38,10 +40,11 @@ def finish(tweets: pa.RecordBatch) -> tuple[pa.RecordBatch, int]:
     columns["mention_ids"] = pa.ListArray.from_arrays(mentions.offsets, _exact_ids(mentions.values)[0])
     columns["urls"] = _expanded(columns["urls"])
     for time, source in (("created_at", "id"), ("retweeted_at", "retweeted_id")):
-        if columns[time].null_count:
+        if pc.and_not(columns[source].is_valid(), columns[time].is_valid()).true_count:
             columns[time] = pc.coalesce(columns[time], time_of_ids(columns[source]))
-    notice = pc.match_substring_regex(columns["text"], _NOTICE).fill_null(False)
+    notice = pc.match_substring_regex(columns["text"], _NOTICE)
     if notice.true_count:
+        notice = notice.fill_null(False)
         columns |= without_text(columns, notice) | {"is_withheld": pc.or_(notice, columns["is_withheld"])}
     return pa.RecordBatch.from_pydict(columns, TWEETS), rounded
 
@@ -74,25 +77,27 @@ def _null_unless(condition: pa.Array, values: pa.Array) -> pa.Array:
 
 def _tidy(column: pa.Array) -> pa.Array:
     """No NUL in a text, and no null flag or list."""
-    if column.type == STRINGS:
+    if pa.types.is_list(column.type):
         column = column.fill_null([]) if column.null_count else column
         return pa.ListArray.from_arrays(column.offsets, _tidy(column.values))
-    if column.type == pa.string():
+    if pa.types.is_string(column.type):
         data = column.buffers()[2]
         return pc.replace_substring(column, "\0", "") if data and b"\0" in data.to_pybytes() else column
-    return column.fill_null(False) if column.type == pa.bool_() else column
+    return column.fill_null(False) if column.null_count and pa.types.is_boolean(column.type) else column
 
 
 def _expanded(urls: pa.Array) -> pa.Array:
-    kept = pc.invert(pc.match_substring_regex(urls.values, _UNEXPANDED)).fill_null(False)
-    if not kept.false_count:
+    is_unexpanded = pc.match_substring_regex(urls.values, _UNEXPANDED)
+    if is_unexpanded.false_count == len(is_unexpanded):
         return urls
+    kept = pc.invert(is_unexpanded).fill_null(False)
     places = pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(kept.cast(pa.int32()))])
     return pa.ListArray.from_arrays(places.take(urls.offsets), urls.values.filter(kept))
 
 
-def _exact_ids(ids: pa.Array) -> tuple[pa.Array, int]:
+def _exact_ids(ids: pa.Array) -> tuple[pa.Array, Mask | bool]:
     if not pc.ascii_is_decimal(ids).false_count:
-        return ids, 0
+        return ids, False
     rounded = pc.match_substring_regex(ids, ROUNDED)
-    return _null_unless(pc.invert(pc.or_(rounded, pc.is_in(ids, _NO_ID))), ids), rounded.true_count
+    exact = _null_unless(pc.invert(pc.or_(rounded, pc.is_in(ids, _NO_ID))), ids)
+    return exact, rounded.fill_null(False).to_numpy(zero_copy_only=False)
