@@ -4,6 +4,7 @@ python benchmarks/robustness.py anchors STUDY...    random anchor pairs, on stud
 python benchmarks/robustness.py coverage            how often the intervals hold the large-sample score
 python benchmarks/robustness.py coverage-with-text  the same through whole runs, with words and other relations
 python benchmarks/robustness.py coverage-of-users   how often users' intervals hold their true leaning
+python benchmarks/robustness.py held-out            camps and intervals on archives of other seeds and shapes
 python benchmarks/robustness.py events              what the event term gains, and what a shuffled y costs
 python benchmarks/robustness.py thresholds STUDY... the statistics behind the refusals, beside data with no sides
 """
@@ -157,6 +158,21 @@ def coverage_of_users(archives: int, first_seed: int) -> None:
                 polilean("solve", "-c", folder / "study.yaml", "-w", folder / "work")
                 found.append(users_covered(folder / "truth.csv", folder / "work"))
         print(*options, *(f"{band}: {np.mean(np.concatenate([one[band] for one in found])):.1%};" for band in found[0]))
+
+
+@main.command()
+@click.option("--seed", default=300)
+def held_out(seed: int) -> None:
+    shapes = ("--left-share 0.85", "--users 40000", "--camps 3 --tweets 10000", "--camps 8", "--camps 15 --users 10000")
+    for number, options in enumerate(shapes, seed):
+        with simulated(*options.split(), "--seed", number, "--population-seed", number) as folder:
+            polilean("solve", "-c", folder / "study.yaml", "-w", folder / "work")
+            camps = {row["user_id"]: row["side"] for row in read_rows(folder / "truth.csv")}
+            rows = read_rows(folder / "work" / "solve" / "accounts.csv")
+            hits = np.array([row["camp"] == camps[row["account"]] for row in rows])
+            sure = np.array([float(row["confidence"] or 0) >= 0.9 for row in rows])
+            covered = np.concatenate(list(users_covered(folder / "truth.csv", folder / "work").values()))
+        print(f"{options}: {hits.mean():.3f} right, {hits[sure].mean():.3f} of the sure, {covered.mean():.3f} covered")
 
 
 def users_covered(truth: Path, work: Path) -> dict[str, np.ndarray]:

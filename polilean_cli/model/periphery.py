@@ -29,7 +29,7 @@ from polilean_cli.model.threads import in_threads
 # docs/camps.md says where these constants come from.
 _WHOLE_UP_TO = 120_000
 _MOST_LINKED_TO, _OF_THE_AUDIENCES, _AT_RANDOM = 15_000, 10_000, 20_000
-_FOR_EACH_SOURCE = 4
+_FOR_EACH_SOURCE = 10
 # The rounds in which the core's camps spread along the links that avoid the sources.
 _ROUNDS = 2
 _BLOCK = 20_000
@@ -41,12 +41,13 @@ def choose_core(data: Dataset) -> Dataset:
     It is `data` itself if that is small, or if its sources are fixed, since each of their users is then a seed.
     """
     network, counts = data.network, data.counts
-    if network.size <= _WHOLE_UP_TO or data.fixed:
+    wanted = max(_OF_THE_AUDIENCES, _FOR_EACH_SOURCE * len(data.sources))
+    if network.size <= max(_WHOLE_UP_TO, 2 * wanted) or data.fixed:
         return data
     linked_to = sum(np.bincount(links.indices, minlength=network.size).astype(np.int32) for links in network.relations)
     of_audiences = with_entries(counts, np.ones(counts.nnz, NARROW))
     of_audiences = of_audiences @ ratio(np.ones(counts.shape[1]), of_audiences.sum(axis=0), 0).astype(NARROW)
-    retweeters = data.users[_largest(of_audiences, max(_OF_THE_AUDIENCES, _FOR_EACH_SOURCE * len(data.sources)))]
+    retweeters = data.users[_largest(of_audiences, wanted)]
     chosen = np.concatenate(
         [data.source_rows, _largest(np.asarray(linked_to), _MOST_LINKED_TO), positions(network.accounts, retweeters)]
     )
@@ -172,7 +173,8 @@ class _Periphery:
         reached, degrees = model.reaches(components), np.diff(outgoing[0].indptr) + np.diff(incoming[0].indptr)
         words = classifier.words.evidence(whole.accounts[rows]) if classifier.words else None
         coordinates, counts = model.embedding.place(retweets), [kind.weights @ heard[0] for kind in neighbors]
-        log_odds = classes.prior + classes.evidence(coordinates, degrees, reached, counts)
+        # The core's axes come from well-connected accounts, and are too sharp for a link that the neighbours count too.
+        log_odds = classes.prior + classes.evidence(coordinates, np.maximum(degrees - 1, 0), reached, counts)
         may_join = model.may_join
         if may_join is not None:
             may_join = to_core @ may_join >= SHARE_AROUND * to_core.sum(axis=1)[:, None]

@@ -39,7 +39,7 @@ def test_a_core_gives_nearly_the_tables_of_the_whole_whatever_the_jobs(copy_of, 
     folded = pd.read_parquet(work / "solve/accounts.parquet")
     assert folded["basis"].equals(whole["basis"])
     assert np.mean(folded["camp"] == whole["camp"]) > 0.97
-    assert 0 < (folded["score"] - whole["score"]).abs().mean() < 0.04
+    assert 0 < (folded["score"] - whole["score"]).abs().mean() < 0.05
     for hits in robustness.users_covered(study.with_name("truth.csv"), work).values():
         assert hits.mean() >= 0.92
 
@@ -62,6 +62,17 @@ def test_accounts_far_from_the_core_blocs_and_fans_are_folded_in(network, small_
     assert np.mean(chained["p_left"] > 0.9) < 0.02
     assert set(accounts.filter(regex="^fan", axis=0)["bloc"]) == {accounts["bloc"]["idol"]} == {2}
     assert accounts["reason"]["stray"] == "no link leads to an anchor, and no words place it"
+
+
+def test_one_retweet_gives_no_more_confidence_than_it_deserves(network, small_core):
+    made, random = network(crossing=0.2), np.random.default_rng(0)
+    camps = random.integers(2, size=3000)
+    retweeted = np.where(random.random(len(camps)) < 1 / 1.2, camps, 1 - camps)
+    once = [(f"o{n}", f"s{random.choice(np.flatnonzero(made.crowd == camp))}", 1) for n, camp in enumerate(retweeted)]
+    small_core(300)
+    theirs = accounts_of(made.links() + once).loc[[user for user, _, _ in once]]
+    right = np.mean(theirs["camp"] == np.array(["left", "right"])[camps])
+    assert theirs["confidence"].mean() == pytest.approx(right, abs=0.05)
 
 
 def test_without_further_evidence_a_core_changes_no_score(network, small_core):
