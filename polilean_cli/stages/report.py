@@ -12,12 +12,12 @@ from polilean_cli.study.settings import Study
 _FILES = ("labels", "sources.fixed", *SCORER_FILES, "timme.features", "timme.feature_ids")
 _FIGURES = (
     *("camps", "map", "audiences", "spectrum", "users", "activity", "volume", "polarisation", "events", "popularity"),
-    *("periods", "validation"),
+    *("periods", "validation", "neighbors", "flows", "domains"),
     *("by_*", "stability", "sensitivity", "timme_probabilities", "timme_relations", "timme_map"),
 )
 _TABLES = (
     *("camps", "audiences", "measures", "differences", "movers", "sources", "events", "hashtags", "words", "counts"),
-    *("timme_disagreements", "timme_links"),
+    *("flows", "bridges", "typical", "timme_disagreements", "timme_links"),
 )
 
 
@@ -34,7 +34,7 @@ def run(context: StageContext) -> None:
     # The redactor needs the database. It is closed before the workers start, so that they have its memory.
     with artifacts.corpus().open(context.resources) as db:
         artifacts.define_scores(db, hide := load_pseudonyms(study, context.work))
-        define_shown(db, study, hide)
+        define_shown(db, study, hide, findings.sources)
         redactor = Redactor.prepare(db, study)
         draft = draft_report(ReportInputs(study, findings, redactor, context.upstream, _input_files(context)))
     context.diagnostics.counts |= write_report(draft, findings.similar, context.out, context.resources)
