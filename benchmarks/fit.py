@@ -9,6 +9,8 @@ from solver import median_seconds
 from timing import print_table
 
 from polilean_cli import fit
+from polilean_cli.model.problem import Options, Problem
+from polilean_cli.model.sources import fit_sources
 
 USERS, SOURCES = 230_000, 1000
 RETWEETS_A_USER, IN_OWN_CAMP = 10, 0.8
@@ -38,24 +40,32 @@ def correspondence_analysis(counts: sparse.csr_array, axes: int) -> tuple[np.nda
     return left / rows[:, None], right.T / columns[:, None]
 
 
-def measure(camps: int, repeats: int) -> list[float]:
-    """The seconds of `fit`, of `fit` with intervals and of correspondence analysis, and the share of users in their camp."""
+def source_scores(counts: sparse.csr_array) -> np.ndarray:
+    """S, the search for alpha, Eq. 10 and its refinements for two camps: the part of `fit` that ranks the sources."""
+    camps = np.where(np.arange(SOURCES) % 2, 1, -1)
+    anchors = camps * (np.arange(SOURCES) < 2)
+    problem = Problem(counts, anchors, 0 * anchors, np.zeros((0, SOURCES)), np.zeros(0), camps)
+    return fit_sources(problem, Options(solver="osqp")).scores
+
+
+def measure(camps: int, repeats: int) -> dict[str, float]:
     counts, named = retweets(camps), {f"c{camp}": {"anchors": [camp], "position": camp} for camp in range(camps)}
     plain, result = median_seconds(lambda: fit(counts, named, intervals=False), repeats)
     found = result.sql(f"SELECT avg((camp = 'c' || handle[5:]::INTEGER % {camps})::INTEGER) AS share FROM users")
     # Two axes give a map, and more camps need one fewer than they are.
-    others = (lambda: fit(counts, named), lambda: correspondence_analysis(counts, max(2, camps - 1)))
-    return [plain, *(median_seconds(work, repeats)[0] for work in others), found["share"][0].as_py()]
+    rival, _ = median_seconds(lambda: correspondence_analysis(counts, max(2, camps - 1)), repeats)
+    return {
+        "`fit`, s": median_seconds(lambda: fit(counts, named), repeats)[0],
+        "`fit` without intervals, s": plain,
+        "correspondence analysis, s": rival,
+        "`fit` without intervals over correspondence analysis": plain / rival,
+        "users in their camp": found["share"][0].as_py(),
+    }
 
 
 def main(_data: Path, repeats: int) -> None:
-    two, ten = measure(2, repeats), measure(10, repeats)
-    names = ("`fit` without intervals, s", "`fit`, s", "correspondence analysis, s", "users in their camp")
-    rows = [[name, f"{one:.2f}", f"{other:.2f}"] for name, one, other in zip(names, two, ten, strict=True)]
-    rows.append(
-        ["`fit` without intervals over correspondence analysis", *(f"{own[0] / own[2]:.1f}" for own in (two, ten))]
-    )
-    print_table([f"{USERS:,} users by {SOURCES:,} sources", "two camps", "ten camps"], rows)
-    print(
-        f"Ten camps take {ten[0] / two[0]:.1f} times as long as two, and {ten[1] / two[1]:.1f} times with intervals.\n"
-    )
+    two, ten, counts = measure(2, repeats), measure(10, repeats), retweets(2)
+    rows = [[name, f"{two[name]:.2f}", f"{ten[name]:.2f}", f"{ten[name] / two[name]:.1f}"] for name in two]
+    alone, _ = median_seconds(lambda: source_scores(counts), repeats)
+    header = [f"{USERS:,} users by {SOURCES:,} sources", "two camps", "ten camps", "ratio"]
+    print_table(header, [*rows, ["the sources' scores alone, s", f"{alone:.2f}", "", ""]])
