@@ -49,6 +49,9 @@ class Estimates:
     # Each account's `evidence_used`.
     basis: Integers
     used_words: bool
+    # The number of accounts on which the camps were estimated, and whether like camps were divided anew.
+    core_size: int
+    has_like_camps: bool
     split: Split
     scaling: Scaling | None
     events: EventEffects
@@ -93,7 +96,8 @@ def estimate(
         camps = find_camps(core, options, weights, split, is_open, in_core, writers, diagnostics)
         of_sources = camps.membership.camps[core.source_rows]
         if weights:
-            validate_camps(data, of_sources, is_open, split, options.check_anchors, diagnostics)
+            like = [pooled.camps for pooled in camps.classifier.like]
+            validate_camps(data, of_sources, like, is_open, split, options.check_anchors, diagnostics)
         if weights and count == 2:
             problem = data.for_camp(1, of_sources)
             fit = fit_on_weights(problem, *weights, options)
@@ -109,7 +113,8 @@ def estimate(
         if core is not data:
             membership, axes, basis = fold_in(data, core, options, camps, axes, basis, fans, jobs)
     _name_blocs(data, membership, diagnostics)
-    return Estimates(data, options, membership, axes, basis, camps.words is not None, split, scaling, events, fit)
+    steps = camps.words is not None, core.network.size, bool(camps.classifier.like)
+    return Estimates(data, options, membership, axes, basis, *steps, split, scaling, events, fit)
 
 
 def find_scaling(data: Dataset, graph: Graph, alpha: Alpha | Literal["auto"], diagnostics: Diagnostics) -> Scaling:
@@ -204,6 +209,12 @@ def _departures(estimates: Estimates, within_events: bool, applied: dict[str, bo
         f"camps' winsorised means lie {2 * CAMP_MEAN:g} apart.": applied["audience"],
         "Zero was placed midway between the two camps, which were found without labels.": applied["center"],
         "Camps came from Eq. 10, regularised correspondence analysis and a block model of the links.": True,
+        "Camps that share one audience were divided by personalised PageRank from their anchors.": (
+            estimates.has_like_camps
+        ),
+        f"The camps and scales were estimated on {estimates.core_size:,} accounts, and the others were folded in.": (
+            estimates.core_size < data.network.size
+        ),
         "Every account's score combined whom it retweets, who retweets it and its other links, each weighted by its "
         "precision.": applied["relations"] and bool(estimates.axes),
         "Its own words counted too, scored out of fold as in Wordscores.": applied["text"],

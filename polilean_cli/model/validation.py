@@ -79,9 +79,18 @@ def validate_anchors(data: Dataset, graph: Graph, split: Split, strict: bool, di
 
 
 def validate_camps(
-    data: Dataset, camps: Integers, is_open: Mask, split: Split, strict: bool, diagnostics: Diagnostics
+    data: Dataset,
+    camps: Integers,
+    like: list[Integers],
+    is_open: Mask,
+    split: Split,
+    strict: bool,
+    diagnostics: Diagnostics,
 ) -> None:
-    """Say which camps share one audience, and refuse a study of two such. `camps` has each source's camp."""
+    """Say which camps share one audience, and refuse a study of two such.
+
+    `camps` has each source's camp, and `like` the groups of camps that the block model could not part.
+    """
     if split.shared_audience.sum() < _MIN_TO_VALIDATE:
         return
     nearest = _nearest_camps(data, camps)
@@ -94,7 +103,8 @@ def validate_camps(
         is_crossed = nearest[one] == other or nearest[other] == one
         to_the_rest = np.nan_to_num(np.delete(apart[[one, other]], [one, other], axis=1), nan=1)
         are_one = apart[one, other] < max(_DISTINCT, _WINGS * to_the_rest.min())
-        if are_one or (is_crossed and apart[one, other] < _DISTINCT_IF_CROSSED):
+        are_like = any(one in group and other in group for group in like)
+        if are_one or are_like or (is_crossed and apart[one, other] < _DISTINCT_IF_CROSSED):
             (diagnostics.warn if are_one else diagnostics.note)(
                 f"The anchors of {data.camps[one]} and {data.camps[other]} share one audience, so the line between "
                 "those two camps is unsure. Choose anchors that only one of them retweets, or make them one camp."

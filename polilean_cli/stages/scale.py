@@ -35,7 +35,7 @@ STAGE = Stage[Study](
     summary="Scale S into the weights W, with the search for alpha.",
     run=run,
     artifacts=("W.npz", "factors.npy", "alpha.json"),
-    version=2,
+    version=3,
     needs=("build",),
     settings=("model.alpha", "model.check_anchors", "camps.*.position"),
 )
