@@ -22,9 +22,10 @@ from polilean_cli.model.scores import BASES, AxisScores
 from polilean_cli.model.threads import in_threads
 from polilean_cli.model.users import user_scores
 from polilean_cli.study.settings import OTHER, Study
-from polilean_cli.tables.arrow import ROWS_AT_ONCE
 from polilean_cli.tables.sql import Connection, register
 
+# Few enough that a batch in each thread takes little memory.
+_ROWS_AT_ONCE = 25_000
 _INTERVAL_STEPS = 10_000
 _MAP_DECIMALS = 4
 _SCORE = ("score", "score_low", "score_high")
@@ -91,7 +92,7 @@ def score_tables(
     user_rows = partial(_user_rows, minimum=study.users.min_retweets)
     makers: list[Callable[..., pa.RecordBatch]] = [_source_rows, user_rows, _account_rows, _coordinated_rows]
     for (name, query), make in zip(queries.items(), makers, strict=True):
-        batches = db.sql(query).to_arrow_reader(ROWS_AT_ONCE)
+        batches = db.sql(query).to_arrow_reader(_ROWS_AT_ONCE)
         schema = make(published, pa.RecordBatch.from_pylist([], batches.schema)).schema
         yield name, pa.RecordBatchReader.from_batches(schema, in_threads(partial(make, published), batches, jobs))
 

@@ -17,7 +17,7 @@ from polilean_cli.text.words import numbers
 # Each account's sample shrinks from the first size towards the second until all fit in the budget.
 _MAX_EACH, _MIN_EACH = 300, 10
 _BUDGET = 1_000_000
-_BATCH = 25_000
+_BATCH = 10_000
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ class StoredWriters:
         tweets = self.db.sql("FROM own_words ORDER BY place")
         yield from in_threads(_word_sets, _whole_accounts(tweets.to_arrow_reader(_BATCH)), self.jobs)
         self.db.execute("DROP TABLE own_words")
+        pa.default_memory_pool().release_unused()
 
 
 def _word_sets(batch: pa.RecordBatch) -> tuple[Integers, csr_array]:

@@ -32,7 +32,7 @@ _MOST_LINKED_TO, _OF_THE_AUDIENCES, _AT_RANDOM = 15_000, 10_000, 20_000
 _FOR_EACH_SOURCE = 10
 # The rounds in which the core's camps spread along the links that avoid the sources.
 _ROUNDS = 2
-_BLOCK = 20_000
+_BLOCK = 10_000
 
 
 def choose_core(data: Dataset) -> Dataset:
@@ -115,36 +115,34 @@ class _Periphery:
         return is_source
 
     @cached_property
-    def incoming(self) -> list[Sparse]:
-        """Each relation's transpose. The links to sources, which are most, are left out."""
-        transposes = []
-        for links in self.whole.relations:
-            kept = np.flatnonzero(~self.is_source[links.indices])
-            senders = (np.searchsorted(links.indptr, kept, side="right") - 1).astype(links.indices.dtype)
-            transposes.append(sparse.csr_array((links.data[kept], (links.indices[kept], senders)), shape=links.shape))
-        return transposes
-
-    @cached_property
     def is_relay(self) -> Mask:
         """The accounts with a tie that avoids the sources. Only these have neighbours left to inform."""
         is_relay = np.zeros(self.whole.size, bool)
-        for links in self.incoming:
-            is_relay[links.indices] = True
-            is_relay |= np.diff(links.indptr) > 0
+        for _, senders, targets in map(self._to_non_sources, self.whole.relations):
+            is_relay[senders] = is_relay[targets] = True
         return is_relay & ~self.is_source
 
     @cached_property
     def slots(self) -> Integers:
-        """The row of what each account passes on: the core's come first, then the other relays'."""
-        slots, rows = np.zeros(self.whole.size, np.int32), positions(self.whole.accounts, self.core.accounts)
-        others = np.setdiff1d(np.flatnonzero(self.is_relay), rows, assume_unique=True)
-        slots[rows], slots[others] = np.arange(len(rows)), len(rows) + np.arange(len(others))
+        """The row of what each account passes on: first the core's, then the other relays', and one for the rest."""
+        rows = positions(self.whole.accounts, self.core.accounts)
+        rows = np.append(rows, np.setdiff1d(np.flatnonzero(self.is_relay), rows, assume_unique=True))
+        slots = np.full(self.whole.size, len(rows), np.int32)
+        slots[rows] = np.arange(len(rows))
         return slots
+
+    @cached_property
+    def incoming(self) -> list[Sparse]:
+        """For each relation, slots by accounts: the links to each account that is no source."""
+        return [
+            sparse.csr_array((counts, (self.slots[targets], senders)), shape=(self._slot_count, self.whole.size))
+            for counts, senders, targets in map(self._to_non_sources, self.whole.relations)
+        ]
 
     def spread(self, jobs: int) -> list[Floats]:
         """By slot, what the accounts pass on: their messages, their trust, and two sets of places for each axis."""
         # Made here, or each thread might make its own.
-        _ = self.whole.strengths, self.whole.is_retweeted
+        _ = self.whole.strengths, self.whole.is_retweeted, self.incoming
         places = [own for placement in self.placements.values() for own in placement.places]
         passed_on = []
         for own in (self.camps.messages, self.camps.trust, *places):
@@ -163,7 +161,8 @@ class _Periphery:
         """The `_columns` of these accounts and what they pass on, if the others pass on what is `heard`."""
         whole, classifier, fans = self.whole, self.camps.classifier, self.fans.take(rows)
         model, classes, components = classifier.model, classifier.classes, whole.components[rows]
-        outgoing, incoming = ([damped(links[rows]) for links in way] for way in (whole.relations, self.incoming))
+        outgoing = [damped(links[rows]) for links in whole.relations]
+        incoming = [damped(links[self.slots[rows]]) for links in self.incoming]
         retweets = outgoing[0] + incoming[0]
         ties = reduce(add, (links for links in (*outgoing[1:], *incoming[1:]) if links.nnz), retweets)
         kinds = whole.neighbors_from(outgoing, incoming, ties)
@@ -192,6 +191,12 @@ class _Periphery:
             scores.append(own)
             passed_on += places
         return _columns(membership, scores, evidence_used(neighbors, words, membership.has_evidence)), passed_on
+
+    def _to_non_sources(self, links: Sparse) -> tuple[Integers, Integers, Integers]:
+        """The counts, senders and targets of those links."""
+        kept = np.flatnonzero(~self.is_source[links.indices])
+        senders = np.searchsorted(links.indptr, kept.astype(links.indptr.dtype), side="right") - 1
+        return links.data[kept], senders.astype(links.indices.dtype), links.indices[kept]
 
     def _by_slot(self, links: Sparse) -> Sparse:
         """In the narrow type, or each product would widen a copy of all that is passed on."""

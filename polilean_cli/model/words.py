@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Protocol
 
 import numpy as np
-from scipy.sparse import vstack
+from scipy.sparse import eye_array, vstack
 
 from polilean_cli.arrays import Floats, Integers, Mask, positions, ratio
 from polilean_cli.diagnostics import Diagnostics, progress
@@ -124,14 +124,16 @@ def learn_words(
         return None
     theirs = probabilities[positions(teachers, writers.accounts[learners])]
     sets = vstack([sets for _, sets in batches], format="csr")
-    slots = np.flatnonzero(np.bincount(sets.indices) >= _MIN_WRITERS)
-    tables = _word_shares(sets[:, slots], theirs, writers.hash_key[learners] % _FOLDS)
+    is_known = np.bincount(sets.indices, minlength=sets.shape[1]) >= _MIN_WRITERS
+    # Words by known words. A product with it picks their columns, without the pass over all words that indexing makes.
+    to_known = eye_array(len(is_known), dtype=bool, format="csr")[:, np.flatnonzero(is_known)]
+    tables = _word_shares(sets @ to_known, theirs, writers.hash_key[learners] % _FOLDS)
 
     totals, written = np.zeros((len(training), theirs.shape[1]), NARROW), np.zeros(len(training), np.int32)
     wanted = training | needy | (writers.allowed.sum() <= _READ_ALL_UP_TO)
     with progress("reading how accounts write", int(wanted.sum()), "account") as advance:
         for places, sets in chain(batches, writers.read(wanted & ~training)):
-            known, folds = sets[:, slots], writers.hash_key[places] % _FOLDS
+            known, folds = sets @ to_known, writers.hash_key[places] % _FOLDS
             for fold, table in enumerate(tables):
                 totals[places[folds == fold]] = known[folds == fold] @ table
             written[places] = np.diff(sets.indptr)

@@ -28,8 +28,9 @@ def run(context: StageContext) -> None:
     if hide:
         # The notes name sources, and are kept with the result.
         data = replace(data, names=pseudonymize(artifacts.sources(), hide)["handle"].to_pylist())
-    # While the links are in memory too, the database gets half its usual share and hands back what it frees.
-    with corpus.open(replace(context.resources, memory_bytes=max(memory // 2, 2 * _BYTES_A_THREAD))) as db:
+    # The links and the estimates lie beside the database, so it gets half its usual share and hands back what it frees.
+    resources = replace(context.resources, memory_bytes=max(memory // 2, 2 * _BYTES_A_THREAD))
+    with corpus.open(resources) as db:
         db.execute("SET allocator_background_threads = true")
         estimates = score_accounts(db, study, data, diagnostics, jobs, artifacts.split(), artifacts.scaling())
 
@@ -41,7 +42,7 @@ def run(context: StageContext) -> None:
 
     published = Published.of(estimates)
     del data, estimates
-    with corpus.open(context.resources) as db:
+    with corpus.open(resources) as db:
         for name, rows in score_tables(db, corpus.layout, study, published, jobs):
             write_scores(rows, out / name, hide, jobs)
 
