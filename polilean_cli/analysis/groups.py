@@ -70,6 +70,11 @@ def find_label_groups(results: Results) -> Groups:
         found = ((noun, accounts, _group(values, floats(accounts["order"]))) for noun, accounts in populations)
         if usable := next((one for one in found if one[2]), None):
             grouped[column] = usable
+    # The camps that were read from another column would give the same figure again.
+    members = {column: sorted(rows.tolist() for rows in found[2].values()) for column, found in grouped.items()}
+    if "camp" in grouped and not results.study.report.group_by and [*members.values()].count(members["camp"]) > 1:
+        del grouped["camp"]
+        columns.remove("camp")
     shown = list(grouped) if results.study.report.group_by else list(grouped)[:_MAX_COLUMNS]
     return Groups(
         shown=[_grouping(results, column, *grouped[column]) for column in shown],
@@ -88,7 +93,9 @@ def user_groups(results: Results) -> dict[str, RowsByGroup]:
     users = results.query("SELECT account, voice FROM labels LEFT JOIN placed_users USING (account) ORDER BY account")
     accounts, order = integers(users["account"]), 0 * floats(users["voice"])
     found = ((column, _group(_values(results, column), order)) for column in columns)
-    usable = [(column, {name: accounts[rows] for name, rows in groups.items()}) for column, groups in found if groups]
+    usable = [
+        (column, {name: accounts[rows] for name, rows in groups.items()}) for column, groups in found if len(groups) > 1
+    ]
     return dict(usable if results.study.report.group_by else usable[:_MAX_COLUMNS])
 
 
