@@ -22,10 +22,14 @@ from polilean_cli.model.scores import BASES, AxisScores
 from polilean_cli.model.threads import in_threads
 from polilean_cli.model.users import user_scores
 from polilean_cli.study.settings import OTHER, Study
-from polilean_cli.tables.sql import Connection, register
+from polilean_cli.tables.sql import Connection
 
 # Few enough that a batch in each thread takes little memory.
 _ROWS_AT_ONCE = 25_000
+_SORTED_AT_ONCE = 2_000_000
+_NAMES = f"account AS key, {PUBLIC_KEY} AS account, user_id, handle"
+# They are stored in the order of their keys.
+_ACCOUNTS = f"SELECT {_NAMES} FROM accounts"
 _INTERVAL_STEPS = 10_000
 _MAP_DECIMALS = 4
 _SCORE = ("score", "score_low", "score_high")
@@ -74,27 +78,45 @@ def score_tables(
 
     SQL gives each table's accounts in order, with their names. The estimates join them a batch at a time.
     """
-    names = f"account AS key, {PUBLIC_KEY} AS account, user_id, handle"
-    _, retweets = _by_eq_11(published, published.counts)
-    register(db, "retweeting", pa.table({"account": published.users, "retweets": retweets}))
-    queries = {
-        "sources": f"SELECT {names}, source, retweets, retweeters, anchor, known FROM sources ORDER BY source",
-        "users": f"""
-            SELECT {names} FROM accounts SEMI JOIN (
-                SELECT account FROM activity UNION ALL SELECT account FROM links WHERE {in_relations(layout)}
-            ) USING (account) LEFT JOIN retweeting USING (account) ORDER BY coalesce(retweets, 0) DESC, key""",
-        # The accounts are stored in the order of their keys.
-        "accounts": f"SELECT {names} FROM accounts",
-        "coordinated": f"""
-            SELECT {names}, coordinated AS "group", count(*) OVER (PARTITION BY coordinated) AS size
-            FROM coordinated_accounts JOIN accounts USING (account) ORDER BY coordinated, key""",
-    }
-    user_rows = partial(_user_rows, minimum=study.users.min_retweets)
-    makers: list[Callable[..., pa.RecordBatch]] = [_source_rows, user_rows, _account_rows, _coordinated_rows]
-    for (name, query), make in zip(queries.items(), makers, strict=True):
-        batches = db.sql(query).to_arrow_reader(_ROWS_AT_ONCE)
-        schema = make(published, pa.RecordBatch.from_pylist([], batches.schema)).schema
-        yield name, pa.RecordBatchReader.from_batches(schema, in_threads(partial(make, published), batches, jobs))
+    sources = f"SELECT {_NAMES}, source, retweets, retweeters, anchor, known FROM sources ORDER BY source"
+    coordinated = f"""
+        SELECT {_NAMES}, coordinated AS "group", count(*) OVER (PARTITION BY coordinated) AS size
+        FROM coordinated_accounts JOIN accounts USING (account) ORDER BY coordinated, key"""
+
+    def read(query: str) -> pa.RecordBatchReader:
+        return db.sql(query).to_arrow_reader(_ROWS_AT_ONCE)
+
+    def table(make: Callable[..., pa.RecordBatch], named: pa.RecordBatchReader) -> pa.RecordBatchReader:
+        schema = make(published, pa.RecordBatch.from_pylist([], named.schema)).schema
+        return pa.RecordBatchReader.from_batches(schema, in_threads(partial(make, published), named, jobs))
+
+    yield "sources", table(_source_rows, read(sources))
+    yield "users", table(partial(_user_rows, minimum=study.users.min_retweets), _named_users(db, layout, published))
+    yield "accounts", table(_account_rows, read(_ACCOUNTS))
+    yield "coordinated", table(_coordinated_rows, read(coordinated))
+
+
+def _named_users(db: Connection, layout: CorpusLayout, published: Published) -> pa.RecordBatchReader:
+    """The most active retweeters first. Some millions are sorted at a time, since DuckDB's sort may not fit."""
+    accounts, is_user = published.accounts, np.zeros(len(published.accounts), bool)
+    active = f"SELECT account FROM activity UNION ALL SELECT account FROM links WHERE {in_relations(layout)}"
+    for batch in db.sql(f"FROM ({active}) WHERE account IS NOT NULL").to_arrow_reader(_SORTED_AT_ONCE):
+        rows = positions(accounts, np.sort(batch[0].to_numpy()))
+        is_user[rows[rows >= 0]] = True
+    retweets = np.zeros(len(accounts), np.int64)
+    retweets[positions(accounts, published.users)] = _by_eq_11(published, published.counts)[1]
+    order = np.flatnonzero(is_user)[np.argsort(-retweets[is_user], kind="stable")]
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for at in range(0, len(order), _SORTED_AT_ONCE):
+            rows, wanted = order[at : at + _SORTED_AT_ONCE], np.zeros(len(accounts), bool)
+            wanted[rows] = True
+            named = db.sql(_ACCOUNTS).to_arrow_reader(_ROWS_AT_ONCE)
+            names = pa.concat_batches([some.filter(wanted[_rows(published, some)]) for some in named])
+            places = np.searchsorted(np.flatnonzero(wanted), rows)
+            yield from (names.take(places[at : at + _ROWS_AT_ONCE]) for at in range(0, len(rows), _ROWS_AT_ONCE))
+
+    return pa.RecordBatchReader.from_batches(db.sql(f"{_ACCOUNTS} LIMIT 0").to_arrow_table().schema, batches())
 
 
 def event_table(y: pa.Table, effects: EventEffects) -> pa.Table:

@@ -29,7 +29,9 @@ def run(context: StageContext) -> None:
         # The notes name sources, and are kept with the result.
         data = replace(data, names=pseudonymize(artifacts.sources(), hide)["handle"].to_pylist())
     # The links and the estimates lie beside the database, so it gets half its usual share and hands back what it frees.
-    resources = replace(context.resources, memory_bytes=max(memory // 2, 2 * _BYTES_A_THREAD))
+    share = max(memory // 2, 2 * _BYTES_A_THREAD)
+    workers = replace(context.resources.workers, jobs=min(jobs, share // _BYTES_A_THREAD))
+    resources = replace(context.resources, memory_bytes=share, workers=workers)
     with corpus.open(resources) as db:
         db.execute("SET allocator_background_threads = true")
         estimates = score_accounts(db, study, data, diagnostics, jobs, artifacts.split(), artifacts.scaling())

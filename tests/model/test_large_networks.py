@@ -28,13 +28,14 @@ def accounts_of(links, **settings):
     return fit(links, {"left": ["s0"], "right": ["s1"]}, **settings).accounts.to_pandas().set_index("account")
 
 
-def test_a_core_gives_nearly_the_tables_of_the_whole_whatever_the_jobs(copy_of, small_core):
+def test_a_core_gives_nearly_the_tables_of_the_whole_whatever_the_jobs(copy_of, small_core, monkeypatch):
     study, work = copy_of("demo")
     whole, written = pd.read_parquet(work / "solve/accounts.parquet"), []
     small_core(400)
     for jobs in (1, 3):
         polilean("solve", "-c", study, "-w", work, "--force", "-j", jobs)
         written.append([(work / f"solve/{name}.csv").read_bytes() for name in ("accounts", "users", "sources")])
+        monkeypatch.setattr("polilean_cli.corpus.score_tables._SORTED_AT_ONCE", 1500)
     assert written[0] == written[1]
     folded = pd.read_parquet(work / "solve/accounts.parquet")
     assert folded["basis"].equals(whole["basis"])
