@@ -36,7 +36,7 @@ def find_coordinated(retweets: Sparse) -> Integers:
     alike = _Alike(links, np.flatnonzero(degrees > 1))
     groups, tested, senders = [], set(), np.count_nonzero(degrees)
     # The effective number of retweeted accounts, by the inverse Simpson index.
-    choice = links.nnz**2 / np.sum(np.diff(by_target.indptr).astype(float) ** 2)
+    choice = links.nnz**2 / max(np.sum(np.diff(by_target.indptr).astype(float) ** 2), 1)
     for bucket in _buckets(links, np.flatnonzero(free)):
         bucket = bucket[free[bucket]]
         if len(bucket) < _MIN_IN_A_BUCKET:
