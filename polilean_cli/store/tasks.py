@@ -11,7 +11,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -22,23 +22,28 @@ import pyarrow.compute as pc
 
 from polilean_cli.errors import PolileanError
 from polilean_cli.readers.containers import Member, file_member, members_of
-from polilean_cli.readers.dumps import DumpReader, has_lines
+from polilean_cli.readers.dumps import DumpReader, close_sinks, has_lines
 from polilean_cli.readers.files import is_office_file, is_workbook
 from polilean_cli.readers.framing import skip_line
 from polilean_cli.readers.sink import Sink
-from polilean_cli.readers.streams import Damage, InputError, Range, as_utf8, unpacked
+from polilean_cli.readers.streams import Damage, InputError, Range, as_utf8, packing_ratio, unpacked
 from polilean_cli.store.catalogue import Chunk, Segment, Store, read_saved
 from polilean_cli.store.erasure import Erased
 from polilean_cli.store.inputs import Input
 from polilean_cli.store.segments import save_segment
+from polilean_cli.tables.rows import Read
 
 CHUNK_BYTES = 128 * 2**20
 # What a compressed member of an archive is taken to unpack to, when members are dealt into chunks.
 _PACKING_RATIO = 8
-# Each worker that shares a compressed file unpacks all of it and decodes its own chunks, so more gain nothing.
-_MAX_WORKERS_PER_FILE = 4
+# The most that a file may unpack to for its rows to wait in memory for those of the rest of its batch.
+_SMALL_BYTES = 2**22
+# The part of the work on gzipped tweets that is not unpacking, which alone the workers of one file can share.
+_DECODING_SHARE = 0.72
+_MAX_WORKERS_PER_FILE = 6
 # With these, unpacking is nearly all the work.
 _SLOW_CODECS = (b"BZh", b"\xfd7zXZ")
+_TEXT_TABLES = frozenset((".csv", ".tsv", ".txt", ".edges", ".edgelist"))
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,8 @@ class Task:
     store: Store
     reader: DumpReader
     # The start of the names under which finished chunks are noted, so that a killed run can go on from them.
-    journal: Path
+    # None for a file that is read in a moment.
+    journal: Path | None
     # The numbers of the chunks to read, as far as the file has them.
     numbers: range
     # The unpacked offset before which everything is stored already.
@@ -55,6 +61,8 @@ class Task:
     # The file's own bytes whose CRC-32 this task takes.
     checked: tuple[int, int]
     weight: int
+    # The sinks that are left for `run_tasks` to close. Until then, their chunks lack segments and counts.
+    unclosed: list[Sink] = field(default_factory=list)
 
 
 @dataclass
@@ -83,56 +91,88 @@ class FileSplit(NamedTuple):
     weight: int
 
 
+def is_small(source: Input) -> bool:
+    """Whether it is likely to be one chunk, and a short one."""
+    return source.size < CHUNK_BYTES // 128
+
+
 def split_file(source: Input, start: int, checked_from: int, cores: int) -> list[FileSplit]:
     """Divide one file among workers.
 
     `start` is the unpacked offset to read from, and `checked_from` the packed one to take the checksum from.
     """
-    workers = _workers_for(source, cores)
-    size, step = source.size, CHUNK_BYTES
-    if workers is None and start < size:
-        spans = (
-            (number, number * step, min((number + 1) * step, size)) for number in range(start // step, size // step + 1)
-        )
-        return [
-            FileSplit(
-                range(number, number + 1), (max(low, checked_from), max(high, checked_from)), high - max(low, start)
-            )
-            for number, low, high in spans
-        ]
-    count = max(workers or 1, 1)
-    return [
-        FileSplit(
-            range(start // step + turn, sys.maxsize, count),
-            (checked_from, checked_from if turn else size),
-            size // count,
-        )
-        for turn in range(count)
-    ]
-
-
-def _workers_for(source: Input, cores: int) -> int | None:
-    """How many workers should take turns at the chunks. None for plain lines, where each chunk is a task."""
-    if source.relation or source.size < CHUNK_BYTES // 16:
-        return 1
+    size, first = source.size, start // CHUNK_BYTES
+    if size < CHUNK_BYTES // 16 or (source.relation and _TEXT_TABLES.isdisjoint(source.file.suffixes)):
+        return _in_turns(source, first, checked_from, 1)
     with opened(source) as content:
         member = file_member(source.file, content)
         packed = member.open_packed()
-        is_slow = packed.peek(5).startswith(_SLOW_CODECS)
+        sharers = 1 if packed.peek(5).startswith(_SLOW_CODECS) else min(max(cores, 1), _MAX_WORKERS_PER_FILE)
+        if source.relation:
+            return _in_turns(source, first, checked_from, sharers)
         stream = unpacked(packed, member.damage)
         if members_of(stream, member.damage) is not None:
-            return cores if stream is packed else 1 if is_slow else min(cores, _MAX_WORKERS_PER_FILE)
+            return _in_turns(source, first, checked_from, max(cores, 1) if stream is packed else sharers)
         text = as_utf8(stream)
-        if is_slow or not has_lines(member, text):
-            return 1
-        return None if text is packed else min(cores, _MAX_WORKERS_PER_FILE)
+        if not has_lines(member, text):
+            return _in_turns(source, first, checked_from, 1)
+        if text is packed and start < size:
+            return _by_chunks(source, start, checked_from)
+        chunks = size * packing_ratio(content) / CHUNK_BYTES if sharers > 1 else 0
+    return _in_runs(source, first, checked_from, sharers, chunks)
 
 
-def run_task(task: Task) -> Outcome:
-    """Read the task's chunks into segments. A file that cannot be read is reported in the outcome, and not raised."""
+def _by_chunks(source: Input, start: int, checked_from: int) -> list[FileSplit]:
+    """For plain lines, where any chunk can be read at once."""
+    size, step = source.size, CHUNK_BYTES
+    spans = (
+        (number, number * step, min((number + 1) * step, size)) for number in range(start // step, size // step + 1)
+    )
+    return [
+        FileSplit(range(number, number + 1), (max(low, checked_from), max(high, checked_from)), high - max(low, start))
+        for number, low, high in spans
+    ]
+
+
+def _in_turns(source: Input, first: int, checked_from: int, workers: int) -> list[FileSplit]:
+    return _shared(source, checked_from, [range(first + turn, sys.maxsize, workers) for turn in range(workers)])
+
+
+def _in_runs(source: Input, first: int, checked_from: int, workers: int, chunks: float) -> list[FileSplit]:
+    """For a packed file of about this many chunks. A worker unpacks all before its own, so later runs are shorter."""
+    done = [(1 - _DECODING_SHARE**worker) / (1 - _DECODING_SHARE**workers) for worker in range(workers)]
+    starts = sorted({first + round(share * max(chunks - first, 0)) for share in done})
+    return _shared(source, checked_from, [range(*ends) for ends in itertools.pairwise([*starts, sys.maxsize])])
+
+
+def _shared(source: Input, checked_from: int, shares: list[range]) -> list[FileSplit]:
+    """The last share reaches the end of the file, and takes its checksum."""
+    return [
+        FileSplit(
+            numbers, (checked_from, source.size if numbers is shares[-1] else checked_from), source.size // len(shares)
+        )
+        for numbers in shares
+    ]
+
+
+def run_tasks(tasks: list[Task]) -> list[Outcome]:
+    """Read the tasks' chunks into segments. A file that cannot be read is reported in its outcome, and not raised."""
     # Decoding makes no cycles, and the collector would walk every waiting row again and again.
     was_collecting = gc.isenabled()
     gc.disable()
+    # Once glibc has freed a block this large, it keeps each file's buffers for the next instead of mapping new ones.
+    bytes(2**22)
+    try:
+        unclosed: list[Sink] = []
+        outcomes = [_run(replace(task, unclosed=unclosed)) for task in tasks]
+        close_sinks(unclosed)
+        return outcomes
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _run(task: Task) -> Outcome:
     try:
         with opened(task.source, task.checked) as content:
             member = file_member(task.source.file, content)
@@ -140,14 +180,11 @@ def run_task(task: Task) -> Outcome:
             return Outcome(chunks, content.checksum(), member.damage)
     except InputError as error:
         return Outcome(failure=str(error))
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 def _read(task: Task, member: Member) -> Iterator[Chunk]:
     if task.source.relation:
-        yield _edge_list_chunk(task)
+        yield from _edge_list_chunks(task)
         return
     stream = member.open()
     if (members := members_of(stream, member.damage)) is not None and not is_office_file(member.path):
@@ -198,34 +235,40 @@ def _numbered(members: Iterator[Member]) -> Iterator[tuple[int, Member]]:
         yield number, member
 
 
-def _edge_list_chunk(task: Task) -> Chunk:
+def _edge_list_chunks(task: Task) -> Iterator[Chunk]:
     """Rows of another relation are only counted, since the study may list the file under that relation too."""
     from polilean_cli.readers.edges import edge_sheet, find_columns, read_edges
 
-    def read(sink: Sink) -> None:
+    def read(stretch: Read | None, sink: Sink) -> None:
         sink.credit("edge list", 0)
-        for rows in read_edges(columns, relation, sink.reject):
-            for found in rows["relation"].value_counts().to_pylist():
-                if found["values"] != relation:
-                    sink.skip(f"{found['values']} link", found["counts"])
-            if len(links := rows.filter(pc.equal(rows["relation"], relation))):
-                sink.batch("links", links.append_column("id", pa.nulls(len(links), pa.string())))
-                sink.tally.edges += len(links)
+        for links in read_edges(columns, relation, sink.reject, stretch):
+            if columns.type:
+                for found in links["relation"].value_counts().to_pylist():
+                    if found["values"] != relation:
+                        sink.skip(f"{found['values']} link", found["counts"])
+                links = links.filter(pc.equal(links["relation"], relation))
+            sink.batch("links", links.append_column("id", pa.nulls(len(links), pa.string())))
+            sink.tally.edges += len(links)
 
     relation, file = task.source.relation, task.source.file
     with tempfile.TemporaryDirectory(dir=task.store.work.scratch) as folder:
         sheet = Path(folder) / "sheet"
         try:
             columns = find_columns(edge_sheet(file, relation, sheet) if is_workbook(file.name) else file, relation)
-            return msgspec.structs.replace(_chunk(task, 0, read), unread_columns=list(columns.doubtful))
+            stretches = columns.table.stretches(CHUNK_BYTES // 8) if columns.table.stretches else iter(())
+            # Without stretches, the whole table is the one chunk.
+            for number, stretch in enumerate(itertools.chain([next(stretches, None)], stretches)):
+                if number in task.numbers:
+                    chunk = _chunk(task, number, partial(read, stretch))
+                    yield msgspec.structs.replace(chunk, unread_columns=[] if number else list(columns.doubtful))
         except PolileanError as error:
             raise InputError(str(error).replace(str(sheet), str(file))) from error
 
 
 def _chunk(task: Task, number: int, read: Callable[[Sink], tuple[int, int] | None]) -> Chunk:
     """`read` fills the sink, and may return the number of lines and the offset at which to resume."""
-    entry = task.journal.with_name(f"{task.journal.name}-{number}.json")
-    done = read_saved(entry, Chunk)
+    entry = task.journal and task.journal.with_name(f"{task.journal.name}-{number}.json")
+    done = entry and read_saved(entry, Chunk)
     if done and all(task.store.is_sound(segment, thorough=True) for segment in done.segments):
         return done
     erased = Erased.load(task.store.ledger)
@@ -234,11 +277,16 @@ def _chunk(task: Task, number: int, read: Callable[[Sink], tuple[int, int] | Non
     def save(name: str, table: pa.Table) -> None:
         if task.source.relation:
             # Like rows of an edge list all count, so like segments of it must not share a name.
-            table = table.replace_schema_metadata({"piece": str(len(segments))})
+            table = table.replace_schema_metadata({"piece": f"{number} {len(segments)}".removeprefix("0 ")})
         segments.append(save_segment(task.store, erased, name, table))
 
     sink = Sink(save)
     lines, end = read(sink) or (0, 0)
-    chunk = Chunk(number, sink.close(), segments, lines, end)
-    entry.write_bytes(msgspec.json.encode(chunk))
+    chunk = Chunk(number, sink.tally, segments, lines, end)
+    if not entry and 0 < end < _SMALL_BYTES:
+        task.unclosed.append(sink)
+        return chunk
+    close_sinks([sink])
+    if entry:
+        entry.write_bytes(msgspec.json.encode(chunk))
     return chunk
