@@ -17,7 +17,8 @@ from polilean_cli.text.words import numbers
 # Each account's sample shrinks from the first size towards the second until all fit in the budget.
 _MAX_EACH, _MIN_EACH = 300, 10
 _BUDGET = 1_000_000
-_BATCH = 10_000
+# Large batches are quicker, but each thread holds one, so from three to eight threads share this many tweets.
+_BATCH = 80_000
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,8 @@ class StoredWriters:
             WHERE is_own AND text <> ''
                 AND CASE WHEN allowed = written THEN true ELSE md5_number_lower(id) % written::UBIGINT < allowed END;
             DROP TABLE writers""")
-        tweets = self.db.sql("FROM own_words ORDER BY place")
-        yield from in_threads(_word_sets, _whole_accounts(tweets.to_arrow_reader(_BATCH)), self.jobs)
+        tweets, size = self.db.sql("FROM own_words ORDER BY place"), _BATCH // min(max(self.jobs, 3), 8)
+        yield from in_threads(_word_sets, _whole_accounts(tweets.to_arrow_reader(size)), self.jobs)
         self.db.execute("DROP TABLE own_words")
         pa.default_memory_pool().release_unused()
 
