@@ -128,7 +128,9 @@ def echo() -> None:
                 within = echo.flows.to_pylist()[0]
                 holds = (
                     echo.correlation.low <= 0 <= echo.correlation.high,
-                    within["low"] <= choosy + (1 - choosy) / camps <= within["high"],
+                    within["low"]
+                    <= (choosy + (1 - choosy) / camps if choosy else within["by_chance"])
+                    <= within["high"],
                 )
                 found.append(
                     [echo.correlation.value, within["share"], within["as_placed"], within["by_chance"], *holds]
