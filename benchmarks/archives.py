@@ -10,7 +10,8 @@ from timing import POLILEAN
 ARCHIVES = {
     "small": "--tweets 100000 --sources 300 --seed 11",
     "medium": "--tweets 2000000 --users 200000 --sources 1000 --days 100 --seed 12",
-    "large": "--tweets 20000000 --users 2000000 --sources 1000 --days 100 --seed 13",
+    "sparse": "--tweets 2000000 --users 1000000 --sources 1000 --days 100 --seed 15",
+    "large": "--tweets 20000000 --users 10000000 --sources 1000 --days 100 --seed 13",
     "wide": "--tweets 4000000 --users 200000 --sources 60000 --seed 14",
 }
 

@@ -25,16 +25,21 @@ def measure_archive(study: Path) -> dict[str, float]:
     figures["work folder, MB"] = (
         sum({file.stat().st_ino: file.stat().st_size for file in work.rglob("*")}.values()) / 1e6
     )
-    fresh = [(work / name).read_bytes() for name in RESULTS]
+    return figures
 
+
+def measure_new_day(study: Path) -> dict[str, float]:
+    """The study has just been run."""
+    work, figures = study.parent / "work" / "study", {}
+    fresh = [(work / name).read_bytes() for name in RESULTS]
     fresh_work(study)
     last_day = max((study.parent / "dumps").iterdir())
     aside = last_day.rename(study.parent / last_day.name)
     try:
-        figures["99 days to `sentiment`, s"] = measure([*POLILEAN, "sentiment", "-c", study]).seconds
+        figures["99 days to `sentiment`"] = measure([*POLILEAN, "sentiment", "-c", study]).seconds
     finally:
         aside.rename(last_day)
-    figures["the 100th day to `sentiment`, s"] = measure([*POLILEAN, "sentiment", "-c", study]).seconds
+    figures["the 100th day to `sentiment`"] = measure([*POLILEAN, "sentiment", "-c", study]).seconds
     measure([*POLILEAN, "solve", "-c", study])
     if fresh != [(work / name).read_bytes() for name in RESULTS]:
         raise SystemExit("Adding a day gave other tables than a fresh run.")
@@ -42,10 +47,14 @@ def measure_archive(study: Path) -> dict[str, float]:
 
 
 def main(data: Path, _repeats: int) -> None:
-    medium, large = (measure_archive(archive(data, name)) for name in ("medium", "large"))
+    medium, large = (measure_archive(archive(data, name)) for name in ("sparse", "large"))
     print_table(
-        ["", "medium", "large", "ratio"],
+        ["", "2 million tweets", "20 million", "ratio"],
         [[name, f"{medium[name]:,.1f}", f"{large[name]:,.1f}", f"{large[name] / medium[name]:.1f}"] for name in large],
+    )
+    print_table(
+        ["2 million tweets", "s"],
+        [[name, f"{seconds:.1f}"] for name, seconds in measure_new_day(archive(data, "sparse")).items()],
     )
     minutes = large["`run`, s"] * PAPERS_TWEETS / large["tweets"] / 60
     print(f"Projected in proportion to {PAPERS_TWEETS:,} tweets, not measured: {minutes:.0f} minutes.\n")
