@@ -133,12 +133,16 @@ def laplacian(S, anchors, alpha):
 
 def search_alpha(S, anchors):
     free = anchors == 0
-    low, high = 0.0, 4.0
-    for _ in range(8):
-        middle = (low + high) / 2
-        L = laplacian(S, anchors, 10**middle)[free]
-        reach = np.abs(cg(L[:, free], -L @ anchors, rtol=1e-8)[0]).max()
-        low, high = (low, middle) if reach >= 0.9 else (middle, high)
+    for bound, to_anchors in ((4.0, np.inf), (6.0, 0.5)):
+        low, high = 0.0, bound
+        for _ in range(8):
+            middle = (low + high) / 2
+            L = laplacian(S, anchors, 10**middle)[free]
+            reach = np.abs(cg(L[:, free], -L @ anchors, rtol=1e-8)[0]).max()
+            is_enough = reach >= 0.9 or -L[:, ~free].sum() >= to_anchors * np.trace(L[:, free])
+            low, high = (low, middle) if is_enough else (middle, high)
+        if high < bound:
+            break
     return float(f"{1.005 * 10**high:.3g}")
 
 
