@@ -155,7 +155,7 @@ def levels(runs: int, seed: int) -> None:
 def changes(runs: int, seed: int) -> None:
     cases = {
         "no change, 2,000 users": (Crowd((Period(0.7, 8, 0.9), Period(0.7, 3, 0.5))), runs),
-        "a rise of 0.05, 20,000 users": (Crowd((Period(0.7, 8, 0.9), Period(0.745, 3, 0.5)), 20_000), runs // 5),
+        "a rise of 0.05, 20,000 users": (Crowd((Period(0.7, 8, 0.9), Period(0.740, 3, 0.5)), 20_000), runs // 5),
     }
     rows = []
     for name, (crowd, count) in cases.items():
