@@ -1,7 +1,5 @@
 """The table `held_out_camps`: for each fold of the users, the sources' camps as the other users give them."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pyarrow as pa
 
@@ -9,6 +7,7 @@ from polilean_cli.analysis.results import FOLDS, Results
 from polilean_cli.arrays import Integers, look_up
 from polilean_cli.corpus.problem import count_matrix
 from polilean_cli.model.held_out import refit_camps
+from polilean_cli.model.threads import in_threads
 from polilean_cli.tables.arrow import integers
 from polilean_cli.tables.sql import register
 
@@ -51,5 +50,4 @@ def _refits(results: Results, in_run: Integers, jobs: int) -> list[Integers]:
         others = np.flatnonzero(folds % count != part)
         return refit_camps(audience[others], given, len(results.study.camps), as_source[others])
 
-    with ThreadPoolExecutor(jobs) as threads:
-        return list(threads.map(without, range(count)))
+    return list(in_threads(without, range(count), jobs))

@@ -5,9 +5,9 @@ import pyarrow as pa
 
 from polilean_cli.analysis.results import Scale
 from polilean_cli.arrays import Floats
+from polilean_cli.evaluation.metrics import Z95
 from polilean_cli.privacy import MIN_GROUP
 
-_Z = 1.959963984540054
 _DECIMALS = 4
 SCORE = ("score", "score_low", "score_high")
 
@@ -21,7 +21,7 @@ def bounded_mean(mean: Floats, variance: Floats, accounts: Floats, ends: tuple[f
     count, bounds = np.where(accounts >= MIN_GROUP, accounts, np.nan), []
     for end, sign in zip(ends, (-1, 1), strict=True):
         widened = (np.maximum(variance, 0) + (end - mean) ** 2 / (count + 1)) * count / (count + 1)
-        bound = mean + (end - mean) / (count + 1) + sign * _Z * np.sqrt(widened / (count + 2))
+        bound = mean + (end - mean) / (count + 1) + sign * Z95 * np.sqrt(widened / (count + 2))
         bounds.append(np.clip(bound, np.minimum(ends[0], mean), np.maximum(ends[1], mean)))
     # Adding zero turns -0.0 into 0.0.
     return np.asarray(np.round([np.where(np.isnan(count), np.nan, mean), *bounds], _DECIMALS) + 0.0)

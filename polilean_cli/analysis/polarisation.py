@@ -22,7 +22,7 @@ from polilean_cli.tables.sql import literal, register
 MIN_USERS = 30
 # At least so many of them must lie outside the largest camp.
 MIN_OUTSIDE = 10
-# As in Flamino et al. (2023). With fewer, the users pile up on the scores of single sources.
+# With fewer sources, the users pile up on the scores of single sources.
 DIP_SOURCES = 3
 # The dip test's table of critical values ends here.
 _MAX_IN_DIP = 72_000

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from polilean_cli.arrays import Floats, Integers, ratio
 
-_Z = 1.959963984540054
+Z95 = 1.959963984540054
 _RESAMPLES = 400
 _LARGEST_RESAMPLE = 2000
 # Below this, resamples are too alike to say anything about the population.
@@ -32,8 +32,8 @@ def proportion(hits: int, total: int) -> Estimate:
     """With Wilson's interval, which unlike resampling keeps its width when every case is a hit."""
     if total == 0:
         return Estimate()
-    middle = (hits + _Z**2 / 2) / (total + _Z**2)
-    half = _Z * math.sqrt(hits * (total - hits) / total + _Z**2 / 4) / (total + _Z**2)
+    middle = (hits + Z95**2 / 2) / (total + Z95**2)
+    half = Z95 * math.sqrt(hits * (total - hits) / total + Z95**2 / 4) / (total + Z95**2)
     return Estimate(hits / total, middle - half if hits else 0.0, middle + half if hits < total else 1.0)
 
 
@@ -179,7 +179,7 @@ def _jackknifed(value: float, pairs: Floats, seed: int, breaks_ties: bool) -> Es
     # Without an account, each pair that it is in goes, in both orders.
     concordant, *comparable = sums.sum(axis=1, keepdims=True) - 2 * sums
     without_each = ratio(concordant, np.sqrt(np.prod(comparable, axis=0)), otherwise=0)
-    half = _Z * math.sqrt((size - 1) * without_each.var() * size / count) if count >= MIN_TO_RESAMPLE else math.inf
+    half = Z95 * math.sqrt((size - 1) * without_each.var() * size / count) if count >= MIN_TO_RESAMPLE else math.inf
     return Estimate(value, max(value - half, -1.0), min(value + half, 1.0))
 
 
