@@ -15,8 +15,7 @@ from polilean_cli.analysis.gephi import write_network
 from polilean_cli.analysis.groups import Groups, find_label_groups
 from polilean_cli.analysis.held_out import define_held_out_camps
 from polilean_cli.analysis.measures import Measures, find_measures
-from polilean_cli.analysis.movers import Movers, find_movers
-from polilean_cli.analysis.periods import define_periods, in_succession
+from polilean_cli.analysis.periods import define_periods
 from polilean_cli.analysis.results import Results, Scale
 from polilean_cli.analysis.robustness import Refits, Robustness
 from polilean_cli.analysis.sharing import Sharing, find_sharing
@@ -43,7 +42,6 @@ class Findings:
     scale: Scale | None
     poles: Scale | None
     measures: Measures
-    movers: Movers
     validation: Validation | None
     camps: CampFindings
     spectrum: pa.Table | None
@@ -95,7 +93,6 @@ def analyze(
             scale=results.scale,
             poles=results.poles,
             measures=measures,
-            movers=find_movers(results, periods, in_succession(measures.periods)),
             validation=validation,
             camps=find_camps(results),
             spectrum=find_spectrum(results),

@@ -11,6 +11,7 @@ import pyarrow as pa
 from polilean_cli.analysis.camps import camp_shares, share_terms
 from polilean_cli.analysis.groups import user_groups
 from polilean_cli.analysis.jackknife import Jackknife, block_sums
+from polilean_cli.analysis.movers import Movers, find_movers
 from polilean_cli.analysis.periods import Span, in_succession
 from polilean_cli.analysis.polarisation import (
     MIN_OUTSIDE,
@@ -53,8 +54,7 @@ Row = dict[str, Any]
 class Measures:
     levels: pa.Table
     differences: pa.Table
-    # The places of the periods that were analysed.
-    periods: list[int]
+    movers: Movers
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ def find_measures(
 ) -> Measures:
     define_choices(results, "choices", "SELECT 0 AS sample, * FROM camp_links")
     everyone = _groups(results, ALL, [ALL], "SELECT 0 AS sample, * FROM placed_users", "FROM choices")
-    in_periods = _periods(results, periods, diagnostics) if periods else {}
+    in_periods, movers = _periods(results, periods, diagnostics)
     levels = [row for group in everyone.values() for row in _levels(results, group)] + list(_divides(results))
     levels += [row for group in in_periods.values() for row in _levels(results, group)]
     differences = list(_changes(results, in_periods))
@@ -92,7 +92,7 @@ def find_measures(
         levels.append(_row("correlation", ALL, *validation.overall))
         levels += [_row("correlation", camp, *found, by="camp") for camp, found in validation.within.items()]
     tables = pa.Table.from_pylist(levels, _MEASURES), pa.Table.from_pylist(differences, _DIFFERENCES)
-    found = Measures(*tables, list(in_periods))
+    found = Measures(*tables, movers)
     results.save("measures", found.levels)
     results.save("differences", found.differences)
     return found
@@ -133,17 +133,25 @@ def _by_labels(results: Results) -> Iterator[dict[int, _Group]]:
         yield _groups(results, LABELS + by, names, "FROM members JOIN placed_users USING (account)")
 
 
-def _periods(results: Results, periods: list[Span], diagnostics: Diagnostics) -> dict[int, _Group]:
-    """Those with enough users for segregation, or at least for shares."""
-    define_choices(results, "period_choices", "FROM period_links")
+def _periods(results: Results, periods: list[Span], diagnostics: Diagnostics) -> tuple[dict[int, _Group], Movers]:
+    """Those with enough users who retweeted twice, and who moved between them."""
+    if not periods:
+        return {}, find_movers(results, periods, [])
     results.db.execute("CREATE TEMP TABLE took_part AS SELECT DISTINCT sample, account FROM period_links")
-    groups = _groups(
-        results,
-        PERIOD,
-        [span.name for span in periods],
-        "FROM took_part JOIN placed_users USING (account)",
-        "FROM period_choices",
-    )
+
+    def measured(links: str) -> dict[int, _Group]:
+        define_choices(results, "period_choices", links)
+        users = "FROM took_part JOIN placed_users USING (account)"
+        return _groups(results, PERIOD, [span.name for span in periods], users, "FROM period_choices")
+
+    groups = measured("FROM period_links")
+    movers = find_movers(results, periods, in_succession([sample for sample in groups if groups[sample].choices]))
+    # A source has one camp throughout, so its new audience would seem to cross over.
+    if moved := movers.moved.get("source"):
+        diagnostics.note(f"Retweets of the sources that changed camp ({moved:,}) are left out of the periods' figures.")
+        groups = measured("""
+            FROM period_links ANTI JOIN (FROM sources SEMI JOIN (FROM movers WHERE kind = 'source') USING (account))
+                USING (source)""")
     filled = {sample for (sample,) in results.db.execute("SELECT DISTINCT sample FROM took_part").fetchall()}
     # A short first or last week is nobody's mistake.
     tell = diagnostics.note if isinstance(results.study.periods, str) else diagnostics.warn
@@ -164,7 +172,7 @@ def _periods(results: Results, periods: list[Span], diagnostics: Diagnostics) ->
         faults.setdefault(fault, []).append(repr(span.name))
     for fault, names in faults.items():
         tell(fault.format(f"the period{'s' * (len(names) > 1)} {', '.join(names)}"))
-    return groups
+    return groups, movers
 
 
 def _levels(results: Results, group: _Group) -> Iterator[Row]:

@@ -51,7 +51,7 @@ def define_choices(results: Results, name: str, links: str) -> None:
         return f"[{', '.join(sums)}]"
 
     results.db.execute(f"""
-        CREATE TEMP TABLE {name} AS
+        CREATE OR REPLACE TEMP TABLE {name} AS
         SELECT sample, links.account, block, voice, {by_camp("held_out_camps.camp")} AS held_out,
             {by_camp("shown_sources.camp")} AS in_sample
         FROM ({links}) AS links JOIN placed_users USING (account) JOIN shown_sources USING (source)

@@ -149,7 +149,7 @@ def _add_levels(section: Section, report: ReportInputs, by: str, title: str, nou
 
 
 def _add_movers(section: Section, report: ReportInputs) -> None:
-    movers = report.findings.movers
+    movers = report.findings.measures.movers
     counts = [row for row in report.with_periods(movers.counts).to_pylist() if row["active"]]
     if not counts:
         return

@@ -210,7 +210,7 @@ def _measures(report: ReportInputs) -> list[str]:
             report.level("dip")
         ),
         "Movers were found by Fisher’s exact test against the drift of their camps, at a false discovery rate of "
-        f"{FALSE_DISCOVERY_RATE} (Benjamini and Hochberg, 1995).": len(report.findings.movers.counts),
+        f"{FALSE_DISCOVERY_RATE} (Benjamini and Hochberg, 1995).": len(report.findings.measures.movers.counts),
         "Correlations are Pearson’s r.": report.findings.validation or report.findings.popularity,
     }
     return [paragraph] if (paragraph := " ".join(text for text, applies in sentences.items() if applies)) else []

@@ -83,13 +83,14 @@ def eventful(tmp_path_factory):
 
 
 def test_only_a_true_change_is_declared(eventful):
-    folder, _ = eventful
+    """The sources that change camp in the third period must not hide the rise."""
+    folder, truth = eventful
     rows = {
         (row["first"], row["second"]): row for row in table(folder, "differences") if row["measure"] == "segregation"
     }
     assert float(rows["P1", "P2"]["low"]) < 0 < float(rows["P1", "P2"]["high"])
     rise = rows["P1", "P3"]
-    assert float(rise["low"]) > 0
+    assert 0 < float(rise["low"]) < truth.segregation[2] - truth.segregation[0] < float(rise["high"])
     assert float(rise["turnover_low"]) < 0 < float(rise["turnover_high"]) < float(rise["same_people_low"])
     assert "From P1 to P3, segregation rose" in first_screen(folder)
 
