@@ -12,7 +12,15 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 def ratio(above: Floats, below: Floats | Integers | float, otherwise: float = np.nan) -> Floats:
     """above / below, with `otherwise` wherever there is nothing to divide by."""
-    return np.asarray(np.divide(above, below, out=np.full(above.shape, otherwise, float), where=below > 0))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        quotient: Floats = np.divide(above, below, out=np.empty_like(above, float))
+    np.copyto(quotient, otherwise, where=np.logical_not(below > 0))
+    return quotient
+
+
+def by_column(values: Floats) -> Floats:
+    """Stored column by column. With few columns, NumPy then works along the rows about ten times as fast."""
+    return np.asfortranarray(values)
 
 
 def positions(keys: Integers, wanted: Integers) -> Integers:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from polilean_cli.arrays import Floats, Integers, Mask, positions, ratio
+from polilean_cli.arrays import Floats, Integers, Mask, by_column, positions, ratio
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.model.communities import Split, find_blocs
 from polilean_cli.model.embedding import Map, embed
@@ -99,7 +99,7 @@ class Classifier:
         """`probabilities` is accounts by classes, as they are published."""
         count, fans, words = self.count, observed.fans, observed.words
         reached, outside = self.model.reaches(observed.components), outside_the_debate(fans, words, observed.trusted)
-        by_camp = np.column_stack([probabilities[:, :count], probabilities[:, count:].sum(axis=1)])
+        by_camp = by_column(np.column_stack([probabilities[:, :count], probabilities[:, count:].sum(axis=1)]))
         by_camp *= (1 - outside)[:, None]
         by_camp[:, -1] += outside
         return Membership(
@@ -230,7 +230,7 @@ def _eq_10_by_camp(data: Dataset, options: Options, weights: Weights, alpha: Alp
 
 def _log_odds(fits: list[Fit], rows: Integers, shape: tuple[int, ...]) -> Floats:
     """Accounts by classes, from Eq. 10. A solution that could not be put on the camps' scale says nothing."""
-    log_odds = np.zeros(shape)
+    log_odds = np.zeros(shape, order="F")
     # Rounded, so that the solvers' errors, which differ from one processor to another, go no further.
     if scores := [np.nan_to_num(fit.scores).round(_DECIMALS) * fit.refinement.center for fit in fits]:
         by_camp = np.column_stack([-scores[0], *scores] if len(scores) == 1 else scores)
@@ -244,7 +244,7 @@ def _by_main_split(data: Dataset, split: Split) -> Floats:
 
     Anchors from narrow circles, such as a committee and a campaign, differ in more ways than their politics.
     """
-    log_odds = np.zeros((data.network.size, len(data.camps)))
+    log_odds = np.zeros((data.network.size, len(data.camps)), order="F")
     first, *others = (np.sign(split.side[data.anchors_for(camp) > 0].sum()) for camp in range(len(data.camps)))
     if first and others == [-first]:
         log_odds[data.source_rows] = _PER_SIDE * np.outer(split.side, [first, -first])

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from polilean_cli.arrays import Floats, Mask, ratio
+from polilean_cli.arrays import Floats, Mask, by_column, ratio
 from polilean_cli.matrices import Sparse, binary, row_of_entries, with_entries
 from polilean_cli.model.network import Network, damped
 
@@ -17,6 +17,9 @@ _DEGREE_POWER = 0.35
 _HALF_AUDIENCE = 5
 # The axes are found among the best connected accounts. The others are placed by their neighbours.
 _MAX_ACCOUNTS = 50_000
+# Axes that stand out converge at once. Nearly all the time goes to those that are noise, and that another sample of the
+# accounts would replace, so a sample's are not pursued.
+_TOLERANCE, _TOLERANCE_OF_A_SAMPLE = 1e-10, 5e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,7 @@ class Embedding:
 
     def place(self, retweets: Sparse) -> Floats:
         """The coordinates of further accounts, from their damped retweets, either way, with the embedded ones."""
-        return ratio(retweets @ self.vectors, (retweets @ self.weights)[:, None], otherwise=0)
+        return ratio(by_column(retweets @ self.vectors), (retweets @ self.weights)[:, None], otherwise=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +54,10 @@ class Map:
     def places(self, coordinates: Floats, probabilities: Floats) -> Floats:
         """An account without retweets either way lies among the classes, by its probabilities."""
         located = np.any(coordinates, axis=1, keepdims=True)
-        return np.where(located, coordinates, probabilities @ self.centres) * self.factors
+        return np.where(located, coordinates, by_column(probabilities @ self.centres)) * self.factors
 
 
-def embed(network: Network, weights: Floats, axes: int) -> Embedding:
+def embed(network: Network, weights: Floats, axes: int, is_sample: bool = False) -> Embedding:
     """Place the accounts on the leading `axes`.
 
     The axes are the eigenvectors of the modularity matrix, scaled by degrees to which the mean degree is added.
@@ -65,8 +68,8 @@ def embed(network: Network, weights: Floats, axes: int) -> Embedding:
     ties = sparse.csr_array(links + links.T)
     strengths = ties @ np.ones(network.size)
     core = np.sort(np.argsort(-strengths, kind="stable")[: min(_MAX_ACCOUNTS, np.count_nonzero(strengths))])
-    to_core = ties[:, core]
-    within = to_core[core]
+    to_core = ties if len(core) == network.size else ties[:, core]
+    within = ties if len(core) == network.size else to_core[core]
     degrees = within @ np.ones(len(core))
     entries, mean_weights = np.zeros((network.size, axes)), np.zeros(network.size)
     if len(core) < 4 or not within.nnz:
@@ -79,11 +82,12 @@ def embed(network: Network, weights: Floats, axes: int) -> Embedding:
         return np.asarray(vector + damping * (within @ scaled - degrees * (degrees @ scaled) / degrees.sum()))
 
     operator = LinearOperator(within.shape, modularity_times, dtype=float)
-    values, vectors = eigsh(operator, k=min(axes, len(core) - 2), which="LA", tol=1e-10, rng=0)
+    tolerance = _TOLERANCE_OF_A_SAMPLE if is_sample or network.sample else _TOLERANCE
+    values, vectors = eigsh(operator, k=min(axes, len(core) - 2), which="LA", tol=tolerance, rng=0)
     entries[core, : len(values)] = damping[:, None] * vectors[:, ::-1] * (values[::-1] > 1)
     mean_weights[core] = strengths[core] / (retweets.sum(axis=0) + retweets.sum(axis=1))[core]
     # One more product places every account, and weighs each axis by its eigenvalue.
-    coordinates = ratio(to_core @ entries[core], to_core.sum(axis=1)[:, None], otherwise=0)
+    coordinates = ratio(by_column(to_core @ entries[core]), to_core.sum(axis=1)[:, None], otherwise=0)
     return Embedding(coordinates, mean_weights, mean_weights[:, None] * entries)
 
 

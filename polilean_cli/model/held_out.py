@@ -33,5 +33,5 @@ def refit_camps(audience: Sparse, given_camps: Integers, count: int, as_source: 
     network = Network(np.arange(size), links, {}, np.zeros(size, np.int32), np.isin(np.arange(size), given))
     seeds = Seeds(given, np.eye(count)[given_camps[given]], np.ones(count, bool))
     with one_thread():
-        model = BlockModel(network, seeds, embed(network, network.voices(), 2 * count), network.voices())
+        model = BlockModel(network, seeds, embed(network, network.voices(), 2 * count, True), network.voices())
         return np.where(model.reached, model.infer(_ROUNDS)[0].argmax(axis=1), -1)[:sources]

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from polilean_cli.arrays import Floats, Integers, Mask, ratio
+from polilean_cli.arrays import Floats, Integers, Mask, by_column, ratio
 from polilean_cli.model.embedding import Embedding, directions
-from polilean_cli.model.network import Neighbors, Network
+from polilean_cli.model.network import Neighbors, Network, sums_of_neighbors
 
 # docs/camps.md says where these constants come from.
 # The log-odds that a difference of 1 in the cosine to a camp's direction is worth.
@@ -59,10 +59,11 @@ class Directions:
 
     def log_odds(self, coordinates: Floats, degrees: Integers) -> Floats:
         """Accounts by classes, from the angle to each class."""
-        cosines = sum(directions((coordinates - self.origin)[:, : own.shape[1]]) @ own.T for own in self.centres)
+        moved = coordinates - self.origin
+        cosines = sum(own @ directions(moved[:, : own.shape[1]]).T for own in self.centres)
         # An account with no link to the embedded ones has no direction, wherever the origin lies.
         reliability = _reliability(degrees * np.any(coordinates, axis=1))
-        return np.asarray(_PER_COSINE / len(self.centres) * reliability * cosines)
+        return np.asarray(_PER_COSINE / len(self.centres) * reliability * np.transpose(cosines))
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +81,7 @@ class Classes:
         """Log-odds from the links. `counts` has the sum of the `messages` of each kind of neighbour."""
         log_odds = reached[:, None] * self.directions.log_odds(coordinates, degrees)
         for own, mix in zip(counts, self.mixes, strict=True):
-            log_odds += own @ mix.T * ((1 + _MAX_NEIGHBORS) / (own.sum(axis=1, keepdims=True) + _MAX_NEIGHBORS))
+            log_odds += (mix @ own.T).T * ((1 + _MAX_NEIGHBORS) / (own.sum(axis=1, keepdims=True) + _MAX_NEIGHBORS))
         return log_odds
 
 
@@ -116,7 +117,7 @@ class BlockModel:
                 probabilities = self._held(2 * self.reached[:, None] * where.log_odds(coordinates, degrees) + log_odds)
             shares = self.shares(probabilities)
             passed_on = messages(probabilities, shares, self.reached)
-            counts = [neighbors.weights @ passed_on for neighbors in kinds]
+            counts = sums_of_neighbors(kinds, passed_on)
             mixes = [_log_mixes(neighbors, own, passed_on) for neighbors, own in zip(kinds, counts, strict=True)]
             classes = Classes(where, mixes, shares, np.log(shares))
             evidence = classes.evidence(coordinates, degrees, self.reached, counts) + log_odds
@@ -130,7 +131,7 @@ class BlockModel:
 
     def posterior(self, log_odds: Floats, may_join: Mask | None) -> Floats:
         allowed = self.seeds.is_open if may_join is None else self.seeds.is_open & may_join
-        return np.asarray(softmax(np.where(allowed, log_odds, -np.inf), axis=1))
+        return np.asarray(softmax(by_column(np.where(allowed, log_odds, -np.inf)), axis=1))
 
     def with_seeds(self, probabilities: Floats) -> Floats:
         """Put the seeds' own in their rows."""

@@ -1,5 +1,6 @@
 """Every account's links, and the weight with which each neighbour speaks for it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
@@ -9,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from polilean_cli.arrays import Floats, Integers, Mask
+from polilean_cli.arrays import Floats, Integers, Mask, by_column
 from polilean_cli.matrices import Sparse, row_of_entries, with_entries
 
 # The kinds of evidence from links, as the column `basis` names them.
@@ -154,6 +155,12 @@ class Network:
         for name, *both_ways in zip(self.others, outgoing[1:], incoming[1:], strict=True):
             found += [Neighbors("relations", name, weighted(one_way)) for one_way in both_ways]
         return found
+
+
+def sums_of_neighbors(kinds: Iterable[Neighbors], values: Floats) -> list[Floats]:
+    """For each kind, accounts by the columns of `values`: the weighted sum over an account's neighbours."""
+    values = np.ascontiguousarray(values)
+    return [by_column(neighbors.weights @ values) for neighbors in kinds]
 
 
 def damped(counts: Sparse) -> Sparse:

@@ -20,7 +20,7 @@ from polilean_cli.matrices import Sparse, with_entries
 from polilean_cli.model.camps import Camps, Membership, Observed
 from polilean_cli.model.membership import messages, tempered
 from polilean_cli.model.moments import NARROW, Scores
-from polilean_cli.model.network import SHARE_AROUND, Network, damped
+from polilean_cli.model.network import SHARE_AROUND, Network, damped, sums_of_neighbors
 from polilean_cli.model.outsiders import Fans, trustworthy
 from polilean_cli.model.problem import Dataset, Options
 from polilean_cli.model.scores import AxisScores, Placement, by_eq_11, evidence_used
@@ -171,7 +171,7 @@ class _Periphery:
 
         reached, degrees = model.reaches(components), np.diff(outgoing[0].indptr) + np.diff(incoming[0].indptr)
         words = classifier.words.evidence(whole.accounts[rows]) if classifier.words else None
-        coordinates, counts = model.embedding.place(retweets), [kind.weights @ heard[0] for kind in neighbors]
+        coordinates, counts = model.embedding.place(retweets), sums_of_neighbors(neighbors, heard[0])
         # The core's axes come from well-connected accounts, and are too sharp for a link that the neighbours count too.
         log_odds = classes.prior + classes.evidence(coordinates, np.maximum(degrees - 1, 0), reached, counts)
         may_join = model.may_join

@@ -12,7 +12,7 @@ import numpy as np
 
 from polilean_cli.arrays import Floats, Integers, ratio
 from polilean_cli.model.moments import Scores, Variance, camp_means, variance_by_evidence
-from polilean_cli.model.network import Neighbors
+from polilean_cli.model.network import Neighbors, sums_of_neighbors
 from polilean_cli.model.words import WordEvidence
 
 # docs/camps.md says where these constants come from.
@@ -76,8 +76,8 @@ class Witnesses:
     def evidence(self, places: Floats, axis: Axis) -> list[Evidence]:
         """On the accounts whose neighbours have these `weighted_places`."""
         found = []
-        for neighbors in self.neighbors:
-            amounts, totals = (neighbors.weights @ places).T
+        for neighbors, sums in zip(self.neighbors, sums_of_neighbors(self.neighbors, places), strict=True):
+            amounts, totals = sums.T
             found.append(Evidence(ratio(totals, amounts, otherwise=0), amounts, neighbors.basis != "relations"))
         if self.words:
             shares = self.words.shares[:, : len(axis.positions)]
@@ -162,7 +162,7 @@ class Shrinkage:
         score = expected + np.sqrt(within) * total / (1 + precision)
         # The camp rests on the same evidence, so the interval starts from the spread of all accounts, not of one camp.
         doubt = probabilities**_DOUBT
-        between = (doubt * (typical - expected[:, None]) ** 2).sum(axis=1) / doubt.sum(axis=1)
+        between = (doubt * (typical[:, None] - expected).T ** 2).sum(axis=1) / doubt.sum(axis=1)
         sampling = 1 / (1 / (within + typical.var()) + on_the_axis)
         half_width = _Z95 * np.sqrt(sampling + _LASTING_ERROR * within + between + probabilities @ self.axis.variances)
         return Scores(score, score - half_width, score + half_width)
@@ -208,7 +208,7 @@ def _calibrate(
         slope = float(ratio(np.asarray(across @ means), across @ across, otherwise=0))
         if slope < 1e-9 or np.count_nonzero(kind.amounts >= 0.5) < (1 if kind.is_essential else _MIN_TO_CALIBRATE):
             continue
-        squares = (probabilities * (kind.means[:, None] - means) ** 2).sum(axis=1) / slope**2
+        squares = (probabilities * (kind.means - means[:, None]).T ** 2).sum(axis=1) / slope**2
         variance = variance_by_evidence(squares + (_LEAST_SPREAD * typical.std()) ** 2, kind.amounts)
         # Evidence that varies more within the camps than among them measures something other than this axis.
         if kind.is_essential or variance.floor < typical.var():

@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 from scipy.sparse import eye_array, vstack
 
-from polilean_cli.arrays import Floats, Integers, Mask, positions, ratio
+from polilean_cli.arrays import Floats, Integers, Mask, by_column, positions, ratio
 from polilean_cli.diagnostics import Diagnostics, progress
 from polilean_cli.matrices import Sparse
 from polilean_cli.model.moments import NARROW, Variance, camp_means, variance_by_evidence
@@ -84,7 +84,7 @@ class WordTotals:
 
     def of(self, places: Integers) -> tuple[Floats, Floats, Floats]:
         """The `shares`, `words` and `unfamiliar` of a `WordEvidence`, for these writers. -1 is one who wrote none."""
-        totals = (self.totals[places] * (places >= 0)[:, None]).astype(float)
+        totals = by_column(self.totals[places].astype(float)) * (places >= 0)[:, None]
         words = totals.sum(axis=1)
         known_share = ratio(words, self.written[places] * (places >= 0))
         unfamiliar = np.nan_to_num(np.interp(ratio(known_share, self.usual), _FAMILIAR, (1, 0)))
@@ -174,4 +174,4 @@ def _word_shares(sets: Sparse, probabilities: Floats, folds: Integers) -> list[F
 
 def _distances(shares: Floats, means: Floats) -> Floats:
     """Squared, as accounts by classes."""
-    return np.asarray((shares**2).sum(axis=1, keepdims=True) - 2 * shares @ means.T + (means**2).sum(axis=1))
+    return np.asarray((shares**2).sum(axis=1, keepdims=True) - 2 * (means @ shares.T).T + (means**2).sum(axis=1))
