@@ -14,6 +14,8 @@ from threadpoolctl import ThreadpoolController
 from polilean_cli.arrays import Integers, positions
 
 Sparse: TypeAlias = sparse.csr_array
+# Of a block's entries, and of the pairs of entries within its rows. Both fit the processor's cache.
+_ENTRIES_AT_ONCE, _PAIRS_AT_ONCE = 30_000, 500_000
 _limit_lock = threading.Lock()
 _limit_users = 0
 _limit = ExitStack()
@@ -32,6 +34,29 @@ def with_entries(matrix: Sparse, data: NDArray[Any]) -> Sparse:
 def binary(matrix: Sparse) -> Sparse:
     """The same pattern, with ones."""
     return with_entries(matrix, np.ones(matrix.nnz))
+
+
+def from_dense(values: NDArray[Any]) -> Sparse:
+    """SciPy's own conversion takes four times as long."""
+    present = values != 0
+    columns = np.broadcast_to(np.arange(values.shape[1], dtype=np.int32), values.shape)[present]
+    starts = np.append(0, np.count_nonzero(present, axis=1).cumsum()).astype(np.int32)
+    return sparse.csr_array((values[present], columns, starts), shape=values.shape)
+
+
+def by_degree(matrix: Sparse, least: int) -> Iterator[tuple[Integers, Integers]]:
+    """The rows with `least` entries or more, in blocks of one degree, and their columns as entries by rows.
+
+    NumPy works through such a rectangle far faster than through rows of many lengths.
+    """
+    degrees = np.diff(matrix.indptr)
+    rows = np.flatnonzero(degrees >= least)
+    rows = rows[np.argsort(degrees[rows].astype(np.min_scalar_type(degrees.max(initial=0))), kind="stable")]
+    for alike in np.split(rows, np.flatnonzero(np.diff(degrees[rows], prepend=0)))[1:]:
+        degree = int(degrees[alike[0]])
+        for at in range(0, len(alike), size := max(min(_ENTRIES_AT_ONCE // degree, _PAIRS_AT_ONCE // degree**2), 1)):
+            block = alike[at : at + size]
+            yield block, matrix.indices.take(matrix.indptr[block] + np.arange(degree)[:, None])
 
 
 @contextmanager

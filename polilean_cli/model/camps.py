@@ -9,9 +9,10 @@ import numpy as np
 from polilean_cli.arrays import Floats, Integers, Mask, by_column, positions, ratio
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.model.communities import Split, find_blocs
-from polilean_cli.model.embedding import Map, embed
+from polilean_cli.model.embedding import Embedding, Map, embed
 from polilean_cli.model.like_camps import LikeCamps, find_like_camps
 from polilean_cli.model.membership import BlockModel, Classes, Seeds, messages, tempered
+from polilean_cli.model.network import Network
 from polilean_cli.model.outsiders import Fans, bloc_keys, outside_the_debate, trustworthy
 from polilean_cli.model.problem import Dataset, Options
 from polilean_cli.model.qp import Solver, solve_on_graph
@@ -132,13 +133,13 @@ def find_camps(
     split: Split,
     is_open: Mask,
     fans: Fans,
+    embedding: Embedding,
     writers: Writers | None,
     diagnostics: Diagnostics,
 ) -> Camps:
     """`weights` are W and its alpha, or None for fixed sources. No account joins a camp that is not `is_open`."""
     network, count, rows = data.network, len(is_open), data.source_rows
-    voices = network.voices() * (1 - fans.probabilities)
-    first = model = BlockModel(network, _seeds(data, is_open), embed(network, voices, 2 * count), voices)
+    first = model = BlockModel(network, _seeds(data, is_open), embedding, voices(network, fans))
     probabilities, _ = model.infer(_FIRST_ROUNDS, log_odds=_by_main_split(data, split) if weights else 0)
     fits = []
     if weights:
@@ -170,6 +171,11 @@ def find_camps(
         membership.blocs[:] = 0
         membership.blocs[rows] = data.fixed.blocs
     return Camps(membership, words, passed_on, trust, classifier, fits)
+
+
+def voices(network: Network, fans: Fans) -> Floats:
+    """Each account's weight in what is learned of the camps."""
+    return network.voices() * (1 - fans.probabilities)
 
 
 def solver_for_camps(options: Options) -> Solver:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from polilean_cli.arrays import Floats, Integers, Mask
-from polilean_cli.matrices import Sparse, with_entries
+from polilean_cli.matrices import Sparse, by_degree, with_entries
 
 # docs/camps.md says where these constants come from.
 _MIN_ACCOUNTS = 10
@@ -37,7 +37,7 @@ def find_coordinated(retweets: Sparse) -> Integers:
     groups, tested, senders = [], set(), np.count_nonzero(degrees)
     # The effective number of retweeted accounts, by the inverse Simpson index.
     choice = links.nnz**2 / max(np.sum(np.diff(by_target.indptr).astype(float) ** 2), 1)
-    for bucket in _buckets(links, np.flatnonzero(free)):
+    for bucket in _buckets(links):
         bucket = bucket[free[bucket]]
         if len(bucket) < _MIN_IN_A_BUCKET:
             continue
@@ -72,34 +72,39 @@ class _Alike:
     """Finds those among some `accounts` whose targets are at least nearly alike to a given set."""
 
     def __init__(self, links: Sparse, accounts: Integers) -> None:
-        rows = links[accounts]
-        self._accounts, self._degrees, self._by_target = accounts, np.diff(rows.indptr), rows.T.tocsr()
+        self._accounts = accounts[np.argsort(np.diff(links.indptr)[accounts], kind="stable")]
+        rows = links[self._accounts]
+        self._degrees, self._by_target = np.diff(rows.indptr), rows.T.tocsr()
 
     def find(self, targets: Integers) -> tuple[Integers, Floats]:
         """The accounts, and their Jaccard similarities with the `targets`."""
-        shared, by_target = np.zeros(len(self._accounts), np.min_scalar_type(len(targets))), self._by_target
+        # Accounts with many more targets cannot be alike, and they make up most of a famous target's audience.
+        stop = np.int32(self._degrees.searchsorted(np.int32(len(targets) / _NEARLY + 1e-9), side="right"))
+        shared, by_target = np.zeros(stop, np.min_scalar_type(len(targets))), self._by_target
         for target in targets:
-            shared[by_target.indices[by_target.indptr[target] : by_target.indptr[target + 1]]] += 1
+            audience = by_target.indices[by_target.indptr[target] : by_target.indptr[target + 1]]
+            np.add.at(shared, audience[: audience.searchsorted(stop)], shared.dtype.type(1))
         close = np.flatnonzero(shared >= math.ceil(_NEARLY * len(targets) - 1e-9))
         similarities = shared[close] / (self._degrees[close] + len(targets) - shared[close])
         return self._accounts[close[similarities >= _NEARLY]], similarities[similarities >= _NEARLY]
 
 
-def _buckets(links: Sparse, accounts: Integers) -> Iterator[Integers]:
+def _buckets(links: Sparse) -> Iterator[Integers]:
     """Accounts that agree in a band of MinHash values. Those that share the most links come first."""
-    if not len(accounts):
+    if not (blocks := list(by_degree(links, _MIN_TARGETS))):
         return
-    rows, rng = links[accounts], np.random.default_rng(0)
-    found, columns = [], rows.indices.astype(np.intp)
+    accounts, rng = np.concatenate([rows for rows, _ in blocks]), np.random.default_rng(0)
+    found, degrees = [], np.diff(links.indptr)[accounts]
     for _ in range(_BANDS):
+        hashes = rng.integers(2**32, size=(_HASHES_A_BAND, links.shape[1]), dtype=np.uint32)
         band = np.zeros(len(accounts), np.uint64)
-        for hashes in rng.integers(2**32, size=(_HASHES_A_BAND, links.shape[1]), dtype=np.uint32):
-            band = band * np.uint64(0x9E3779B97F4A7C15) + np.minimum.reduceat(hashes[columns], rows.indptr[:-1])
+        for least in np.hstack([hashes.take(targets, axis=1).min(axis=1) for _, targets in blocks]):
+            band = band * np.uint64(0x9E3779B97F4A7C15) + least
         order = np.argsort(band)
         starts = np.flatnonzero(np.append(True, np.diff(band[order]) != 0))
         sizes = np.diff(starts, append=len(order))
         # Accounts with many targets agree less often by chance.
-        weights = np.add.reduceat(np.diff(rows.indptr)[order], starts) * (sizes >= _MIN_IN_A_BUCKET)
+        weights = np.add.reduceat(degrees[order], starts) * (sizes >= _MIN_IN_A_BUCKET)
         large = np.flatnonzero(weights)
         for at in large[np.argsort(-weights[large], kind="stable")[:_MAX_TESTED]]:
             found.append((-weights[at], accounts[order[starts[at] : starts[at] + sizes[at]]]))

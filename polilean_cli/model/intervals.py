@@ -19,7 +19,7 @@ from polilean_cli.model.problem import Options, Problem
 from polilean_cli.model.qp import solve
 from polilean_cli.model.refine import hold_sides
 from polilean_cli.model.scaling import scale
-from polilean_cli.model.similarity import audience_sizes, overlap_blocks, per_shared_retweeter
+from polilean_cli.model.similarity import audience_sizes, overlap_blocks, overlaps, per_shared_retweeter
 from polilean_cli.model.sources import Fit
 
 # Far finer than any score is known, and far coarser than the solvers' rounding errors.
@@ -90,9 +90,10 @@ def _replicates(problem: Problem, options: Options, fit: Fit, jobs: int) -> Iter
     weights, tying_groups = fit.program.weights, user_groups[problem.tying.rows]
     taken = per_shared_retweeter(weights.graph.S, audience_sizes(problem.audience), options.similarity)
     taken.data *= _WEIGHT_REMOVED
+    each = taken.toarray() if weights.graph.is_dense else taken
 
     def replicate(group: int) -> Floats | None:
-        graph = weights.graph.less(_part_of(taken, problem.audience[user_groups == group]))
+        graph = weights.graph.less(_part_of(each, problem.audience[user_groups == group]))
         program = replace(fit.program, weights=scale(graph, problem.anchors, fit.alpha, weights.factors, 1e-4))
         x = solve(program, start=fit.qp_scores, tolerance=_TOLERANCE)
         return fit.refinement.apply(
@@ -103,8 +104,10 @@ def _replicates(problem: Problem, options: Options, fit: Fit, jobs: int) -> Iter
         yield from threads.map(replicate, range(GROUPS))
 
 
-def _part_of(per_retweeter: Sparse, audience: Sparse) -> Sparse:
+def _part_of(per_retweeter: Sparse | Floats, audience: Sparse) -> Sparse | Floats:
     """What these users add to the similarities that are kept."""
+    if isinstance(per_retweeter, np.ndarray):
+        return per_retweeter * overlaps(audience)
     blocks = [
         per_retweeter[first : first + shared.shape[0]].multiply(shared) for first, shared in overlap_blocks(audience)
     ]

@@ -8,22 +8,23 @@ import numpy as np
 from polilean_cli.arrays import Floats, Integers
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.matrices import one_thread
-from polilean_cli.model.camps import Membership, find_camps, solver_for_camps
+from polilean_cli.model.camps import Membership, find_camps, solver_for_camps, voices
 from polilean_cli.model.communities import Split, split_sources
 from polilean_cli.model.effects import EventEffects, event_effects
+from polilean_cli.model.embedding import Embedding, embed
 from polilean_cli.model.events import Y_SPREAD
 from polilean_cli.model.intervals import DECIMALS, source_intervals
 from polilean_cli.model.moments import Scores
-from polilean_cli.model.outsiders import find_fans
+from polilean_cli.model.outsiders import Fans, find_fans
 from polilean_cli.model.periphery import choose_core, fold_in
 from polilean_cli.model.problem import Dataset, Options
-from polilean_cli.model.qp import choose_solver
 from polilean_cli.model.refine import CAMP_MEAN, winsorised_means
 from polilean_cli.model.scaling import Alpha, Graph, Weights, scale
 from polilean_cli.model.scores import AxisScores, evidence_used, score_axis
 from polilean_cli.model.sources import MAX_ALPHA, Fit, fit_on_weights, search_alpha
+from polilean_cli.model.threads import side_by_side
 from polilean_cli.model.validation import thin_camps, validate_anchors, validate_camps, validate_fit
-from polilean_cli.model.words import Writers
+from polilean_cli.model.words import Writers, read_ahead
 
 _FIXED = "Source scores were taken unchanged from an earlier run, and only user scores were computed."
 _NAMED = 5
@@ -82,7 +83,8 @@ def estimate(
     `split` and `scaling` are the results of step 1, where the stages `build` and `scale` have them already. With
     `data.fixed`, steps 1, 2 and 4 are skipped. The result does not depend on `jobs`.
     """
-    with one_thread():
+    with one_thread(), side_by_side(jobs) as start:
+        writers, embedded = writers and read_ahead(writers, start), start(lambda: _embed_core(data))
         split, problem, count = split or split_sources(data.problem.audience), data.problem, len(data.camps)
         weights, is_open = None, np.ones(count, bool)
         if not data.fixed:
@@ -91,9 +93,8 @@ def estimate(
                 validate_anchors(data, graph, split, options.check_anchors, diagnostics)
                 scaling = find_scaling(data, graph, options.alpha, diagnostics)
             weights, is_open = (Weights(graph, scaling.factors), scaling.alpha), ~thin_camps(data, split) | (count == 2)
-        fans, core, fit, paper = find_fans(data), choose_core(data), None, None
-        in_core = fans.take(core.network.sample.rows) if core.network.sample else fans
-        camps = find_camps(core, options, weights, split, is_open, in_core, writers, diagnostics)
+        (fans, core, in_core, embedding), fit, paper = embedded(), None, None
+        camps = find_camps(core, options, weights, split, is_open, in_core, embedding, writers, diagnostics)
         of_sources = camps.membership.camps[core.source_rows]
         if weights:
             like = [pooled.camps for pooled in camps.classifier.like]
@@ -115,6 +116,13 @@ def estimate(
     _name_blocs(data, membership, diagnostics)
     steps = camps.words is not None, core.network.size, bool(camps.classifier.like)
     return Estimates(data, options, membership, axes, basis, *steps, split, scaling, events, fit)
+
+
+def _embed_core(data: Dataset) -> tuple[Fans, Dataset, Fans, Embedding]:
+    """What the camps need that depends on neither S nor the anchors: the fans, the core, its fans and its embedding."""
+    fans, core = find_fans(data), choose_core(data)
+    in_core = fans.take(core.network.sample.rows) if core.network.sample else fans
+    return fans, core, in_core, embed(core.network, voices(core.network, in_core), 2 * len(data.camps))
 
 
 def find_scaling(data: Dataset, graph: Graph, alpha: Alpha | Literal["auto"], diagnostics: Diagnostics) -> Scaling:
@@ -182,7 +190,7 @@ def describe_fit(estimates: Estimates, within_events: bool) -> dict[str, Any]:
     return common | {
         "alpha": estimates.scaling.alpha,
         "lambda": fit.lambda_ if fit else None,
-        "solver": choose_solver(options.solver, len(data.sources)) if fit else solver_for_camps(options),
+        "solver": fit.solver if fit else solver_for_camps(options),
         "refine": [name for name, is_applied in applied.items() if is_applied],
         "zero_point": round(sum(means) / 2, DECIMALS) if means else 0.0,
         "departures": _departures(estimates, within_events, applied),

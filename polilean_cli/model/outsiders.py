@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from polilean_cli.arrays import Floats, Integers, Mask, ratio
+from polilean_cli.matrices import Sparse
 from polilean_cli.model.communities import fan_base_probability
 from polilean_cli.model.problem import Dataset
 from polilean_cli.model.words import WordEvidence
@@ -27,12 +28,10 @@ def find_fans(data: Dataset) -> Fans:
     """A fan base is an account together with those that link to it and to nobody else, in whatever relation."""
     network, sources = data.network, np.sort(data.source_rows)
     links = network.linked()
-    ties = links + links.T
-    is_fan = np.diff(ties.indptr) == 1
+    is_fan, only = _only_neighbors(links)
     leaders = np.full(network.size, -1, np.int32)
     leaders[sources] = np.arange(len(sources))
-    leaders[is_fan] = leaders[ties.indices[ties.indptr[:-1][is_fan]]]
-    del ties
+    leaders[is_fan] = leaders[only]
     targets = np.flatnonzero(np.ones(network.size, bool) @ links)
     fans, others = (senders.astype(np.int32) @ links for senders in (is_fan, ~is_fan))
     typical = float(np.median(ratio(others[sources], fans[sources] + others[sources], otherwise=1)))
@@ -43,6 +42,16 @@ def find_fans(data: Dataset) -> Fans:
     following /= np.maximum(np.diff(links.indptr), 1)
     following[network.is_given] = 0
     return Fans(np.where(leading > 0, leading, following), leaders)
+
+
+def _only_neighbors(links: Sparse) -> tuple[Mask, Integers]:
+    """The accounts with one neighbour, whichever way they are linked, and those neighbours. It needs no transpose."""
+    sent, received = np.diff(links.indptr), np.ones(links.shape[0], np.int32) @ links
+    # The sum of the neighbours' numbers is the neighbour's, where there is one.
+    numbers = np.arange(links.shape[0], dtype=np.int32)
+    target, sender = links @ numbers, numbers @ links
+    has_one = (sent + received == 1) | ((sent == 1) & (received == 1) & (target == sender))
+    return has_one, np.maximum(target[has_one], sender[has_one])
 
 
 def trustworthy(fans: Fans, reached: Mask, words: WordEvidence | None) -> Floats:

@@ -57,9 +57,9 @@ class Program:
         return self.events.A / root, self.events.y / root
 
 
-def choose_solver(solver: Solver, sources: int) -> Solver:
-    """Resolve "auto" by the number of sources."""
-    return solver if solver != "auto" else "osqp" if sources <= _OSQP_UP_TO else "cg"
+def choose_solver(solver: Solver, program: Program) -> Solver:
+    """Resolve "auto". Without events the solution is the graph's own, which conjugate gradients have given already."""
+    return solver if solver != "auto" else "osqp" if program.events and len(program.anchors) <= _OSQP_UP_TO else "cg"
 
 
 def solve(program: Program, solver: Solver = "cg", start: Floats | None = None, tolerance: float = 1e-11) -> Floats:
@@ -68,7 +68,7 @@ def solve(program: Program, solver: Solver = "cg", start: Floats | None = None, 
     x and `start` have one entry a source. `tolerance` is the relative one of conjugate gradients.
     """
     begin = np.zeros(len(program.anchors)) if start is None else np.nan_to_num(start)
-    if choose_solver(solver, len(begin)) == "osqp":
+    if choose_solver(solver, program) == "osqp":
         x = _by_osqp(program, begin)
     else:
         x = _by_active_set(program, begin, tolerance)

@@ -55,6 +55,10 @@ class Refinement:
         scores = within_anchors(scores) if self.audience else scores
         return hold_sides(scores, self.problem.anchors, self.problem.known, KNOWN_MARGIN if refined else 0.0)
 
+    @cached_property
+    def _retweets(self) -> Floats:
+        return np.asarray(self.problem.tying.counts @ self.free)
+
     def _audience_means(self, x: Floats, users: Floats | float, own: Floats | float) -> Floats:
         """The mean Eq. 11 score of each source's retweeters.
 
@@ -62,9 +66,8 @@ class Refinement:
         Eq. 10 at a high alpha leans on the few retweeters that a source shares with an anchor. This uses them all.
         """
         tying, values = self.problem.tying, np.nan_to_num(x) * self.free
-        retweets = tying.counts @ self.free
-        total = (users * ratio(tying.counts @ values, retweets, otherwise=0)) @ tying.links
-        weight = (users * (retweets > 0)) @ tying.links
+        total = (users * ratio(tying.counts @ values, self._retweets, otherwise=0)) @ tying.links
+        weight = (users * (self._retweets > 0)) @ tying.links
         if (outgoing := self.problem.outgoing) is not None:
             own_counts = with_entries(outgoing, own * outgoing.data)
             own_weight = with_entries(outgoing, own * np.ones(outgoing.nnz)) @ self.free

@@ -26,15 +26,16 @@ class Graph:
         self.S = S
         self.size: int = S.shape[0]
         self.diagonal: Floats = S.diagonal()
-        self._operator = S.toarray() if S.nnz > _DENSE_FROM * self.size**2 else S
-        self._taken: Sparse | None = None
+        self.is_dense: bool = S.nnz > _DENSE_FROM * self.size**2
+        self._operator = S.toarray() if self.is_dense else S
+        self._taken: Sparse | Floats | None = None
 
     def times(self, vector: Floats) -> Floats:
         """Of one vector, or of each row of a matrix."""
         product = self._operator @ vector.T
         return np.asarray(product if self._taken is None else product - self._taken @ vector.T).T
 
-    def less(self, part: Sparse) -> Self:
+    def less(self, part: Sparse | Floats) -> Self:
         """For products with S - part, without forming it."""
         other = copy.copy(self)
         other._taken, other.diagonal = part, self.diagonal - part.diagonal()

@@ -1,13 +1,15 @@
 """S: how alike two sources' sets of retweeters are (sections 3.4 and 3.6)."""
 
+import math
 from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 
 from polilean_cli.arrays import Floats, Integers, ratio
-from polilean_cli.matrices import Sparse, row_of_entries, with_entries
+from polilean_cli.matrices import Sparse, by_degree, from_dense, row_of_entries, with_entries
 
 Measure = Literal["cosine", "jaccard"]
 Neighbors = int | Literal["auto", "all"]
@@ -15,8 +17,6 @@ Neighbors = int | Literal["auto", "all"]
 ALL_NEIGHBORS_UP_TO = 5000
 _AUTO_NEIGHBORS = 50
 _BLOCK_ENTRIES = 4_000_000
-# Counting is twice as fast over slices of users that fit the processor's cache.
-_USERS_IN_CACHE = 100_000
 
 
 def neighbor_count(neighbors: Neighbors, sources: int) -> int | None:
@@ -54,14 +54,27 @@ def from_overlap(shared: Integers, own: Integers, others: Integers, measure: Mea
     return ratio(shared.astype(float), whole, otherwise=0)
 
 
+def overlaps(audience: Sparse) -> Integers:
+    """The counts of shared retweeters as a dense matrix. It counts each pair once, where B'B would four times."""
+    count = audience.shape[1]
+    pairs = np.zeros(count**2, np.int32)
+    for _, sources in by_degree(audience, least=2):
+        (degree, users), first = sources.shape, sources.ravel().astype(np.intp)
+        # Around a circle of a user's sources, each is paired with the next, then the next but one, up to half way.
+        second = sliding_window_view(np.tile(first, 2), len(first))[users::users][: degree // 2]
+        np.add.at(pairs, (first * count + second).ravel()[: math.comb(degree, 2) * users], np.int32(1))
+    shared = pairs.reshape(count, count) + pairs.reshape(count, count).T
+    np.fill_diagonal(shared, audience_sizes(audience))
+    return shared
+
+
 def overlap_blocks(audience: Sparse) -> Iterator[tuple[int, Sparse]]:
     """The counts of shared retweeters, some rows at a time, each block with the number of its first row."""
     count = audience.shape[1]
-    by_user = with_entries(audience, np.ones(audience.nnz, np.int32))
-    if count**2 <= _BLOCK_ENTRIES and audience.shape[0] > 2 * _USERS_IN_CACHE:
-        parts = (by_user[at : at + _USERS_IN_CACHE] for at in range(0, audience.shape[0], _USERS_IN_CACHE))
-        yield 0, sparse.csr_array(sum((part.T @ part).toarray() for part in parts))
+    if count**2 <= _BLOCK_ENTRIES:
+        yield 0, from_dense(overlaps(audience))
         return
+    by_user = with_entries(audience, np.ones(audience.nnz, np.int32))
     by_source = by_user.T.tocsr()
     most_entries = np.minimum(by_source @ np.diff(by_user.indptr).astype(np.int64), count)
     starts = np.flatnonzero(np.diff(np.cumsum(most_entries) // _BLOCK_ENTRIES, prepend=-1))

@@ -9,7 +9,7 @@ from polilean_cli.arrays import Floats, Integers
 from polilean_cli.matrices import one_thread
 from polilean_cli.model.events import calibrated_term, chosen_events, scored_proportions
 from polilean_cli.model.problem import Options, Problem
-from polilean_cli.model.qp import EventTerm, Program, solve, solve_on_graph
+from polilean_cli.model.qp import EventTerm, Program, Solver, choose_solver, solve, solve_on_graph
 from polilean_cli.model.refine import Refinement
 from polilean_cli.model.scaling import Alpha, Graph, Weights, scale, unscaled
 
@@ -31,6 +31,7 @@ class Fit:
     # The events that had a y and a population. They are in `program` unless calibration found no signal in them.
     events: Integers
     program: Program
+    solver: Solver
     # The steps that were applied, which are none if the camps could not be told apart.
     refinement: Refinement
 
@@ -64,7 +65,8 @@ def fit_on_weights(
     A, y = scored_proportions(problem.A[events], reached), problem.y[events]
     term = _event_term(A, y, graph_alone, refinement.camps, options)
     program = replace(program, events=term)
-    x = solve(program, options.solver, start=graph_alone)
+    solver = choose_solver(options.solver, program)
+    x = solve(program, solver, start=graph_alone) if term or solver == "osqp" else graph_alone
 
     refined = refinement.apply(x)
     without_events = refinement.apply(graph_alone) if term else refined
@@ -72,7 +74,7 @@ def fit_on_weights(
         # The camps do not lie apart, so Eq. 10 stands unrefined. fit.json then lists no refinement.
         refinement, refined, without_events = Refinement(problem, free, False, False), x, graph_alone
     graph_scores = refinement.compress(without_events)
-    return Fit(refinement.compress(refined), x, graph_scores, alpha, events, program, refinement)
+    return Fit(refinement.compress(refined), x, graph_scores, alpha, events, program, solver, refinement)
 
 
 def _event_term(A: Floats, y: Floats, graph_alone: Floats, camps: Integers, options: Options) -> EventTerm | None:

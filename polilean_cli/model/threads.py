@@ -3,10 +3,24 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from functools import cache
+from typing import Protocol, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+
+class Start(Protocol):
+    def __call__(self, work: Callable[[], Result], /) -> Callable[[], Result]:
+        """Begin some work, and give a function that waits for its result."""
+
+
+@contextmanager
+def side_by_side(jobs: int) -> Iterator[Start]:
+    """For pieces of work that differ. With one job, each is left until its result is first wanted."""
+    with ThreadPoolExecutor(jobs) as threads:
+        yield lambda work: threads.submit(work).result if jobs > 1 else cache(work)
 
 
 def in_threads(function: Callable[[Task], Result], tasks: Iterable[Task], jobs: int) -> Iterator[Result]:

@@ -4,18 +4,19 @@ It follows Wordscores (Laver, Benoit and Garry 2003): a word has a share for eac
 camps' accounts use it, and an account has the mean shares of its words. No account helps to train its own.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Protocol
 
 import numpy as np
-from scipy.sparse import eye_array, vstack
+from scipy.sparse import csr_array, vstack
 
 from polilean_cli.arrays import Floats, Integers, Mask, by_column, positions, ratio
 from polilean_cli.diagnostics import Diagnostics, progress
 from polilean_cli.matrices import Sparse
 from polilean_cli.model.moments import NARROW, Variance, camp_means, variance_by_evidence
+from polilean_cli.model.threads import Start
 
 # docs/camps.md says where these constants come from.
 _TRAINING_TWEETS = 150_000
@@ -52,6 +53,27 @@ class Writers(Protocol):
 
     def read(self, chosen: Mask) -> Iterator[tuple[Integers, Sparse]]:
         """In batches: positions in `accounts`, and a matrix of those writers by hashed words."""
+
+
+@dataclass(frozen=True, eq=False)
+class _ReadAhead:
+    """`Writers` who are all read at once."""
+
+    accounts: Integers
+    allowed: Integers
+    hash_key: Integers
+    batches: Callable[[], list[tuple[Integers, Sparse]]]
+
+    def read(self, chosen: Mask) -> Iterator[tuple[Integers, Sparse]]:
+        return ((places[chosen[places]], sets[chosen[places]]) for places, sets in self.batches())
+
+
+def read_ahead(writers: Writers, start: Start) -> Writers:
+    """Where every writer will be read anyway, one pass does it while the links are being worked on."""
+    if writers.allowed.sum() > _READ_ALL_UP_TO:
+        return writers
+    batches = start(lambda: list(writers.read(np.ones(len(writers.accounts), bool))))
+    return _ReadAhead(writers.accounts, writers.allowed, writers.hash_key, batches)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,19 +146,24 @@ def learn_words(
         return None
     theirs = probabilities[positions(teachers, writers.accounts[learners])]
     sets = vstack([sets for _, sets in batches], format="csr")
-    is_known = np.bincount(sets.indices, minlength=sets.shape[1]) >= _MIN_WRITERS
-    # Words by known words. A product with it picks their columns, without the pass over all words that indexing makes.
-    to_known = eye_array(len(is_known), dtype=bool, format="csr")[:, np.flatnonzero(is_known)]
-    tables = _word_shares(sets @ to_known, theirs, writers.hash_key[learners] % _FOLDS)
+    used, uses = np.unique(sets.indices, return_counts=True)
+    # The known words are numbered from 1, and all others share the number 0.
+    known, numbers = used[uses >= _MIN_WRITERS], np.zeros(sets.shape[1], np.int32)
+    numbers[known] = np.arange(1, len(known) + 1)
+
+    def by_fold(places: Integers, sets: Sparse) -> Sparse:
+        """Writers by known words, with a set of columns for each fold and each writer in its own fold's."""
+        own, firsts = numbers.take(sets.indices), (writers.hash_key[places] % _FOLDS * (len(known) + 1)).astype(np.int32)
+        entries = own > 0, own + firsts.repeat(np.diff(sets.indptr)), sets.indptr
+        return csr_array(entries, shape=(len(places), _FOLDS * (len(known) + 1)))
+
+    table = _word_shares(np.split(by_fold(learners, sets).T @ theirs, _FOLDS))
 
     totals, written = np.zeros((len(training), theirs.shape[1]), NARROW), np.zeros(len(training), np.int32)
     wanted = training | needy | (writers.allowed.sum() <= _READ_ALL_UP_TO)
     with progress("reading how accounts write", int(wanted.sum()), "account") as advance:
         for places, sets in chain(batches, writers.read(wanted & ~training)):
-            known, folds = sets @ to_known, writers.hash_key[places] % _FOLDS
-            for fold, table in enumerate(tables):
-                totals[places[folds == fold]] = known[folds == fold] @ table
-            written[places] = np.diff(sets.indptr)
+            totals[places], written[places] = by_fold(places, sets) @ table, np.diff(sets.indptr)
             advance(len(places))
     diagnostics.counts |= {"text_learned_from_accounts": len(learners), "text_read_accounts": int(np.sum(written > 0))}
     usual = np.median(ratio(totals[learners].sum(axis=1), written[learners], otherwise=0))
@@ -154,9 +181,8 @@ def _training_sample(writers: Writers, is_sure: Mask) -> Mask:
     return sample
 
 
-def _word_shares(sets: Sparse, probabilities: Floats, folds: Integers) -> list[Floats]:
-    """For each fold, words by classes, from the other folds' writers. A word's row sums to 1, or to 0 if unknown."""
-    by_fold = [sets[folds == fold].T @ probabilities[folds == fold] for fold in range(_FOLDS)]
+def _word_shares(by_fold: list[Floats]) -> Floats:
+    """Words by classes for one fold after another, from the uses in the others. A row sums to 1, or to 0 if unknown."""
     everyone, tables = np.sum(by_fold, axis=0), []
     for own in by_fold:
         uses = everyone - own
@@ -169,7 +195,7 @@ def _word_shares(sets: Sparse, probabilities: Floats, folds: Integers) -> list[F
         # Common words lean a little by the accident of topic, and would drown the few that lean a lot.
         lean *= ((lean**2).sum(axis=1, keepdims=True) / (1 - even)) ** _EMPHASIS
         tables.append((even + lean) * (of_word > _MIN_WRITERS - 1.5))
-    return tables
+    return np.vstack(tables)
 
 
 def _distances(shares: Floats, means: Floats) -> Floats:

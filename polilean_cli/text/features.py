@@ -54,5 +54,10 @@ def letter_runs(vocabulary: pa.Array, shortest: int, longest: int) -> tuple[Inte
 def word_sets(texts: pa.Array, writer: Integers, writers: int) -> csr_array:
     """Writers by hashed words. How often a word is used is left out: that mostly reflects what was in the news."""
     words = plain(read_words(texts))
-    slot = (hashes(words.vocabulary) % _SLOTS).astype(np.int32)[words.code]
-    return csr_array((np.ones(len(slot), bool), (writer[words.text].astype(np.int32), slot)), (writers, _SLOTS))
+    slots = (hashes(words.vocabulary) % _SLOTS).astype(np.int64)
+    # One sort of all the pairs takes a third of the time that SciPy needs to sort each row.
+    pairs = (writer.astype(np.int64) * _SLOTS).take(words.text) + slots.take(words.code)
+    pairs.sort()
+    pairs = pairs.compress(np.append(pairs[:-1] != pairs[1:], True)[: len(pairs)])
+    starts = pairs.searchsorted(np.arange(writers + 1) * _SLOTS).astype(np.int32)
+    return csr_array((np.ones(len(pairs), bool), (pairs & (_SLOTS - 1)).astype(np.int32), starts), (writers, _SLOTS))

@@ -54,7 +54,7 @@ def test_similarity_follows_its_definition_in_blocks_of_any_size(seed, measure, 
         expected *= kept | kept.T
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(similarity_module, "_BLOCK_ENTRIES", block)
-        patch.setattr(similarity_module, "_USERS_IN_CACHE", 4 + seed % 8)
+        patch.setattr("polilean_cli.matrices._ENTRIES_AT_ONCE", 4 + seed % 8)
         S = similarity(counts, measure, neighbors)
     np.testing.assert_allclose(S.toarray(), expected)
     shared = np.array([[len(a & b) for b in sets] for a in sets])
