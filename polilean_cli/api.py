@@ -231,8 +231,7 @@ def fit(
     >>> result.sql("SELECT handle FROM sources ORDER BY score")["handle"].to_pylist()
     ['red', 'pink', 'teal', 'blue']
     """
-    from polilean_cli.corpus.in_memory import as_edge_list, score_links
-    from polilean_cli.readers.edges import links_of_table
+    from polilean_cli.corpus.in_memory import read_links, score_links
 
     if unusable := [key for key in settings if key.partition(".")[0].lower() in _FILE_SETTINGS]:
         raise StudyError(f"fit reads and writes no files, so it has no use for {unusable[0]}. Use open_study for that.")
@@ -244,7 +243,7 @@ def fit(
         key: {"anchors": [], **camp} if isinstance(camp, Mapping) else {"anchors": camp} for key, camp in camps.items()
     }
     study, diagnostics = load_study(None, settings={"camps": camps, **settings}), Diagnostics()
-    table = links_of_table(as_edge_list(links, row_names, column_names), study.sources.relations[0])
+    table = read_links(links, row_names, column_names, study.sources.relations[0])
     tables, details = score_links(table, study, _cores(jobs), diagnostics)
     return Result(**tables, notes=diagnostics.notes, details=details, _stored={"links": table})
 

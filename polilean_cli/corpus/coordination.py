@@ -4,24 +4,22 @@ import numpy as np
 import pyarrow as pa
 
 from polilean_cli.arrays import Integers
-from polilean_cli.corpus.problem import account_keys, link_matrix
 from polilean_cli.corpus.tables import Tables
-from polilean_cli.corpus.views import CorpusLayout, define_views, in_relations
+from polilean_cli.corpus.views import define_views
 from polilean_cli.diagnostics import Diagnostics
+from polilean_cli.matrices import Sparse
 from polilean_cli.model.coordination import find_coordinated
 from polilean_cli.study.settings import Study
-from polilean_cli.tables.sql import Connection, register
+from polilean_cli.tables.sql import Connection, register, scalar
 
 
 def save_coordinated(
-    db: Connection, study: Study, layout: CorpusLayout, tables: Tables, diagnostics: Diagnostics
+    db: Connection, study: Study, accounts: Integers, retweets: Sparse, tables: Tables, diagnostics: Diagnostics
 ) -> None:
-    """Save their table, and define the view `coordinated_accounts`."""
-    accounts: Integers = np.zeros(0, np.int64)
-    groups: Integers = np.zeros(0, np.int32)
+    """Save their table, and define the view `coordinated_accounts`. `retweets` is `accounts` by `accounts`."""
+    groups: Integers = np.zeros(len(accounts), np.int32)
     if study.model.merge_coordinated:
-        accounts = account_keys(db, "SELECT account FROM accounts ORDER BY 1")
-        groups = find_coordinated(link_matrix(db, accounts, in_relations(layout)))
+        groups = find_coordinated(retweets, scalar(db, "SELECT current_setting('threads')"))
     register(db, "found_groups", pa.table({"account": accounts[groups > 0], "coordinated": groups[groups > 0]}))
     if members := tables.save(db, "coordinated", "FROM found_groups"):
         diagnostics.note(

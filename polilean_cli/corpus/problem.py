@@ -23,7 +23,7 @@ from polilean_cli.tables.sql import Connection, literal, scalar
 # Of S, with the copies that `scale` and `solve` make of it.
 _BYTES_AN_ENTRY = 50
 _ROWS_AT_ONCE, _LINKS_AT_ONCE = 1_000_000, 250_000
-_MAX_RETWEETS = 10**9
+MAX_RETWEETS = 10**9
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +42,11 @@ class Retweets:
     network: Network
 
 
-def count_retweets(db: Connection, layout: CorpusLayout, study: Study) -> Retweets:
-    """It reads the setting `sources.within`."""
+def count_retweets(db: Connection, layout: CorpusLayout, study: Study, retweets: Sparse | None = None) -> Retweets:
+    """It reads the setting `sources.within`. `retweets` is their `link_matrix`, if it is at hand."""
     sources = account_keys(db, "SELECT account FROM sources ORDER BY source")
     A = _retweet_matrix(db, scalar(db, "SELECT count(*) FROM events"), len(sources))
-    network = _network(db, layout)
+    network = _network(db, layout, retweets)
     of_sources = network.retweets[:, positions(network.accounts, sources)]
     of_sources.sort_indices()
     rows = np.flatnonzero(np.diff(of_sources.indptr))
@@ -139,7 +139,7 @@ def count_matrix(db: Connection, links: str, sources: int) -> tuple[Integers, Sp
     """The accounts of a query with columns account, source and count, in order, and their counts by source."""
     # SciPy adds up repeats faster than a GROUP BY does.
     batches = db.sql(f"""
-        SELECT account, source::INTEGER, least(count, {_MAX_RETWEETS})::INTEGER FROM ({links})
+        SELECT account, source::INTEGER, least(count, {MAX_RETWEETS})::INTEGER FROM ({links})
         WHERE count > 0 ORDER BY account""").to_arrow_reader(_ROWS_AT_ONCE)
     accounts, starts = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
     columns, counts = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
@@ -171,7 +171,7 @@ def link_matrix(db: Connection, accounts: Integers, condition: str) -> Sparse:
 
     jobs = scalar(db, "SELECT current_setting('threads')")
     batches = db.sql(f"""
-        SELECT account, target, least(count, {_MAX_RETWEETS})::INTEGER FROM links
+        SELECT account, target, least(count, {MAX_RETWEETS})::INTEGER FROM links
         WHERE {condition} AND count > 0""").to_arrow_reader(_LINKS_AT_ONCE)
     senders, targets, counts = np.hstack([np.zeros((3, 0), np.int32), *in_threads(entries, batches, jobs)])
     return sparse.csr_array((counts, (senders, targets)), shape=(len(accounts),) * 2)
@@ -184,20 +184,22 @@ def _rows(accounts: Integers, keys: Integers) -> Integers:
     return rows
 
 
-def _network(db: Connection, layout: CorpusLayout) -> Network:
+def _network(db: Connection, layout: CorpusLayout, retweets: Sparse | None) -> Network:
     """Every link of every relation. Fixed sources are among the accounts, even if the archive lacks them."""
     accounts = account_keys(db, "SELECT account FROM accounts ORDER BY 1")
     absent = account_keys(db, "SELECT account FROM sources ANTI JOIN accounts USING (account) ORDER BY 1")
     accounts = np.insert(accounts, np.searchsorted(accounts, absent), absent)
     listed = [relation for (relation,) in db.execute("SELECT DISTINCT relation FROM all_edges").fetchall()]
-    names = sorted({*TWEET_RELATIONS, *listed} - set(layout.relations))
+    names = sorted({*(TWEET_RELATIONS if layout.partitions else ()), *listed} - set(layout.relations))
     others = {name: links for name in names if (links := link_matrix(db, accounts, f"relation = {literal(name)}")).nnz}
     groups, found = np.zeros(len(accounts), np.int32), db.execute("FROM coordinated_accounts").fetchnumpy()
     groups[positions(accounts, np.asarray(found["account"]))] = found["coordinated"]
     is_given = np.zeros(len(accounts), bool)
     given = account_keys(db, "SELECT account FROM sources WHERE given_camp >= 0 OR fixed IS NOT NULL")
     is_given[positions(accounts, given)] = True
-    return Network(accounts, link_matrix(db, accounts, in_relations(layout)), others, groups, is_given)
+    if retweets is None or len(absent):
+        retweets = link_matrix(db, accounts, in_relations(layout))
+    return Network(accounts, retweets, others, groups, is_given)
 
 
 def _retweet_matrix(db: Connection, events: int, sources: int) -> Floats:

@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polilean_cli.arrays import Floats, Integers, positions
+from polilean_cli.arrays import Floats, Integers, Mask, by_column, positions
 from polilean_cli.corpus.accounts import PUBLIC_KEY
-from polilean_cli.corpus.views import CorpusLayout, in_relations
 from polilean_cli.matrices import Sparse, rows_of
 from polilean_cli.model.camps import Membership
 from polilean_cli.model.effects import EventEffects
@@ -19,14 +18,14 @@ from polilean_cli.model.intervals import DECIMALS
 from polilean_cli.model.method import Estimates
 from polilean_cli.model.moments import Scores
 from polilean_cli.model.scores import BASES, AxisScores
-from polilean_cli.model.threads import in_threads
+from polilean_cli.model.threads import Result, in_threads, side_by_side
 from polilean_cli.model.users import user_scores
 from polilean_cli.study.settings import OTHER, Study
 from polilean_cli.tables.sql import Connection
 
 # Few enough that a batch in each thread takes little memory.
 _ROWS_AT_ONCE = 25_000
-_SORTED_AT_ONCE = 2_000_000
+_SORTED_AT_ONCE, _AUTHORS_AT_ONCE = 2_000_000, 500_000
 _NAMES = f"account AS key, {PUBLIC_KEY} AS account, user_id, handle"
 # They are stored in the order of their keys.
 _ACCOUNTS = f"SELECT {_NAMES} FROM accounts"
@@ -62,19 +61,20 @@ class Published:
     basis: Integers
     is_fixed: bool
     qp_scores: pa.Array
+    has_retweeted: Mask
 
     @classmethod
     def of(cls, estimates: Estimates) -> Self:
         data, network = estimates.data, estimates.data.network
         given = network.accounts, network.groups, data.camps, data.source_rows, data.users, data.counts
         found = estimates.membership, estimates.axes, estimates.basis
-        return cls(*given, *found, data.fixed is not None, _qp_scores(estimates))
+        return cls(*given, *found, data.fixed is not None, _qp_scores(estimates), np.diff(network.retweets.indptr) > 0)
 
 
 def score_tables(
-    db: Connection, layout: CorpusLayout, study: Study, published: Published, jobs: int
-) -> Iterator[tuple[str, pa.RecordBatchReader]]:
-    """The tables that `solve` writes, by name. Read each one to its end before taking the next.
+    db: Connection, study: Study, published: Published, take: Callable[[str, pa.RecordBatchReader], Result], jobs: int
+) -> dict[str, Result]:
+    """Hand each table that `solve` writes to `take`, with its name. The two long ones are taken side by side.
 
     SQL gives each table's accounts in order, with their names. The estimates join them a batch at a time.
     """
@@ -83,25 +83,35 @@ def score_tables(
         SELECT {_NAMES}, coordinated AS "group", count(*) OVER (PARTITION BY coordinated) AS size
         FROM coordinated_accounts JOIN accounts USING (account) ORDER BY coordinated, key"""
 
-    def read(query: str) -> pa.RecordBatchReader:
+    def read(db: Connection, query: str) -> pa.RecordBatchReader:
         return db.sql(query).to_arrow_reader(_ROWS_AT_ONCE)
 
-    def table(make: Callable[..., pa.RecordBatch], named: pa.RecordBatchReader) -> pa.RecordBatchReader:
+    def table(name: str, make: Callable[..., pa.RecordBatch], named: pa.RecordBatchReader) -> Result:
         schema = make(published, pa.RecordBatch.from_pylist([], named.schema)).schema
-        return pa.RecordBatchReader.from_batches(schema, in_threads(partial(make, published), named, jobs))
+        batches = in_threads(partial(make, published), named, max(jobs // 2, 1))
+        return take(name, pa.RecordBatchReader.from_batches(schema, batches))
 
-    yield "sources", table(_source_rows, read(sources))
-    yield "users", table(partial(_user_rows, minimum=study.users.min_retweets), _named_users(db, layout, published))
-    yield "accounts", table(_account_rows, read(_ACCOUNTS))
-    yield "coordinated", table(_coordinated_rows, read(coordinated))
+    with db.cursor() as cursor, side_by_side(jobs) as start:
+        accounts = start(lambda: table("accounts", _account_rows, read(cursor, _ACCOUNTS)))
+        user_rows = partial(_user_rows, minimum=study.users.min_retweets)
+        return {
+            "sources": table("sources", _source_rows, read(db, sources)),
+            "users": table("users", user_rows, _named_users(db, published, jobs)),
+            "coordinated": table("coordinated", _coordinated_rows, read(db, coordinated)),
+            "accounts": accounts(),
+        }
 
 
-def _named_users(db: Connection, layout: CorpusLayout, published: Published) -> pa.RecordBatchReader:
+def _named_users(db: Connection, published: Published, jobs: int) -> pa.RecordBatchReader:
     """The most active retweeters first. Some millions are sorted at a time, since DuckDB's sort may not fit."""
-    accounts, is_user = published.accounts, np.zeros(len(published.accounts), bool)
-    active = f"SELECT account FROM activity UNION ALL SELECT account FROM links WHERE {in_relations(layout)}"
-    for batch in db.sql(f"FROM ({active}) WHERE account IS NOT NULL").to_arrow_reader(_SORTED_AT_ONCE):
-        rows = positions(accounts, np.sort(batch[0].to_numpy()))
+    accounts, is_user = published.accounts, published.has_retweeted.copy()
+
+    def rows_of_authors(batch: pa.RecordBatch) -> Integers:
+        keys = np.sort(batch[0].to_numpy())
+        return positions(accounts, keys[np.append(True, keys[1:] != keys[:-1])])
+
+    authors = db.sql("SELECT account FROM activity WHERE account IS NOT NULL").to_arrow_reader(_AUTHORS_AT_ONCE)
+    for rows in in_threads(rows_of_authors, authors, jobs):
         is_user[rows[rows >= 0]] = True
     retweets = np.zeros(len(accounts), np.int64)
     retweets[positions(accounts, published.users)] = _by_eq_11(published, published.counts)[1]
@@ -112,11 +122,15 @@ def _named_users(db: Connection, layout: CorpusLayout, published: Published) -> 
             rows, wanted = order[at : at + _SORTED_AT_ONCE], np.zeros(len(accounts), bool)
             wanted[rows] = True
             named = db.sql(_ACCOUNTS).to_arrow_reader(_ROWS_AT_ONCE)
-            names = pa.concat_batches([some.filter(wanted[_rows(published, some)]) for some in named])
+            names = pa.concat_batches(list(in_threads(partial(_only, published, wanted), named, jobs)))
             places = np.searchsorted(np.flatnonzero(wanted), rows)
             yield from (names.take(places[at : at + _ROWS_AT_ONCE]) for at in range(0, len(rows), _ROWS_AT_ONCE))
 
     return pa.RecordBatchReader.from_batches(db.sql(f"{_ACCOUNTS} LIMIT 0").to_arrow_table().schema, batches())
+
+
+def _only(published: Published, wanted: Mask, named: pa.RecordBatch) -> pa.RecordBatch:
+    return named.filter(wanted[_rows(published, named)])
 
 
 def event_table(y: pa.Table, effects: EventEffects) -> pa.Table:
@@ -134,9 +148,10 @@ def event_table(y: pa.Table, effects: EventEffects) -> pa.Table:
 
 def _account_rows(published: Published, named: pa.RecordBatch) -> pa.RecordBatch:
     membership, rows = published.membership, _rows(published, named)
-    shared, placed = _shared_columns(published, named, rows), membership.has_evidence[rows, None]
-    probabilities = np.where(placed, membership.probabilities[rows], np.nan).T
-    places = np.where(placed, membership.map[rows], np.nan).T
+    shared, placed = _shared_columns(published, named, rows), membership.has_evidence[rows]
+    probabilities, places = (
+        np.where(placed, own.take(rows, axis=0).T, np.nan) for own in (membership.probabilities, membership.map)
+    )
     columns = {
         **_pick(shared, "account", "user_id", "handle", *_SCORE, "camp", "confidence"),
         **{f"p_{key}": _rounded(own) for key, own in zip([*published.camps, OTHER], probabilities, strict=True)},
@@ -209,7 +224,9 @@ def _shared_columns(published: Published, named: pa.RecordBatch, rows: Integers)
         **{name: named[name] for name in ("account", "user_id", "handle")},
         **_score_columns("score", scores),
         "camp": _words([*published.camps, OTHER], membership.camps[rows]),
-        "confidence": _rounded(np.where(placed, membership.probabilities[rows].max(axis=1), np.nan)),
+        "confidence": _rounded(
+            np.where(placed, by_column(membership.probabilities.take(rows, axis=0)).max(axis=1), np.nan)
+        ),
         "reason": _words(_REASONS, np.select(faults, range(len(faults)), len(faults))),
     }
 

@@ -10,7 +10,7 @@ from polilean_cli.model.communities import Split
 from polilean_cli.model.method import Estimates, Scaling, estimate
 from polilean_cli.model.problem import Dataset
 from polilean_cli.study.settings import OTHER, Study
-from polilean_cli.tables.sql import Connection
+from polilean_cli.tables.sql import Connection, scalar
 
 
 def score_accounts(
@@ -25,9 +25,8 @@ def score_accounts(
     """Run the method on the corpus in `db`, under the study's settings."""
     warn_of_idle_known(db, study.camps, diagnostics)
     options = model_options(study, len(data.sources))
-    writers = (
-        StoredWriters.find(db, data.sources, study.seed, jobs) if "text" in options.refine and not data.fixed else None
-    )
+    has_words = "text" in options.refine and not data.fixed and scalar(db, "SELECT EXISTS (FROM activity WHERE is_own)")
+    writers = StoredWriters.find(db, data.sources, study.seed, jobs) if has_words else None
     estimates = estimate(data, options, diagnostics, writers=writers, split=split, scaling=scaling, jobs=jobs)
     diagnostics.counts |= _count(estimates)
     return estimates

@@ -2,11 +2,14 @@
 
 import itertools
 
+import numpy as np
 import pyarrow as pa
 
+from polilean_cli.arrays import Integers
 from polilean_cli.corpus.accounts import nearest_handles, resolve_accounts
 from polilean_cli.corpus.coordination import one_of_each_group, save_coordinated, surplus_of_groups
 from polilean_cli.corpus.fixed import read_fixed
+from polilean_cli.corpus.problem import account_keys, link_matrix
 from polilean_cli.corpus.tables import Tables
 from polilean_cli.corpus.views import (
     CorpusLayout,
@@ -19,6 +22,8 @@ from polilean_cli.corpus.views import (
 )
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError, StudyError
+from polilean_cli.matrices import Sparse
+from polilean_cli.model.similarity import audience_sizes
 from polilean_cli.readers.schema import TIME
 from polilean_cli.study.settings import Camp, Study
 from polilean_cli.tables.sql import Connection, register, scalar
@@ -26,14 +31,41 @@ from polilean_cli.tables.sql import Connection, register, scalar
 _RANK = "retweets DESC, retweeters DESC, account"
 
 
-def select_study(db: Connection, study: Study, layout: CorpusLayout, tables: Tables, diagnostics: Diagnostics) -> None:
-    """Save the sources, the events and their populations, and define their views beside the archive's."""
+def select_study(
+    db: Connection,
+    study: Study,
+    layout: CorpusLayout,
+    tables: Tables,
+    diagnostics: Diagnostics,
+    retweets: Sparse | None = None,
+) -> None:
+    """Save the sources, the events and their populations, and define their views beside the archive's.
+
+    `retweets` is their `link_matrix`, if it is at hand.
+    """
     _count_filtered(db, diagnostics)
-    save_coordinated(db, study, layout, tables, diagnostics)
+    accounts = account_keys(db, "SELECT account FROM accounts ORDER BY 1")
+    retweets = link_matrix(db, accounts, in_relations(layout)) if retweets is None else retweets
+    save_coordinated(db, study, accounts, retweets, tables, diagnostics)
+    _count_audiences(db, study, layout, accounts, retweets)
+    del accounts, retweets
     _choose_sources(db, study, layout, tables, diagnostics)
     _save_population(db, study, layout, tables)
     _save_events(db, study, layout, tables, diagnostics)
     define_views(db, event_views(tables))
+
+
+def _count_audiences(db: Connection, study: Study, layout: CorpusLayout, accounts: Integers, retweets: Sparse) -> None:
+    """Fill the table `audiences`. The matrix has each pair once already, but not the times that events need."""
+    if study.sources.within == "all":
+        sums, sizes = retweets.sum(axis=0, dtype=np.int64), audience_sizes(retweets)
+        table = pa.table({"account": accounts, "retweets": sums, "retweeters": sizes})
+        register(db, "audiences", table.filter(sizes > 0))
+    else:
+        db.execute(f"""
+            CREATE TEMP TABLE audiences AS
+            SELECT target AS account, sum(count)::BIGINT AS retweets, count(DISTINCT links.account) AS retweeters
+            FROM {_ranked_links(layout, "events")} AS links GROUP BY target""")
 
 
 def _choose_sources(
@@ -41,10 +73,6 @@ def _choose_sources(
 ) -> None:
     """Save the most retweeted accounts, always with the anchors among them, and define their views."""
     settings, links = study.sources, _ranked_links(layout, study.sources.within)
-    db.execute(f"""
-        CREATE TEMP TABLE audiences AS
-        SELECT target AS account, sum(count)::BIGINT AS retweets, count(DISTINCT links.account) AS retweeters
-        FROM {links} AS links GROUP BY target""")
     db.execute(f"""
         CREATE TEMP TABLE counted_audiences AS
         SELECT account, audiences.retweets - coalesce(surplus.retweets, 0) AS retweets,

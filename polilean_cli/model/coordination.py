@@ -4,13 +4,15 @@ MinHash proposes sets of targets that many accounts share. Each is then tested a
 """
 
 import math
-from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 from scipy.special import bdtrc
 
 from polilean_cli.arrays import Floats, Integers, Mask
 from polilean_cli.matrices import Sparse, by_degree, with_entries
+from polilean_cli.model.similarity import audience_sizes
+from polilean_cli.model.threads import in_threads, side_by_side
 
 # docs/camps.md says where these constants come from.
 _MIN_ACCOUNTS = 10
@@ -26,18 +28,22 @@ _BANDS, _HASHES_A_BAND = 12, 3
 _MIN_IN_A_BUCKET = 4
 _MAX_TESTED = 1000
 _MAX_READ = 2000
+# Bands are hashed side by side only while their accounts stay under this many, to bound memory.
+_ACCOUNTS_AT_ONCE = 5_000_000
 
 
-def find_coordinated(retweets: Sparse) -> Integers:
+def find_coordinated(retweets: Sparse, jobs: int = 1) -> Integers:
     """For each account, 1, 2, ... for its group, largest first, or 0. `retweets` is accounts by accounts."""
     links = with_entries(retweets, np.ones(retweets.nnz, np.int8))
-    by_target, degrees = links.T.tocsr(), np.diff(links.indptr)
-    free = degrees >= _MIN_TARGETS
-    alike = _Alike(links, np.flatnonzero(degrees > 1))
+    degrees, retweeters = np.diff(links.indptr), audience_sizes(links)
+    buckets, free = _buckets(links, np.flatnonzero(retweeters), jobs), degrees >= _MIN_TARGETS
+    with side_by_side(jobs) as start:
+        transposed = start(links.T.tocsr)
+        alike, by_target = _Alike(links, np.flatnonzero(degrees > 1)), transposed()
     groups, tested, senders = [], set(), np.count_nonzero(degrees)
     # The effective number of retweeted accounts, by the inverse Simpson index.
-    choice = links.nnz**2 / max(np.sum(np.diff(by_target.indptr).astype(float) ** 2), 1)
-    for bucket in _buckets(links):
+    choice = links.nnz**2 / max(np.sum(retweeters.astype(float) ** 2), 1)
+    for bucket in buckets:
         bucket = bucket[free[bucket]]
         if len(bucket) < _MIN_IN_A_BUCKET:
             continue
@@ -89,14 +95,16 @@ class _Alike:
         return self._accounts[close[similarities >= _NEARLY]], similarities[similarities >= _NEARLY]
 
 
-def _buckets(links: Sparse) -> Iterator[Integers]:
+def _buckets(links: Sparse, retweeted: Integers, jobs: int) -> list[Integers]:
     """Accounts that agree in a band of MinHash values. Those that share the most links come first."""
-    if not (blocks := list(by_degree(links, _MIN_TARGETS))):
-        return
-    accounts, rng = np.concatenate([rows for rows, _ in blocks]), np.random.default_rng(0)
-    found, degrees = [], np.diff(links.indptr)[accounts]
-    for _ in range(_BANDS):
-        hashes = rng.integers(2**32, size=(_HASHES_A_BAND, links.shape[1]), dtype=np.uint32)
+    places, rng = np.zeros(links.shape[1], np.int32), np.random.default_rng(0)
+    places[retweeted] = np.arange(len(retweeted))
+    if not (blocks := [(rows, places.take(targets)) for rows, targets in by_degree(links, _MIN_TARGETS)]):
+        return []
+    accounts = np.concatenate([rows for rows, _ in blocks])
+    degrees = np.diff(links.indptr)[accounts]
+
+    def in_band(hashes: Integers) -> list[tuple[int, Integers]]:
         band = np.zeros(len(accounts), np.uint64)
         for least in np.hstack([hashes.take(targets, axis=1).min(axis=1) for _, targets in blocks]):
             band = band * np.uint64(0x9E3779B97F4A7C15) + least
@@ -106,14 +114,23 @@ def _buckets(links: Sparse) -> Iterator[Integers]:
         # Accounts with many targets agree less often by chance.
         weights = np.add.reduceat(degrees[order], starts) * (sizes >= _MIN_IN_A_BUCKET)
         large = np.flatnonzero(weights)
-        for at in large[np.argsort(-weights[large], kind="stable")[:_MAX_TESTED]]:
-            found.append((-weights[at], accounts[order[starts[at] : starts[at] + sizes[at]]]))
-    yield from (np.sort(bucket) for _, bucket in sorted(found, key=lambda entry: entry[0])[:_MAX_TESTED])
+        return [
+            (int(weights[at]), accounts[order[starts[at] : starts[at] + sizes[at]]])
+            for at in large[np.argsort(-weights[large], kind="stable")[:_MAX_TESTED]]
+        ]
+
+    shape = _HASHES_A_BAND, links.shape[1]
+    bands = (rng.integers(2**32, size=shape, dtype=np.uint32).take(retweeted, axis=1) for _ in range(_BANDS))
+    found = chain.from_iterable(in_threads(in_band, bands, max(1, min(jobs, _ACCOUNTS_AT_ONCE // len(accounts)))))
+    return [np.sort(bucket) for _, bucket in sorted(found, key=lambda entry: -entry[0])[:_MAX_TESTED]]
 
 
 def _common_targets(links: Sparse, members: Integers) -> Integers:
     some = members[:_MAX_READ]
-    targets, uses = np.unique(links[some].indices, return_counts=True)
+    # The members' entries, without the overhead of indexing a sparse matrix a thousand times.
+    starts, degrees = links.indptr[some], links.indptr[some + 1] - links.indptr[some]
+    entries = np.arange(degrees.sum()) + (starts + degrees - degrees.cumsum()).repeat(degrees)
+    targets, uses = np.unique(links.indices.take(entries), return_counts=True)
     return targets[2 * uses > len(some)]
 
 

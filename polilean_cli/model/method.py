@@ -1,5 +1,6 @@
 """The whole method behind one function, `estimate`: from the links to every account's camp and score."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -22,7 +23,7 @@ from polilean_cli.model.refine import CAMP_MEAN, winsorised_means
 from polilean_cli.model.scaling import Alpha, Graph, Weights, scale
 from polilean_cli.model.scores import AxisScores, evidence_used, score_axis
 from polilean_cli.model.sources import MAX_ALPHA, Fit, fit_on_weights, search_alpha
-from polilean_cli.model.threads import side_by_side
+from polilean_cli.model.threads import Start, side_by_side
 from polilean_cli.model.validation import thin_camps, validate_anchors, validate_camps, validate_fit
 from polilean_cli.model.words import Writers, read_ahead
 
@@ -84,7 +85,7 @@ def estimate(
     `data.fixed`, steps 1, 2 and 4 are skipped. The result does not depend on `jobs`.
     """
     with one_thread(), side_by_side(jobs) as start:
-        writers, embedded = writers and read_ahead(writers, start), start(lambda: _embed_core(data))
+        writers, embedded = writers and read_ahead(writers, start), _start_on_the_network(data, start)
         split, problem, count = split or split_sources(data.problem.audience), data.problem, len(data.camps)
         weights, is_open = None, np.ones(count, bool)
         if not data.fixed:
@@ -118,11 +119,24 @@ def estimate(
     return Estimates(data, options, membership, axes, basis, *steps, split, scaling, events, fit)
 
 
-def _embed_core(data: Dataset) -> tuple[Fans, Dataset, Fans, Embedding]:
+def _start_on_the_network(data: Dataset, start: Start) -> Callable[[], tuple[Fans, Dataset, Fans, Embedding]]:
     """What the camps need that depends on neither S nor the anchors: the fans, the core, its fans and its embedding."""
-    fans, core = find_fans(data), choose_core(data)
-    in_core = fans.take(core.network.sample.rows) if core.network.sample else fans
-    return fans, core, in_core, embed(core.network, voices(core.network, in_core), 2 * len(data.camps))
+    fans, core = start(lambda: find_fans(data)), start(lambda: choose_core(data))
+
+    def embed_core() -> tuple[Fans, Embedding]:
+        network = core().network
+        in_core = fans().take(network.sample.rows) if network.sample else fans()
+        return in_core, embed(network, voices(network, in_core), 2 * len(data.camps))
+
+    # The network keeps its components and neighbours. They wait for the fans, as both at once would take more memory.
+    embedded, components = start(embed_core), start(lambda: (fans(), core().network.components))
+    neighbors = start(lambda: core().network.neighbors)
+
+    def finish() -> tuple[Fans, Dataset, Fans, Embedding]:
+        components(), neighbors()
+        return fans(), core(), *embedded()
+
+    return finish
 
 
 def find_scaling(data: Dataset, graph: Graph, alpha: Alpha | Literal["auto"], diagnostics: Diagnostics) -> Scaling:

@@ -16,6 +16,7 @@ from polilean_cli.matrices import Sparse, row_of_entries, with_entries
 # The kinds of evidence from links, as the column `basis` names them.
 Basis = Literal["retweets", "audience", "relations"]
 _STEPS_AROUND, SHARE_AROUND = 2, 0.2
+_STEPS_FROM_THE_HUB = 2
 _ROUNDING = 1e-12
 
 
@@ -120,7 +121,15 @@ class Network:
         """Those of the whole network."""
         if self.sample:
             return self.sample.whole.components[self.sample.rows]
-        return np.asarray(connected_components(self.linked(), connection="weak")[1])
+        # A few products gather most of the largest component, which then counts as one account in the slower search.
+        links, hub = self.linked(), np.argmax(np.ones(self.size, np.int32) @ self.retweets)
+        gathered = senders = np.arange(self.size) == hub
+        for _ in range(_STEPS_FROM_THE_HUB):
+            senders = gathered | links @ gathered
+            gathered = senders | senders @ links
+        merged, rest = np.where(gathered, hub, np.arange(self.size)).astype(np.int32), links[~senders].tocoo()
+        ends = merged[~senders][rest.row], merged[rest.col]
+        return np.asarray(connected_components(sparse.csr_array((rest.data, ends), links.shape), False)[1][merged])
 
     def around(self, accounts: Integers) -> Mask:
         """These accounts and their neighbours, then, step by step, those with a good share of their ties among them."""

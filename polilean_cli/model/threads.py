@@ -18,7 +18,7 @@ class Start(Protocol):
 
 @contextmanager
 def side_by_side(jobs: int) -> Iterator[Start]:
-    """For pieces of work that differ. With one job, each is left until its result is first wanted."""
+    """For pieces of work that differ. One may wait for an earlier one. With one job, each runs when it is wanted."""
     with ThreadPoolExecutor(jobs) as threads:
         yield lambda work: threads.submit(work).result if jobs > 1 else cache(work)
 

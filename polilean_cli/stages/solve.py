@@ -1,6 +1,7 @@
 """Give every account its camp and its score."""
 
 from dataclasses import replace
+from functools import partial
 
 from polilean_cli.pipeline.files import write_json
 from polilean_cli.pipeline.stage import Stage
@@ -45,8 +46,9 @@ def run(context: StageContext) -> None:
     published = Published.of(estimates)
     del data, estimates
     with corpus.open(resources) as db:
-        for name, rows in score_tables(db, corpus.layout, study, published, jobs):
-            write_scores(rows, out / name, hide, jobs)
+        # Under pseudonyms a table is held whole, so they are made one at a time.
+        write = partial(write_scores, hide=hide, jobs=max(jobs // 2, 1))
+        score_tables(db, study, published, lambda name, rows: write(rows, out / name), 1 if hide else jobs)
 
 
 STAGE = Stage[Study](
@@ -58,7 +60,7 @@ STAGE = Stage[Study](
         "model/*.parquet",
         "model/fit.json",
     ),
-    version=4,
+    version=5,
     needs=("sentiment", "scale"),
     settings=(
         "camps.*.known",
