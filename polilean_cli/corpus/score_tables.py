@@ -72,11 +72,17 @@ class Published:
 
 
 def score_tables(
-    db: Connection, study: Study, published: Published, take: Callable[[str, pa.RecordBatchReader], Result], jobs: int
+    db: Connection,
+    study: Study,
+    published: Published,
+    take: Callable[[str, pa.RecordBatchReader], Result],
+    jobs: int,
+    spare: Connection | None = None,
 ) -> dict[str, Result]:
-    """Hand each table that `solve` writes to `take`, with its name. The two long ones are taken side by side.
+    """Hand each table that `solve` writes to `take`, with its name.
 
-    SQL gives each table's accounts in order, with their names. The estimates join them a batch at a time.
+    SQL gives each table's accounts in order, with their names. The estimates join them a batch at a time. With a
+    `spare` connection to the same views, the two long tables are taken side by side.
     """
     sources = f"SELECT {_NAMES}, source, retweets, retweeters, anchor, known FROM sources ORDER BY source"
     coordinated = f"""
@@ -88,11 +94,11 @@ def score_tables(
 
     def table(name: str, make: Callable[..., pa.RecordBatch], named: pa.RecordBatchReader) -> Result:
         schema = make(published, pa.RecordBatch.from_pylist([], named.schema)).schema
-        batches = in_threads(partial(make, published), named, max(jobs // 2, 1))
+        batches = in_threads(partial(make, published), named, jobs)
         return take(name, pa.RecordBatchReader.from_batches(schema, batches))
 
-    with db.cursor() as cursor, side_by_side(jobs) as start:
-        accounts = start(lambda: table("accounts", _account_rows, read(cursor, _ACCOUNTS)))
+    with side_by_side(jobs if spare else 1) as start:
+        accounts = start(lambda: table("accounts", _account_rows, read(spare or db, _ACCOUNTS)))
         user_rows = partial(_user_rows, minimum=study.users.min_retweets)
         return {
             "sources": table("sources", _source_rows, read(db, sources)),

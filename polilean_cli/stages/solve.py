@@ -1,7 +1,6 @@
 """Give every account its camp and its score."""
 
 from dataclasses import replace
-from functools import partial
 
 from polilean_cli.pipeline.files import write_json
 from polilean_cli.pipeline.stage import Stage
@@ -45,10 +44,10 @@ def run(context: StageContext) -> None:
 
     published = Published.of(estimates)
     del data, estimates
-    with corpus.open(resources) as db:
-        # Under pseudonyms a table is held whole, so they are made one at a time.
-        write = partial(write_scores, hide=hide, jobs=max(jobs // 2, 1))
-        score_tables(db, study, published, lambda name, rows: write(rows, out / name), 1 if hide else jobs)
+    with corpus.open(resources) as db, db.cursor() as cursor:
+        # A Parquet file is written on one thread, so two go side by side. Under pseudonyms each is held whole.
+        spare = None if hide else cursor
+        score_tables(db, study, published, lambda name, rows: write_scores(rows, out / name, hide, jobs), jobs, spare)
 
 
 STAGE = Stage[Study](
