@@ -38,10 +38,10 @@ def binary(matrix: Sparse) -> Sparse:
 
 def from_dense(values: NDArray[Any]) -> Sparse:
     """SciPy's own conversion takes four times as long."""
-    present = values != 0
-    columns = np.broadcast_to(np.arange(values.shape[1], dtype=np.int32), values.shape)[present]
-    starts = np.append(0, np.count_nonzero(present, axis=1).cumsum()).astype(np.int32)
-    return sparse.csr_array((values[present], columns, starts), shape=values.shape)
+    present, firsts = np.flatnonzero(values != 0), np.arange(len(values) + 1) * values.shape[1]
+    starts = present.searchsorted(firsts).astype(np.int32)
+    columns = present.astype(np.int32) - firsts[:-1].astype(np.int32).repeat(np.diff(starts))
+    return sparse.csr_array((values.take(present), columns, starts), shape=values.shape)
 
 
 def by_degree(matrix: Sparse, least: int) -> Iterator[tuple[Integers, Integers]]:

@@ -48,6 +48,6 @@ def _refits(results: Results, in_run: Integers, jobs: int) -> list[Integers]:
 
     def without(part: int) -> Integers:
         others = np.flatnonzero(folds % count != part)
-        return refit_camps(audience[others], given, len(results.study.camps), as_source[others])
+        return refit_camps(audience[others], given, len(results.study.camps), as_source[others], audience.nnz > budget)
 
     return list(in_threads(without, range(count), jobs))

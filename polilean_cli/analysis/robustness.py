@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+from scipy.sparse import csr_array
 
 from polilean_cli.analysis.jackknife import mean_with_interval
 from polilean_cli.analysis.results import Results
@@ -19,6 +20,7 @@ from polilean_cli.evaluation.metrics import Estimate
 from polilean_cli.matrices import Sparse
 from polilean_cli.model.held_out import refit_camps
 from polilean_cli.model.problem import Options, Problem
+from polilean_cli.model.similarity import audience_sizes
 from polilean_cli.model.sources import Fit, fit_sources
 from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.study.settings import OTHER
@@ -74,13 +76,17 @@ class Refits:
     def stability(self, by_step: Sparse) -> pa.Table:
         """One row for each step: the fit on the retweets and y of the events so far, against the run's."""
         size, anchors = len(self.kept), self.problem.anchors
-        audience, events, rows = by_step[:, :size] * 0, tuple[int, ...](), list[dict[str, Any]]()
+        audience, events, rows = (
+            csr_array((by_step.shape[0], size), dtype=by_step.dtype),
+            tuple[int, ...](),
+            list[dict[str, Any]](),
+        )
         for index, step in enumerate(self.steps):
             audience, events = audience + by_step[:, index * size : (index + 1) * size], (*events, *step.tolist())
             scores = np.full(size, np.nan)
-            if all(audience[:, anchors == side].nnz for side in (-1, 1)):
+            if {-1, 1} <= set(anchors[audience_sizes(audience) > 0].tolist()):
                 # The camps set the zero, so they too must come from these events alone.
-                camps = refit_camps(_some_users(audience), np.where(anchors == 0, -1, anchors > 0), 2)
+                camps = _camps_of(audience, anchors)
                 sides = np.where(camps < 0, 0, 2 * camps - 1) * self.on_axis
                 problem = replace(self.problem, audience=audience, outgoing=None, camps=sides)
                 scores = fit_sources(problem, replace(self.options, events=events)).scores
@@ -101,7 +107,7 @@ class Refits:
             trials += [("Neighbours", k, k == neighbors, replace(held, neighbors=k)) for k in tried]
         rows: list[dict[str, Any]] = [
             {"setting": setting, "value": float(f"{value:.6g}"), "as_run": as_run}
-            | self.compare(fit.scores if as_run else fit_sources(self.problem, options).scores)
+            | self.compare(fit.scores if as_run else fit_sources(self.problem, options, fit).scores)
             for setting, value, as_run, options in trials
         ]
         return _table(rows, {"setting": pa.string(), "value": pa.float64(), "as_run": pa.bool_()})
@@ -151,10 +157,12 @@ class Refits:
         return {name: None if np.isnan(value) else round(float(value), 6) for name, value in found}
 
 
-def _some_users(audience: Sparse) -> Sparse:
-    """Enough of the users with two sources or more to tell the sources' camps."""
-    joining = audience[np.diff(audience.indptr) > 1]
-    return joining[:: max(1, math.ceil(joining.nnz / (_PAIRS_A_SOURCE * audience.shape[1])))]
+def _camps_of(audience: Sparse, anchors: Integers) -> Integers:
+    """From enough of the users with two sources or more to tell the sources' camps."""
+    degrees = np.diff(audience.indptr)
+    joining = np.flatnonzero(degrees > 1)
+    step = max(1, math.ceil(degrees[joining].sum() / (_PAIRS_A_SOURCE * len(anchors))))
+    return refit_camps(audience[joining[::step]], np.where(anchors == 0, -1, anchors > 0), 2, is_sample=step > 1)
 
 
 def plan_refits(results: Results, load_problem: Callable[[], Problem], options: Options) -> Refits | None:

@@ -16,10 +16,13 @@ from polilean_cli.model.network import Network
 _ROUNDS = 4
 
 
-def refit_camps(audience: Sparse, given_camps: Integers, count: int, as_source: Integers | None = None) -> Integers:
+def refit_camps(
+    audience: Sparse, given_camps: Integers, count: int, as_source: Integers | None = None, is_sample: bool = False
+) -> Integers:
     """The number of each source's camp, from the anchors and `audience` (users by sources) alone, or -1.
 
     `given_camps` has the anchors' camps and -1 for other sources. `as_source` has each user's column, or -1.
+    `is_sample` says that the users were drawn from many more.
     """
     users, sources = audience.shape
     size, rows = sources + users, sources + np.arange(users)
@@ -33,5 +36,5 @@ def refit_camps(audience: Sparse, given_camps: Integers, count: int, as_source: 
     network = Network(np.arange(size), links, {}, np.zeros(size, np.int32), np.isin(np.arange(size), given))
     seeds = Seeds(given, np.eye(count)[given_camps[given]], np.ones(count, bool))
     with one_thread():
-        model = BlockModel(network, seeds, embed(network, network.voices(), 2 * count, True), network.voices())
+        model = BlockModel(network, seeds, embed(network, network.voices(), 2 * count, is_sample), network.voices())
         return np.where(model.reached, model.infer(_ROUNDS)[0].argmax(axis=1), -1)[:sources]

@@ -154,7 +154,10 @@ class Network:
         elsewhere = 1 - ties.data / self.strengths[ties.indices]
         elsewhere[elsewhere < _ROUNDING] = 0
         elsewhere[self.is_given[ties.indices]] = 1
-        weighted = with_entries(ties, elsewhere * self.voices(ties.indices)).multiply
+        says = with_entries(ties, elsewhere * self.voices(ties.indices) if len(self.whole._by_group) > 1 else elsewhere)
+
+        def weighted(links: Sparse) -> Sparse:
+            return says.multiply(links) if links.nnz else links
 
         found, audience = [Neighbors("retweets", None, weighted(outgoing[0]))], incoming[0]
         # Accounts that are retweeted themselves choose otherwise than the wider audience does.

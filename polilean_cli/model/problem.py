@@ -14,7 +14,7 @@ from polilean_cli.model.moments import Scores
 from polilean_cli.model.network import Network
 from polilean_cli.model.qp import Solver
 from polilean_cli.model.scaling import Alpha, Graph
-from polilean_cli.model.similarity import Measure, Neighbors, neighbor_count, similarity
+from polilean_cli.model.similarity import Measure, Neighbors, joined, nearest, neighbor_count, similarity
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,9 @@ class Problem:
     def graph(self, measure: Measure, neighbors: Neighbors) -> Graph:
         key = measure, neighbor_count(neighbors, len(self.anchors))
         if key not in self.graphs:
-            self.graphs[key] = Graph(similarity(self.audience, *key))
+            whole, kept = self.graphs.get((measure, None)), key[1]
+            S = joined(nearest(whole.S, kept)) if whole and kept else similarity(self.audience, *key)
+            self.graphs[key] = Graph(S)
         return self.graphs[key]
 
     def similarity(self, measure: Measure, neighbors: Neighbors) -> Sparse:

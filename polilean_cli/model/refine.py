@@ -34,10 +34,10 @@ class Refinement:
     def camps(self) -> Integers:
         return np.where(self.free > 0, 0 if self.problem.camps is None else self.problem.camps, 0)
 
-    def apply(self, x: Floats, users: Floats | float = 1.0, own: Floats | float = 1.0) -> Floats | None:
+    def apply(self, x: Floats, users: Floats | None = None, own: Floats | float = 1.0) -> Floats | None:
         """The refined scores before `compress`, or None if the camps do not lie apart.
 
-        `users` weighs each of `problem.tying`, and `own` each of the sources' own links.
+        `users` weighs each of `problem.tying` by 1 or less, and `own` each of the sources' own links.
         """
         if not (self.audience or self.center):
             return x
@@ -56,23 +56,30 @@ class Refinement:
         return hold_sides(scores, self.problem.anchors, self.problem.known, KNOWN_MARGIN if refined else 0.0)
 
     @cached_property
-    def _retweets(self) -> Floats:
-        return np.asarray(self.problem.tying.counts @ self.free)
+    def _unweighted(self) -> tuple[Floats, Floats]:
+        """The share of each user's Eq. 11 score that one retweet has, and each source's retweeters with a score."""
+        tying = self.problem.tying
+        retweets = tying.counts @ self.free
+        return ratio(np.ones(len(retweets)), retweets, otherwise=0), (retweets > 0) @ tying.links
 
-    def _audience_means(self, x: Floats, users: Floats | float, own: Floats | float) -> Floats:
+    def _audience_means(self, x: Floats, users: Floats | None, own: Floats | float) -> Floats:
         """The mean Eq. 11 score of each source's retweeters.
 
         A source that itself retweets k sources adds its own Eq. 11 score to that mean, with the weight of k retweeters.
         Eq. 10 at a high alpha leans on the few retweeters that a source shares with an anchor. This uses them all.
         """
         tying, values = self.problem.tying, np.nan_to_num(x) * self.free
-        total = (users * ratio(tying.counts @ values, self._retweets, otherwise=0)) @ tying.links
-        weight = (users * (self._retweets > 0)) @ tying.links
+        shares, weight = self._unweighted
+        if users is not None:
+            # Few users have less than full weight, so their rows alone are read.
+            lighter = np.flatnonzero((users < 1) & (shares > 0))
+            shares, weight = users * shares, weight - (1 - users[lighter]) @ tying.links[lighter]
+        total = (shares * (tying.counts @ values)) @ tying.links
         if (outgoing := self.problem.outgoing) is not None:
             own_counts = with_entries(outgoing, own * outgoing.data)
             own_weight = with_entries(outgoing, own * np.ones(outgoing.nnz)) @ self.free
             total += own_weight * ratio(own_counts @ values, own_counts @ self.free, otherwise=0)
-            weight += own_weight
+            weight = weight + own_weight
         return np.where(self.free > 0, ratio(total, weight), np.nan)
 
 

@@ -17,6 +17,8 @@ Alpha = tuple[float, float]
 # Above this share of entries a dense product is quicker than a sparse one, and takes little more memory.
 _DENSE_FROM = 0.3
 _SCALING_STEPS = 5000
+# The paper's square root halves the error at each step. This power leaves a third of it, and has the same fixed point.
+_STEP_POWER = 2 / 3
 
 
 class Graph:
@@ -28,7 +30,7 @@ class Graph:
         self.diagonal: Floats = S.diagonal()
         self.is_dense: bool = S.nnz > _DENSE_FROM * self.size**2
         self._operator = S.toarray() if self.is_dense else S
-        self._taken: Sparse | Floats | None = None
+        self._taken: Sparse | None = None
 
     def times(self, vector: Floats) -> Floats:
         """Of one vector, or of each row of a matrix."""
@@ -36,9 +38,13 @@ class Graph:
         return np.asarray(product if self._taken is None else product - self._taken @ vector.T).T
 
     def less(self, part: Sparse | Floats) -> Self:
-        """For products with S - part, without forming it."""
+        """For products with S - part. A sparse part is kept apart, since subtracting it would take longer."""
         other = copy.copy(self)
-        other._taken, other.diagonal = part, self.diagonal - part.diagonal()
+        other.diagonal = self.diagonal - part.diagonal()
+        if isinstance(part, np.ndarray):
+            other._operator = self._operator - part
+        else:
+            other._taken = part
         return other
 
     @cached_property
@@ -94,15 +100,15 @@ def scale(
 ) -> Weights:
     """W = diag(d) S diag(d), whose rows sum to u: alpha for anchors and 1 for the others (Eq. 8 and 9).
 
-    It iterates d = sqrt(d u / (S d)) from `start`. `anchors` has -1, 0 or 1 for each source. A source without
-    retweeters keeps an empty row.
+    From `start`, it multiplies d again and again by a power of u / (d S d). `anchors` has -1, 0 or 1 for each source.
+    A source without retweeters keeps an empty row.
     """
     present = graph.diagonal > 0
     wanted = np.select([anchors < 0, anchors > 0], alpha, 1.0)
     factors = np.sqrt(wanted) if start is None else start
     for _ in range(_SCALING_STEPS):
         shortfall = ratio(wanted * present, factors * graph.times(factors), otherwise=1)
-        factors = factors * np.sqrt(shortfall)
+        factors = factors * shortfall**_STEP_POWER
         if np.abs(shortfall - 1).max() < tolerance:
             return Weights(graph, factors)
     raise PolileanError(

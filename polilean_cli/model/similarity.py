@@ -40,12 +40,17 @@ def similarity(audience: Sparse, measure: Measure, neighbors: int | None) -> Spa
     sizes = audience_sizes(audience)
     blocks = []
     for first, shared in overlap_blocks(audience):
-        own, others = sizes[first + row_of_entries(shared)], sizes[shared.indices]
+        own, others = sizes[first:][: shared.shape[0]].repeat(np.diff(shared.indptr)), sizes.take(shared.indices)
         block = with_entries(shared, from_overlap(shared.data, own, others, measure))
         blocks.append(block if neighbors is None else nearest(block, neighbors, first))
-    whole = sparse.vstack(blocks, format="csr")
+    whole = sparse.vstack(blocks, format="csr") if len(blocks) > 1 else blocks[0]
     whole.sort_indices()
-    return whole if neighbors is None else whole.maximum(whole.T)
+    return whole if neighbors is None else joined(whole)
+
+
+def joined(kept: Sparse) -> Sparse:
+    """With each pair that either source keeps."""
+    return kept.maximum(kept.T)
 
 
 def from_overlap(shared: Integers, own: Integers, others: Integers, measure: Measure) -> Floats:

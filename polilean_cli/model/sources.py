@@ -40,15 +40,19 @@ class Fit:
         return self.program.events.lambda_ if self.program.events else None
 
 
-def fit_sources(problem: Problem, options: Options) -> Fit:
-    """Score the sources, without checks, intervals or further evidence. A refit under other options repeats this."""
+def fit_sources(problem: Problem, options: Options, near: Fit | None = None) -> Fit:
+    """Score the sources, without checks, intervals or further evidence. A refit under other options repeats this.
+
+    It starts from the factors of a fit that is `near`, if there is one.
+    """
     with one_thread():
         graph = problem.graph(options.similarity, options.neighbors)
         if not options.scaling:
             return fit_on_weights(problem, unscaled(graph), (1.0, 1.0), options)
         both_sides = np.array([-problem.anchors, problem.anchors])
         alpha = search_alpha(graph, both_sides) if options.alpha == "auto" else options.alpha
-        return fit_on_weights(problem, scale(graph, problem.anchors, alpha), alpha, options)
+        start = near.program.weights.factors if near else None
+        return fit_on_weights(problem, scale(graph, problem.anchors, alpha, start), alpha, options)
 
 
 def fit_on_weights(
