@@ -40,19 +40,19 @@ def _free_name(folder: Path) -> Path:
     return next(folder / name for name in names if not (folder / name).exists())
 
 
-def _sheets_in(folder: Path) -> list[Layout]:
+def _sheets_in(folder: Path) -> dict[Path, Layout]:
     """Coders may have renamed a sheet, or deleted some of its columns."""
 
     def layout(file: Path) -> Layout | None:
         marks = {SHEET_PROFILE, *SHEET_TWEETS, *(("handle", "user_id") if file.stem.startswith("coding-sheet") else ())}
         return find_header(file, lambda names: len(marks.intersection(names)))
 
-    return list(filter(None, map(layout, sorted(folder.glob("*.[ct]sv")))))
+    return {file: found for file in sorted(folder.glob("*.[ct]sv")) if (found := layout(file))}
 
 
 def move_sheets(results: Path, target: Path, labels: Path | None) -> None:
     """Take the sheets out of a folder of results, but for one that the study reads as its labels."""
-    for file in (sheet.file for sheet in _sheets_in(results)):
+    for file in _sheets_in(results):
         if labels and labels.resolve() == file.resolve():
             log.warning("%s names accounts. Move it out of the results, and change `labels` to match.", file)
             continue
@@ -63,13 +63,14 @@ def move_sheets(results: Path, target: Path, labels: Path | None) -> None:
 
 def scrub_sheets(folders: Iterable[Path], erased: Erased, texts: Iterable[pa.ChunkedArray]) -> dict[Path, bytes]:
     """New content for each sheet that shows an erased account or one of these texts. All other cells stay."""
-    sheets = {sheet: _read(sheet) for folder in folders for sheet in _sheets_in(folder)} if erased else {}
+    found = (pair for folder in folders for pair in _sheets_in(folder).items())
+    sheets = {(file, sheet): _read(file, sheet.delimiter) for file, sheet in found} if erased else {}
     shown = {_letters(cell) for _, rows in sheets.values() for row in rows for cell in row}
     gone = (
         {key for some in texts for key in map(_letters, some.drop_null().to_pylist()) if key in shown} if shown else ()
     )
     changed = {}
-    for sheet, (encoding, rows) in sheets.items():
+    for (file, sheet), (encoding, rows) in sheets.items():
         kept = rows[: sheet.skip] + [
             [_scrubbed(name, cell, erased, gone) for name, cell in zip(_names(sheet), row, strict=False)]
             for row in rows[sheet.skip :]
@@ -78,16 +79,16 @@ def scrub_sheets(folders: Iterable[Path], erased: Erased, texts: Iterable[pa.Chu
         if kept != rows:
             text = io.StringIO()
             csv.writer(text, delimiter=sheet.delimiter).writerows(kept)
-            changed[sheet.file] = text.getvalue().encode(encoding, "surrogateescape")
+            changed[file] = text.getvalue().encode(encoding, "surrogateescape")
     return changed
 
 
-def _read(sheet: Layout) -> tuple[str, list[list[str]]]:
+def _read(file: Path, delimiter: str) -> tuple[str, list[list[str]]]:
     """The encoding and every cell. Bytes of another code page pass through unchanged."""
-    content = sheet.file.read_bytes()
+    content = file.read_bytes()
     encoding = json.detect_encoding(content)
     text = io.StringIO(content.decode(encoding, "surrogateescape"), newline="")
-    return encoding, list(csv.reader(text, delimiter=sheet.delimiter))
+    return encoding, list(csv.reader(text, delimiter=delimiter))
 
 
 def _names(sheet: Layout) -> Iterable[str]:

@@ -39,7 +39,8 @@ def file_member(file: Path, content: Range) -> Member:
         beside = file.with_name(name)
         return (lambda: io.BufferedReader(io.BytesIO(_start_of(beside)))) if beside.is_file() else None
 
-    return Member(file.name, content.length(), lambda: buffered(content), find, Damage())
+    size = content.length()
+    return Member(file.name, size, lambda: buffered(Range(content, 0, size)), find, Damage())
 
 
 def _start_of(file: Path) -> bytes:

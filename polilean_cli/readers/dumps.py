@@ -3,7 +3,7 @@
 import io
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -15,13 +15,22 @@ from polilean_cli.errors import PolileanError
 from polilean_cli.readers.containers import Member, members_of
 from polilean_cli.readers.files import STORE_FORMAT, UNKNOWN, is_office_file, is_workbook, lists_includes, may_skip
 from polilean_cli.readers.formats.v1_bulk import pack_regular
-from polilean_cli.readers.framing import BLOCK_BYTES, SCRIPT, Layout, TooLongError, layout_in, read_lines, split_values
+from polilean_cli.readers.framing import (
+    BLOCK_BYTES,
+    SCRIPT,
+    Layout,
+    TooLongError,
+    layout_in,
+    layout_of,
+    read_lines,
+    split_values,
+)
 from polilean_cli.readers.names import Names
 from polilean_cli.readers.records import RecordReader, is_record
 from polilean_cli.readers.schema import TWEETS, with_all_columns
 from polilean_cli.readers.sink import Sink
 from polilean_cli.readers.streams import as_utf8
-from polilean_cli.readers.tabular.tables import read_table, read_workbook
+from polilean_cli.readers.tabular.tables import TweetTable, find_text_table, read_table, read_workbook
 
 MAX_ARCHIVE_DEPTH = 3
 _TWEET_SCRIPTS = (b"tweet", b"tweets")
@@ -51,7 +60,7 @@ class DumpReader:
 
     def read_content(self, member: Member, stream: io.BufferedReader, label: str, sink: Sink) -> None:
         sink.member = label
-        if is_workbook(member.path) and stream.peek(2).startswith((b"PK", b"\xd0\xcf")):
+        if _is_workbook(member, stream):
             self._read_copy(member, stream, sink, read_workbook)
             return
         text = as_utf8(stream)
@@ -66,7 +75,7 @@ class DumpReader:
                 _give_up(member, sink, f"{UNKNOWN} ({sink.tally.first_reason})")
         elif head.startswith(b"PAR1"):
             self._read_copy(member, stream, sink, _read_parquet)
-        elif b"\0\0" not in head[:1000] and (len(head) < BLOCK_BYTES // 2 or b"\n" in head or b"\r" in head):
+        elif is_text_table(member, stream):
             self._read_copy(member, stream, sink, read_table)
         else:
             _give_up(member, sink, UNKNOWN)
@@ -83,6 +92,27 @@ class DumpReader:
                 read(copy, self._names_for(sink), sink)
             except (PolileanError, pa.ArrowInvalid) as error:
                 _give_up(member, sink, str(error).replace(str(copy), "it"))
+
+    def table_stretches(self, member: Member, characters: int) -> Iterator[Callable[[Sink], None]]:
+        """For a text table, what reads each stretch of about this size. Call each before asking for the next."""
+
+        def guarded(read: Callable[[Sink], None], sink: Sink) -> None:
+            self._names_for(sink)
+            try:
+                read(sink)
+            except (PolileanError, pa.ArrowInvalid) as error:
+                _give_up(member, sink, str(error))
+
+        names = _names(tuple(self.columns.items()))
+        try:
+            table = find_text_table(member.open, names)
+        except PolileanError as error:
+            yield partial(_give_up, member, reason=str(error))
+            return
+        tweets, stretches = TweetTable(table, names), table.stretches(characters)
+        yield partial(guarded, partial(tweets.read, first_stretch=next(stretches, None)))
+        for stretch in stretches:
+            yield partial(guarded, partial(tweets.read_later, stretch=stretch))
 
     def read_json(
         self, member: Member, stream: io.BufferedReader, layout: Layout, sink: Sink, size: int = 2**62
@@ -124,6 +154,19 @@ def _names(columns: tuple[tuple[str, str], ...]) -> Names:
 def has_lines(member: Member, text: io.BufferedReader) -> bool:
     """Whether the file can be read in stretches, each a run of lines."""
     return _starts_as_data(member, text.peek(BLOCK_BYTES)) and layout_in(text) == "lines"
+
+
+def is_text_table(member: Member, stream: io.BufferedReader) -> bool:
+    """Whether the file is lines of text, and not JSON."""
+    head = as_utf8(stream).peek(BLOCK_BYTES)
+    stream.seek(0)
+    is_json = SCRIPT.match(head.removeprefix(b"\xef\xbb\xbf")) or (layout_of(head) and _starts_as_data(member, head))
+    is_binary = _is_workbook(member, stream) or head.startswith(b"PAR1") or b"\0\0" in head[:1000]
+    return not (is_json or is_binary) and (len(head) < BLOCK_BYTES // 2 or b"\n" in head or b"\r" in head)
+
+
+def _is_workbook(member: Member, stream: io.BufferedReader) -> bool:
+    return is_workbook(member.path) and stream.peek(2).startswith((b"PK", b"\xd0\xcf"))
 
 
 def _starts_as_data(member: Member, head: bytes) -> bool:

@@ -9,9 +9,11 @@ from datetime import UTC
 from decimal import Decimal
 from typing import Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from polilean_cli.arrays import Integers
 from polilean_cli.tables.values import ROUNDED_ID, as_datetime, clean_account, is_id, parse_moment
 
 # A spreadsheet keeps 15 digits of a number.
@@ -36,9 +38,10 @@ def each_distinct(cells: pa.Array, convert: Callable[[str], object], kind: pa.Da
     """Convert each distinct cell once. A ValueError gives null."""
 
     def attempt(cell: str) -> object:
-        with suppress(ValueError):
+        try:
             return convert(cell)
-        return None
+        except ValueError:
+            return None
 
     encoded = cells.dictionary_encode()
     return pa.array([attempt(cell) for cell in encoded.dictionary.to_pylist()], kind).take(encoded.indices)
@@ -46,17 +49,49 @@ def each_distinct(cells: pa.Array, convert: Callable[[str], object], kind: pa.Da
 
 def only(cells: pa.Array, wanted: pa.Array) -> pa.Array:
     """The cells where `wanted` is true, and null elsewhere."""
-    return pc.if_else(wanted, cells, pa.scalar(None, cells.type))
+    if _is_empty(cells) or wanted.true_count == len(cells):
+        return cells
+    return (
+        pc.if_else(wanted, cells, pa.scalar(None, cells.type))
+        if wanted.true_count
+        else pa.nulls(len(cells), cells.type)
+    )
+
+
+def first_of(*columns: pa.Array) -> pa.Array:
+    """In each row, the first cell that is not null."""
+    first, *others = [cells for cells in columns if not _is_empty(cells)] or columns[:1]
+    return pc.coalesce(first, *others) if others and first.null_count else first
+
+
+def _is_empty(cells: pa.Array) -> bool:
+    """A table lacks most fields, and Arrow would copy their nulls and compile patterns for them all the same."""
+    return bool(cells.null_count == len(cells))
 
 
 def without(cells: pa.Array, markers: pa.Array = _NOTHING) -> pa.Array:
     """The cells, with null for the markers of no value."""
-    marked = pc.is_in(cells, markers)
-    return only(cells, pc.invert(marked)) if marked.true_count else cells
+    return cells if _is_empty(cells) else only(cells, pc.invert(pc.is_in(cells, markers)))
 
 
 def matches(cells: pa.Array, pattern: str) -> pa.Array:
-    return pc.match_substring_regex(cells, pattern).fill_null(False)
+    return cells.is_valid() if _is_empty(cells) else pc.match_substring_regex(cells, pattern).fill_null(False)
+
+
+def count_in(cells: pa.Array, sign: str) -> Integers:
+    """How often a character occurs in each cell. Arrow's own search takes four times as long."""
+    _, offsets, content = cells.buffers()
+    bounds = np.frombuffer(offsets, np.int32)[cells.offset :][: len(cells) + 1]
+    data, (first, *others) = np.frombuffer(content or b"", np.uint8)[: bounds[-1]], sign.encode()
+    places = np.flatnonzero(data == first)
+    for step, byte in enumerate(others, 1):
+        places = places[data.take(places + step, mode="clip") == byte]
+    return np.asarray(np.diff(np.searchsorted(places, bounds)) * cells.is_valid().to_numpy(False))
+
+
+def holding(cells: pa.Array, sign: str) -> pa.Array:
+    """The cells that hold a character, and null for the others."""
+    return only(cells, pa.array(count_in(cells, sign) > 0))
 
 
 def read_accounts(cells: pa.Array) -> tuple[pa.Array, pa.Array]:

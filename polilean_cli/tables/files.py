@@ -24,8 +24,8 @@ class TableFile:
     names: list[str]
     read: Read
     delimiter: str = ","
-    # For a table that can be read in stretches of about so many characters.
-    stretches: Callable[[int], Iterator[Read]] | None = None
+    # Its stretches of about so many characters. There are none if it can only be read whole.
+    stretches: Callable[[int], Iterator[Read]] = lambda _: iter(())
 
 
 def text_table(layout: Layout) -> TableFile:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from xopen import xopen
 
@@ -19,11 +19,13 @@ DELIMITERS = ",;\t|"
 TITLE_LINES = 50
 _HEAD_CHARACTERS = 2**16
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+# A file, or a way to open its unpacked content.
+Source = Path | Callable[[], BinaryIO]
 
 
 @dataclass(frozen=True)
 class Layout:
-    file: Path
+    file: Source
     delimiter: str
     # Lines before the first row, the header included.
     skip: int
@@ -40,22 +42,24 @@ def column_key(name: str) -> str:
 
 
 @contextmanager
-def open_text(file: Path, errors: str = "replace") -> Iterator[TextIO]:
+def open_text(file: Source, errors: str = "replace") -> Iterator[TextIO]:
     """The file as text, with every kind of line end read as a line feed."""
-    if file.suffix.lower() in _WORKBOOKS:
+    suffix = file.suffix.lower() if isinstance(file, Path) else ""
+    if suffix in _WORKBOOKS:
         raise PolileanError(f"{file} is a workbook. Save the sheet as CSV UTF-8.")
-    if file.suffix.lower() == ".zip":
+    if suffix == ".zip":
         raise PolileanError(f"{file} is a zip archive. Unpack it, or compress the table with gzip.")
+    opener: Callable[[], BinaryIO] = (lambda: xopen(file, "rb", threads=0)) if isinstance(file, Path) else file
     try:
-        with xopen(file, "rb", threads=0) as stream:
+        with opener() as stream:
             encoding = json.detect_encoding(stream.read(4))
-        with xopen(file, "rb", threads=0) as stream:
+        with opener() as stream:
             yield io.TextIOWrapper(stream, encoding, errors)
     except (EOFError, UnicodeDecodeError):
         raise PolileanError(f"{file} is cut short or damaged. Get a whole copy.") from None
 
 
-def head_lines(file: Path) -> list[str]:
+def head_lines(file: Source) -> list[str]:
     """The first lines, among which a header may be."""
     with open_text(file) as text:
         return text.read(_HEAD_CHARACTERS).split("\n")[: 2 * TITLE_LINES]
@@ -65,7 +69,7 @@ def split_line(line: str, delimiter: str) -> tuple[str, ...]:
     return tuple(cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), ()))
 
 
-def find_header(file: Path, fit: Callable[[list[str]], int], delimiters: str = DELIMITERS) -> Layout | None:
+def find_header(file: Source, fit: Callable[[list[str]], int], delimiters: str = DELIMITERS) -> Layout | None:
     """The first of the top lines that fits best as the header. `fit` gives 0 to column names that cannot be it."""
     candidates = [
         Layout(file, delimiter, number, split_line(line, delimiter))

@@ -3,13 +3,12 @@
 from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from polilean_cli.tables.files import TableFile
-from polilean_cli.tables.layout import open_text
+from polilean_cli.tables.layout import Source, open_text
 from polilean_cli.tables.literals import parse_literal
 from polilean_cli.tables.rows import Reject, Rows
 
@@ -25,11 +24,11 @@ def cells_in(line: str) -> tuple[str, ...]:
     return tuple("" if item is None else str(item).strip() for item in items) if isinstance(items, list) else ()
 
 
-def list_table(file: Path, names: list[str], skip: int) -> TableFile:
+def list_table(file: Source, names: list[str], skip: int) -> TableFile:
     return TableFile(names, partial(_rows, file, len(names), skip))
 
 
-def _rows(file: Path, width: int, skip: int, places: Collection[int], reject: Reject) -> Iterator[Rows]:
+def _rows(file: Source, width: int, skip: int, places: Collection[int], reject: Reject) -> Iterator[Rows]:
     with open_text(file) as text:
         lines = ((number, line) for number, line in enumerate(text, 1) if number > skip and line.strip())
         while batch := {number: cells_in(line) for number, line in islice(lines, _ROWS_AT_ONCE)}:

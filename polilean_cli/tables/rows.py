@@ -9,9 +9,9 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 from operator import itemgetter
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -62,30 +62,43 @@ def read_stretches(layout: Layout, characters: int) -> Iterator[Read]:
         yield partial(_rows_in, map(itemgetter(1), numbered), layout)
 
 
-def _blocks(layout: Layout, typed: bool = False) -> Iterator[tuple[int, str]]:
-    """Each block of whole lines below the header, with the number of its first."""
+class _Block(NamedTuple):
+    """Whole lines, with the number of the first."""
+
+    line: int
+    text: str
+    # The block before it, whose last row it may finish.
+    before: str
+    is_last: bool
+
+
+def _blocks(layout: Layout, typed: bool = False) -> Iterator[_Block]:
     with open_text(layout.file, "surrogateescape" if typed else "replace") as text:
         for _ in range(layout.skip):
             text.readline()
-        line = layout.skip + 1
-        while block := _whole_lines(text):
-            yield line, block
-            line += block.count("\n")
+        line, before = layout.skip + 1, ""
+        for block, following in pairwise(chain(iter(partial(_whole_lines, text), ""), [""])):
+            yield _Block(line, block, before, not following)
+            line, before = line + block.count("\n"), block
 
 
 def _rows_in(
-    blocks: Iterable[tuple[int, str]], layout: Layout, places: Collection[int], reject: Reject, typed: bool = False
+    blocks: Iterable[_Block], layout: Layout, places: Collection[int], reject: Reject, typed: bool = False
 ) -> Iterator[Rows]:
-    line, unfinished = 0, ""
-    for first, more in chain(blocks, [(0, "")]):
-        if not (block := unfinished + more):
-            return
-        line, unfinished = line if unfinished else first, ""
-        if (rows := _by_arrow(_encode(block, layout, line), layout, line)) is None:
-            rows, unfinished = _row_by_row(block, layout, line, reject, typed, last=not more)
-            line += block.count("\n") - unfinished.count("\n")
+    """A row that runs from one block into the next is read with the second."""
+    unfinished = None
+    for first, more, before, is_last in blocks:
+        if unfinished is None:
+            unfinished = _parse(before, layout, 0, lambda *_: None, typed, False)[1] if '"' in before else ""
+        rows, unfinished = _parse(unfinished + more, layout, first - unfinished.count("\n"), reject, typed, is_last)
         if len(rows.lines):
             yield _tidy(rows, layout, places)
+
+
+def _parse(block: str, layout: Layout, line: int, reject: Reject, typed: bool, last: bool) -> tuple[Rows, str]:
+    """The rows, and the text of a final row that the next block may finish."""
+    rows = _by_arrow(_encode(block, layout, line), layout, line)
+    return (rows, "") if rows else _row_by_row(block, layout, line, reject, typed, last)
 
 
 def _whole_lines(text: TextIO) -> str:
@@ -170,7 +183,7 @@ def _quoted_well(block: bytes, delimiter: str) -> bool:
 
 
 def _row_by_row(block: str, layout: Layout, line: int, reject: Reject, typed: bool, last: bool) -> tuple[Rows, str]:
-    """The rows, and the text of a final row that the next block may finish. A bad row costs only its first line."""
+    """A bad row costs only its first line."""
     csv.field_size_limit(MAX_ROW_CHARACTERS)
     lines = block.replace("\0", "").split("\n")[:-1]
     rows, numbers, unfinished = [], [], ""

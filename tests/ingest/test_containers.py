@@ -161,6 +161,23 @@ def test_a_table_is_read_inside_a_container(tmp_path):
     assert ingest(tmp_path, tmp_path / "dumps").ids == [1, 2, 3]
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda content: content.decode().encode("utf-16")])
+def test_workers_that_share_a_table_read_it_as_its_first_rows_decide(pack, tmp_path, small_chunks, monkeypatch):
+    """Only the first rows mark a retweet, and only the last shows that days come first."""
+    monkeypatch.setattr("polilean_cli.tables.rows._BLOCK_CHARACTERS", 256)
+    rows = [f'{1000 + n},01/02/2020 10:00,heron,"RT @wire: two\nlines",{"yes" if n < 2 else ""}\n' for n in range(90)]
+    rows[70], rows[89] = "1070,01/02/2020 10:00,,no author,\n", "1089,13/02/2020 10:00,heron,the end,\n"
+    file = tmp_path / "tweets.csv"
+    file.write_bytes(pack(("status_id,date,username,text,is_retweet\n" + "".join(rows)).encode()))
+    alone, shared = (ingest(tmp_path / f"{jobs}", file, jobs=jobs) for jobs in (1, 3))
+    assert alone.parts == shared.parts
+    assert len(list((shared.work / "store/pieces").iterdir())) > 5
+    assert shared.ids == [id for id in range(1000, 1090) if id != 1070]
+    assert shared.rejects == [("tweets.csv", 142, "the tweet has no author")]
+    assert {row["created_at"].month for row in shared.table()} == {2}
+    assert sorted(row["id"] for row in shared.table() if row["is_retweet"]) == ["1000", "1001"]
+
+
 FRAMES = {"lines": (b"", b"\n", b"\n"), "array": (b"[", b",", b"]"), "tall array": (b"[\n", b",\n", b"\n]\n")}
 FATES = st.sampled_from(["whole", "whole", "whole", "cut", "garbled", "notice"])
 

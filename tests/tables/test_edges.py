@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 import pytest
 
 from polilean_cli.errors import PolileanError
-from polilean_cli.readers.edges import find_columns, read_edges
+from polilean_cli.readers.edge_columns import find_columns
+from polilean_cli.readers.edges import read_edges
 from polilean_cli.tables import rows
 
 EVENING = datetime(2020, 10, 13, 21, 5, 9, tzinfo=UTC)

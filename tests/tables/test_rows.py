@@ -2,6 +2,7 @@
 
 import csv
 import io
+from functools import partial
 from unittest import mock
 
 from hypothesis import given, settings
@@ -13,12 +14,14 @@ from polilean_cli.tables.layout import Layout
 TEXTS = st.text('ab ,"\né\u2028', max_size=12).map(lambda text: f"<{text}>")
 
 
-def read(folder, content, block):
+def read(folder, content, block, stretch=0):
     file = folder / "table.csv"
     file.write_bytes(b"id,text,end\n" + content)
     found, rejects = {}, {}
     with mock.patch.object(rows, "_BLOCK_CHARACTERS", block):
-        for batch in rows.read_rows(Layout(file, ",", 1, ("id", "text", "end")), range(3), rejects.__setitem__):
+        layout = Layout(file, ",", 1, ("id", "text", "end"))
+        reads = rows.read_stretches(layout, stretch * block) if stretch else [partial(rows.read_rows, layout)]
+        for batch in (batch for part in reads for batch in part(range(3), rejects.__setitem__)):
             cells = zip(*(column.to_pylist() for column in batch.columns.values()), strict=True)
             found |= zip(batch.lines.tolist(), cells, strict=True)
     return found, rejects
@@ -44,6 +47,15 @@ def test_every_whole_row_comes_back_at_its_line_beside_rows_cut_inside_quotes(tm
     found, rejects = read(tmp_path_factory.getbasetemp(), content.encode(), block)
     assert found == whole
     assert sorted(rejects) == cut
+
+
+@given(st.integers(40, 200), st.integers(1, 3))
+def test_a_stray_quote_loses_no_row_where_two_stretches_meet(tmp_path_factory, block, stretch):
+    """After the inch sign the quotes no longer pair up, so blocks end inside cells."""
+    content = b'0,a 5" disk,end\n' + b"".join(b'%d,"two\nlines",end\n' % number for number in range(1, 40))
+    found, rejects = read(tmp_path_factory.getbasetemp(), content, block, stretch)
+    assert found == {2: ("0", 'a 5" disk', "end")} | {2 * n + 1: (str(n), "two\nlines", "end") for n in range(1, 40)}
+    assert not rejects
 
 
 @given(st.binary(max_size=60), st.integers(1, 40))

@@ -11,7 +11,7 @@ from polilean_cli.errors import PolileanError, suggest
 from polilean_cli.readers.names import LAST_RESORT, MAIN_FIELDS, Names, common_fields, name_key
 from polilean_cli.readers.tabular.paths import Cells
 from polilean_cli.study.settings import FIELDS
-from polilean_cli.tables.cells import TimeReader, matches, only, without
+from polilean_cli.tables.cells import TimeReader, first_of, matches, only, without
 from polilean_cli.tables.layout import column_key
 
 YES = r"(?i)^(true|t|yes|y|1|1\.0|retweet|retweeted|repost|rt)$"
@@ -97,7 +97,7 @@ class Choice:
             column = only(column, matches(column, _LOOKS["id"]))
         if is_mapped or self._fits(field, name, column, cells):
             self.fields.add(field)
-            filled = pc.coalesce(cells[field], column)
+            filled = first_of(cells[field], column)
             if filled.null_count < cells[field].null_count:
                 self.taken[field][name] = None
             cells[field] = filled

@@ -1,6 +1,8 @@
 """From named columns of text to tweets: the one conversion that every table and every flat JSON record shares."""
 
+import copy
 from collections.abc import Callable, Iterable
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +22,10 @@ from polilean_cli.study.settings import is_day_first
 from polilean_cli.tables.cells import (
     TimeReader,
     account_problem,
+    count_in,
     each_distinct,
+    first_of,
+    holding,
     matches,
     only,
     read_accounts,
@@ -34,9 +39,8 @@ _NO_REFERENCE = pa.array(["0", "-1", "0.0", "-1.0", "False", "FALSE", "false"])
 _PARTS = ("id", "user_id", "handle")
 _RETWEET_FIELDS = tuple(f"retweeted_{part}" for part in _PARTS)
 _KINDS = {"retweeted": r"(?i)^(re-?(tweet|post)(ed|ing)?|rt)$", "quoted": r"(?i)^quot", "reply_to": r"(?i)^repl"}
-_PREFIX = r"(?s)^RT @(?P<handle>\w+):?\s?(?P<rest>.*)"
+_PREFIX = r"^RT @(?P<handle>\w+):?\s?"
 _BYLINE = r"(?s)^(?P<name>.{1,60}?) +\(@(?P<handle>\w+)\): ?(?P<rest>.*)"
-_CUT = r"(?s)^RT @(.{100,150}…|.{132} \.\.\.)$"
 _ZONED = r"^\d+(\.\d+)?$|(Z|UTC|:\d\d(\.\d+)? ?[+-]\d\d:?\d\d)( |$)"
 _FLOAT = r"^\d([.,]\d+)?[eE]\+?1\d$"
 _NUMERIC = r"^\d[\d.,eE+ ]*$"
@@ -65,6 +69,12 @@ class Converter:
         self._times = TimeReader(self._dates, self._stated_order)
         self._batch: Cells = {}
 
+    def copy_for(self, sink: Sink) -> Self:
+        """One that goes on from what this one has decided, and leaves it unchanged."""
+        other = copy.copy(self)
+        other._sink, other.choice = sink, copy.deepcopy(self.choice, {id(self._names): self._names})
+        return other
+
     def add(self, columns: Cells, lines: NDArray[np.int64]) -> int:
         """Return how many tweets the rows gave. Raises PolileanError if the columns are not those of tweets."""
         cells = self.choice.cells(self._flattener.opened(columns), len(lines))
@@ -74,8 +84,9 @@ class Converter:
             self._skip("referenced", matches(cells["kind"], "^(retweeted|quoted|replied_to)$"), faults)
         self._skip("placeholder", _is_placeholder(cells), faults)
         self._batch = cells
-        tweets = self._tweets(self._tidied(cells), lines, faults).filter(faults.sound)
-        self._sink.tally.damaged += pc.match_substring(tweets["text"], "\ufffd").true_count
+        tweets = self._tweets(self._tidied(cells), lines, faults)
+        tweets = tweets if faults.sound.all() else tweets.filter(faults.sound)
+        self._sink.tally.damaged += int(np.count_nonzero(count_in(tweets["text"], "\ufffd")))
         self._sink.batch("tweets", tweets)
         return len(tweets)
 
@@ -106,7 +117,7 @@ class Converter:
                 cells["is_retweet"] = only(cells["is_retweet"], pc.invert(is_kind))
             handle, status = _in_link(cells[f"{relation}_url"])
             for part, linked in zip((*_PARTS, "text"), (status, None, handle, None), strict=True):
-                found = pc.coalesce(cells[f"{relation}_{part}"], only(cells[f"referenced_{part}"], is_kind))
+                found = first_of(cells[f"{relation}_{part}"], only(cells[f"referenced_{part}"], is_kind))
                 # Where an empty cell says "none", 0 may be one of a table's own ids.
                 if not (self.choice.mapped and found.null_count):
                     found = without(found, _NO_REFERENCE)
@@ -114,7 +125,7 @@ class Converter:
                     # Some exports repeat a tweet's own id where it refers to no other.
                     is_own = pc.and_(pc.equal(found, cells["id"]), _ids(found).is_valid()).fill_null(False)
                     found = only(found, pc.invert(is_own))
-                cells[f"{relation}_{part}"] = found if linked is None else pc.coalesce(found, linked)
+                cells[f"{relation}_{part}"] = found if linked is None else first_of(found, linked)
         return cells
 
     def _tweets(self, cells: Cells, lines: NDArray[np.int64], faults: Faults) -> pa.RecordBatch:
@@ -148,19 +159,19 @@ class Converter:
             # A link to another account's tweet is not this tweet's own.
             is_own = pc.equal(pc.utf8_lower(linked_handle), pc.utf8_lower(handles)).fill_null(True)
             linked_id = only(linked_id, is_own)
-        ids = pc.coalesce(ids, _ids(linked_id))
-        is_number = matches(pc.coalesce(cells["id"], linked_id), _NUMERIC)
+        ids = first_of(ids, _ids(linked_id))
+        is_number = matches(first_of(cells["id"], linked_id), _NUMERIC)
         self._sink.tally.rounded_ids += pc.and_(ids.is_null(), is_number).true_count
-        handles = pc.coalesce(handles, only(linked_handle, pc.or_kleene(ids.is_null(), pc.equal(linked_id, ids))))
+        handles = first_of(handles, only(linked_handle, pc.or_kleene(ids.is_null(), pc.equal(linked_id, ids))))
         is_hash = pc.and_(pc.equal(handles, cells["user_id"]), pc.greater(pc.utf8_length(handles), _MAX_HANDLE))
         handles = only(handles, pc.invert(is_hash.fill_null(False)))
-        user_ids = pc.coalesce(cells["user_id"], pc.extract_regex(ids, "^at://(?P<did>did:[^/]+)/").flatten()[0])
+        user_ids = first_of(cells["user_id"], pc.extract_regex(ids, "^at://(?P<did>did:[^/]+)/").flatten()[0])
         if (named := cells["display_name"]).null_count < len(named):
             self._sink.tally.by_display_name += len(named) - named.null_count
             user_ids = pc.binary_join_element_wise("name", named, cells["joined_at"].fill_null(""), ":")
         if self.choice.fields & {"user_id", "handle"} or not self._names.author:
-            known = pc.coalesce(handles, _ids(user_ids))
-            faults.unread(pc.coalesce(user_ids, cells["handle"]), known, account_problem)
+            known = first_of(handles, _ids(user_ids))
+            faults.unread(first_of(user_ids, cells["handle"]), known, account_problem)
             faults.absent(known, "the tweet has no author")
         return {"id": ids, "user_id": _ids_to_store(user_ids), "handle": handles}
 
@@ -173,7 +184,7 @@ class Converter:
         shifted = pc.and_(pc.greater(gap, 2000), pc.less(gap, _TWO_DAYS)).fill_null(False)
         if shifted.true_count:
             stated = only(stated, pc.invert(pc.and_not(shifted, matches(cells, _ZONED))))
-        return pc.coalesce(stated, told)
+        return first_of(stated, told)
 
     def _dates(self) -> Iterable[pa.Array]:
         yield self._batch["created_at"]
@@ -204,33 +215,31 @@ class Converter:
 
     def _retweet(self, cells: Cells, faults: Faults) -> Cells:
         text = cells["text"]
-        typed_handle, rest = pc.extract_regex(text, _PREFIX).flatten()
+        (typed_handle,) = pc.extract_regex(text, _PREFIX).flatten()
         retweet = self._is_retweet(cells, typed_handle.is_valid(), faults)
         original = _reference(cells, "retweeted")
         handle = original["retweeted_handle"]
         # Where an export gives the original's own text, `RT @other` at its start was typed by that author.
         prefixed = pc.and_(retweet, pc.equal(pc.utf8_lower(typed_handle), pc.utf8_lower(handle)).fill_null(True))
         cells["retweeted_text"] = whole = only(cells["retweeted_text"], retweet)
-        body = pc.coalesce(whole, only(rest, prefixed), text)
-        dotted = pc.or_(pc.ends_with(text, "…"), pc.ends_with(text, "..."))
-        is_cut = matches(only(text, pc.and_(pc.and_(prefixed, dotted), whole.is_null())), _CUT)
-        is_flagged = pc.and_(matches(cells["is_truncated"], YES), matches(body, r"(…|\.\.\.)( \S+)?$"))
+        body = first_of(whole, pc.replace_substring_regex(only(text, prefixed), _PREFIX, "", max_replacements=1), text)
+        is_cut = _is_cut(only(text, pc.and_(prefixed, whole.is_null())))
+        is_flagged = matches(only(body, matches(cells["is_truncated"], YES)), r"(…|\.\.\.)( \S+)?$")
+        is_long = matches(only(body, matches(holding(body, "…"), "… https://t.co/")), LONG_POST)
         return original | {
             "is_retweet": retweet,
-            "retweeted_handle": pc.coalesce(handle, only(typed_handle, retweet)),
+            "retweeted_handle": first_of(handle, only(typed_handle, retweet)),
             "retweeted_at": self._time(only(cells["retweeted_created_at"], retweet), original["retweeted_id"]),
             "text": unescape(body) if self._export.escaped else body,
             "is_manual_retweet": pc.and_not(typed_handle.is_valid(), retweet),
-            "is_truncated": pc.or_(
-                pc.or_(is_cut, is_flagged), matches(only(body, pc.match_substring(body, "… ")), LONG_POST)
-            ),
+            "is_truncated": pc.or_(pc.or_(is_cut, is_flagged), is_long),
         }
 
     def _is_retweet(self, cells: Cells, typed: pa.Array, faults: Faults) -> pa.Array:
         """`RT @handle` marks a retweet where nothing else does."""
         flag = cells["is_retweet"]
         faults.unread(flag, only(flag, matches(flag, f"{YES}|{NO}")), lambda cell: f"{cell[:40]!r} is not yes or no")
-        has_original = pc.coalesce(*(cells[name] for name in _RETWEET_FIELDS)).is_valid()
+        has_original = first_of(*(cells[name] for name in _RETWEET_FIELDS)).is_valid()
         marked = pc.or_(pc.or_(matches(flag, YES), matches(cells["kind"], _KINDS["retweeted"])), has_original)
         self._marks_retweets |= bool(marked.true_count)
         is_common = 100 * typed.true_count >= _TYPED_PERCENT * max(len(typed), 100)
@@ -240,8 +249,15 @@ class Converter:
 
 def _is_placeholder(cells: Cells) -> pa.Array:
     """Where a tweet could not be fetched, a script may write one word, such as `deleted`, in every cell but the id."""
-    text, author = cells["text"], pc.coalesce(cells["handle"], cells["user_id"], cells["display_name"])
+    text, author = cells["text"], first_of(cells["handle"], cells["user_id"], cells["display_name"])
     return pc.and_(pc.equal(text, author), pc.equal(text, cells["created_at"]).fill_null(True)).fill_null(False)
+
+
+def _is_cut(retweets: pa.Array) -> pa.Array:
+    """Whether Twitter shortened a text to make room for `RT @handle:`."""
+    length = pc.utf8_length(retweets).fill_null(0).to_numpy()
+    by_sign, by_dots = (pc.ends_with(retweets, end).fill_null(False).to_numpy(False) for end in ("…", " ..."))
+    return pa.array((by_sign & (length >= 105) & (length <= 155)) | (by_dots & (length == 140)))
 
 
 def _without_byline(cells: Cells) -> Cells:
@@ -266,7 +282,7 @@ def _with_clock(cells: Cells) -> pa.Array:
         return dates
     days = only(dates, pc.invert(matches(dates, r":|\d{9}")))
     joined = pc.binary_join_element_wise(days, cells["clock"], cells["zone"].fill_null(""), " ")
-    return pc.coalesce(pc.utf8_rtrim_whitespace(joined), dates)
+    return first_of(pc.utf8_rtrim_whitespace(joined), dates)
 
 
 def _plain_text(texts: pa.Array) -> pa.Array:
@@ -278,7 +294,7 @@ def _plain_text(texts: pa.Array) -> pa.Array:
 
     spaced = pc.replace_substring_regex(only(texts, is_html), r"(?s)</p>&mdash;.*|<br ?/?>|</p>", " ")
     # It is escaped again, to come through the unescaping as it is.
-    return pc.coalesce(
+    return first_of(
         each_distinct(spaced, lambda html: Markup(html).striptags().replace("&", "&amp;"), pa.string()), texts
     )
 
@@ -304,13 +320,13 @@ def _ids_to_store(cells: pa.Array) -> pa.Array:
     ids = _ids(cells)
     if ids.null_count == cells.null_count:
         return ids
-    return pc.coalesce(ids, only(pa.repeat("0.0", len(ids)), matches(cells, _NUMERIC)))
+    return first_of(ids, only(pa.repeat("0.0", len(ids)), matches(cells, _NUMERIC)))
 
 
 def _handles(cells: pa.Array) -> pa.Array:
     digits, words = read_accounts(cells)
     # A Mastodon account on another server.
-    return pc.coalesce(words, digits, only(cells, matches(cells, r"^\w[\w.-]*@[\w.-]+$")))
+    return first_of(words, digits, only(cells, matches(holding(cells, "@"), r"^\w[\w.-]*@[\w.-]+$")))
 
 
 def _reference(cells: Cells, relation: str) -> Cells:
@@ -322,10 +338,10 @@ def _with_content_ids(tweets: Cells, lines: NDArray[np.int64]) -> pa.Array:
     if not (missing := tweets["id"].is_null()).true_count:
         return tweets["id"]
     facts = (
-        pc.coalesce(tweets["handle"], tweets["user_id"]),
+        first_of(tweets["handle"], tweets["user_id"]),
         tweets["created_at"].cast(pa.int64()),
-        pc.coalesce(tweets["text"], tweets["retweeted_id"]),
-        pc.coalesce(tweets["retweeted_handle"], tweets["retweeted_user_id"], tweets["retweeted_id"]),
+        first_of(tweets["text"], tweets["retweeted_id"]),
+        first_of(tweets["retweeted_handle"], tweets["retweeted_user_id"], tweets["retweeted_id"]),
         pa.array(lines),
     )
     made = map(content_id, *(column.filter(missing).to_pylist() for column in facts))
@@ -334,7 +350,7 @@ def _with_content_ids(tweets: Cells, lines: NDArray[np.int64]) -> pa.Array:
 
 def _refuse_code_page(texts: pa.Array, faults: Faults) -> None:
     """A damaged character stays as U+FFFD. But where none beyond ASCII is whole, the file is not UTF-8."""
-    if pc.match_substring(texts, "\ufffd").true_count and not matches(texts, "[^\\x00-\\x7f\ufffd]").true_count:
+    if count_in(texts, "\ufffd").any() and not matches(texts, "[^\\x00-\\x7f\ufffd]").true_count:
         lost = matches(pc.replace_substring(texts, "\ufffd" * 3, ""), "\ufffd")
         faults.absent(
             only(lost, pc.invert(lost)), "the text is not UTF-8. Save the table as CSV UTF-8, or the JSON as UTF-8"

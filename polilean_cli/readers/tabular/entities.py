@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from polilean_cli.readers.row import hashtags_in, mentions_in, urls_in
 from polilean_cli.readers.schema import STRINGS
 from polilean_cli.readers.tabular.paths import Cells
-from polilean_cli.tables.cells import matches, only, read_ids
+from polilean_cli.tables.cells import count_in, each_distinct, first_of, holding, matches, only, read_ids
 
 # Whatever a list is written with: spaces, commas, bars, JSON, or the brackets of Python and R.
 _BETWEEN_ITEMS = r"""^(c|list)\(|^character\(0\)$|(^[\[(]|, )u'|(^|[\s,;|\[\](){}"'#＃])[\s,;|\[\](){}"'#@＃＠]*"""
@@ -27,24 +27,30 @@ def entities(cells: Cells, tweets: Cells) -> Cells:
 def _fuller(cells: pa.Array, texts: pa.Array, sign: str, find: Callable[[str], list[str]]) -> pa.Array:
     """The listed items, unless the text has more. Exports often list none, or those of the first 140 characters."""
     listed = _split(cells)
-    rows = pc.indices_nonzero(pc.greater(pc.count_substring(texts, sign), pc.list_value_length(listed)))
-    written = pa.array(list(map(find, texts.take(rows).to_pylist())), STRINGS)
-    is_fuller = pc.greater(pc.list_value_length(written), pc.list_value_length(listed.take(rows)))
+    lengths = np.diff(listed.offsets)
+    rows = np.flatnonzero(count_in(texts, sign) > lengths)
+    written = each_distinct(texts.take(rows), find, STRINGS)
+    is_fuller = np.diff(written.offsets) > lengths[rows]
     places = np.arange(len(listed))
-    places[rows.filter(is_fuller).to_numpy()] = len(listed) + pc.indices_nonzero(is_fuller).to_numpy()
+    places[rows[is_fuller]] = len(listed) + np.flatnonzero(is_fuller)
     return pa.concat_arrays([listed, written]).take(places)
 
 
 def _split(cells: pa.Array) -> pa.Array:
-    spaced = pc.utf8_trim(pc.replace_substring_regex(cells, _BETWEEN_ITEMS, " "), " ")
-    return pc.ascii_split_whitespace(only(spaced, pc.not_equal(spaced, ""))).fill_null([])
+    encoded = cells.dictionary_encode()
+    spaced = pc.utf8_trim(pc.replace_substring_regex(encoded.dictionary, _BETWEEN_ITEMS, " "), " ")
+    return _or_empty(pc.ascii_split_whitespace(only(spaced, pc.not_equal(spaced, ""))).take(encoded.indices))
+
+
+def _or_empty(lists: pa.Array) -> pa.Array:
+    """For lists that `take` gave, where a null spans no items. `fill_null` would take a microsecond a row."""
+    return pa.ListArray.from_arrays(lists.offsets, lists.values)
 
 
 def _links(cells: pa.Array, texts: pa.Array) -> pa.Array:
-    expanded = r"https?://([^t]|t[^.])"
-    holders = pc.coalesce(only(cells, matches(cells, expanded)), only(texts, matches(texts, expanded)))
-    links = (urls_in(_BETWEEN_LINKS.sub(" ", holder)) if holder else () for holder in holders.to_pylist())
-    return pa.array(links, STRINGS)
+    linking = (holding(column, "/") for column in (cells, texts))
+    holders = first_of(*(only(column, matches(column, r"https?://([^t]|t[^.])")) for column in linking))
+    return _or_empty(each_distinct(holders, lambda holder: urls_in(_BETWEEN_LINKS.sub(" ", holder)), STRINGS))
 
 
 def _mentions(cells: Cells, tweets: Cells) -> Cells:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from polilean_cli.readers.names import LISTS
 from polilean_cli.readers.tabular.paths import Cells
-from polilean_cli.tables.cells import each_distinct, matches, only
+from polilean_cli.tables.cells import each_distinct, first_of, holding, matches, only
 from polilean_cli.tables.literals import parse_literal
 
 
@@ -40,7 +40,8 @@ def _early_twarc_csv(cells: Cells) -> Cells:
 
 def _twitwi(cells: Cells) -> Cells:
     """Take out the quoted text that twitwi splices in. Its lists mix in the quoted tweet's, so those go too."""
-    text = pc.replace_substring_regex(cells["text"], r"(?s)\s*« \w+: .* — https?://\S+ »", "")
+    own = pc.replace_substring_regex(holding(cells["text"], "«"), r"(?s)\s*« \w+: .* — https?://\S+ »", "")
+    text = first_of(own, cells["text"])
     unspliced = pc.equal(text, cells["text"]).fill_null(True)
     return {"text": text, **{field: only(cells[field], unspliced) for field in LISTS}}
 

@@ -16,7 +16,7 @@ from polilean_cli.tables.literals import parse_literal
 Cells = dict[str, pa.Array]
 Flat = dict[str, str | None]
 # A mapping, a list of mappings or objects, or a list of strings with escapes in them.
-_NESTED = r"""^\[?\s*(\{\s*u?['"]|<Referenced|[A-Z]\w+\(\w+=)|^\[u?['"].*\\"""
+_NESTED = r"""^(\[?\s*(\{\s*u?['"]|<Referenced|[A-Z]\w+\(\w+=)|\[u?['"].*\\)"""
 
 
 class Flattener:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,8 +15,9 @@ from polilean_cli.readers.sink import Sink
 from polilean_cli.readers.tabular.convert import Converter
 from polilean_cli.readers.tabular.exports import export_of
 from polilean_cli.tables.files import TableFile, parquet_table, text_table
-from polilean_cli.tables.layout import DELIMITERS, Layout, find_header, head_lines, split_line
+from polilean_cli.tables.layout import DELIMITERS, Layout, Source, find_header, head_lines, split_line
 from polilean_cli.tables.lists import cells_in, list_table
+from polilean_cli.tables.rows import Read
 
 NAME = "table"
 # A cell of a first line that is no column's name: a number, a link or a sentence.
@@ -23,32 +26,55 @@ _VALUE = re.compile(r"\d{5}|\d:\d\d|://|^@\w+ |^.{61}")
 
 def read_table(file: Path, names: Names, sink: Sink) -> None:
     """Raises PolileanError if the file is no table of tweets."""
-    table = parquet_table(file) or _text_table(file, names)
-    # Of two columns of one name, the first is the tweet's and the second its author's.
-    places = {name: table.names.index(name) for name in table.names if names.leads_on(name)}
-
-    def whole_column(name: str) -> Iterator[pa.Array]:
-        if name in places:
-            yield from (rows.columns[places[name]] for rows in table.read([places[name]], lambda *_: None))
-
-    converter = Converter(names, sink, export_of(table.names), whole_column)
-    converter.choice.see(table.names)
-    _read_rows(table, places, converter, names, sink)
-    converter.close()
+    TweetTable(parquet_table(file) or find_text_table(file, names), names).read(sink)
 
 
-def _read_rows(table: TableFile, places: dict[str, int], converter: Converter, names: Names, sink: Sink) -> None:
-    unreadable, tweets, is_empty = sink.tally.unreadable, 0, True
-    sink.pack()
-    for rows in table.read(places.values(), sink.reject) if places else ():
-        if len(rows.lines):
-            is_empty = False
-            tweets += converter.add({name: rows.columns[place] for name, place in places.items()}, rows.lines)
-    if is_empty and not any("text" in names.fields(name) for name in places):
-        converter.choice.require_tweets()
-    if not tweets and sink.tally.unreadable > unreadable:
-        raise PolileanError(f"none of its rows can be read. The first: {sink.tally.first_reason}")
-    sink.credit(NAME, tweets)
+class TweetTable:
+    def __init__(self, table: TableFile, names: Names) -> None:
+        self._table, self._names = table, names
+        # Of two columns of one name, the first is the tweet's and the second its author's.
+        self._places = {name: table.names.index(name) for name in table.names if names.leads_on(name)}
+
+    def read(self, sink: Sink, first_stretch: Read | None = None) -> None:
+        """The whole table, or its first stretch. Raises PolileanError if it holds no tweets."""
+        converter, unreadable = self._converter(sink), sink.tally.unreadable
+        tweets = self._convert(first_stretch or self._table.read, converter, sink)
+        if not tweets and not any("text" in self._names.fields(name) for name in self._places):
+            converter.choice.require_tweets()
+        if not sum(tweets) and sink.tally.unreadable > unreadable:
+            raise PolileanError(f"none of its rows can be read. The first: {sink.tally.first_reason}")
+
+    def read_later(self, sink: Sink, stretch: Read) -> None:
+        """A later stretch, whose columns are taken as the table's first rows decided."""
+        self._convert(stretch, self._after_first_rows.copy_for(sink), sink)
+
+    @cached_property
+    def _after_first_rows(self) -> Converter:
+        unkept = Sink(lambda *_: None)
+        converter = self._converter(unkept)
+        self._convert(lambda places, reject: islice(self._table.read(places, reject), 1), converter, unkept)
+        return converter
+
+    def _converter(self, sink: Sink) -> Converter:
+        converter = Converter(self._names, sink, export_of(self._table.names), self._whole_column)
+        converter.choice.see(self._table.names)
+        return converter
+
+    def _whole_column(self, name: str) -> Iterator[pa.Array]:
+        if (place := self._places.get(name)) is not None:
+            yield from (rows.columns[place] for rows in self._table.read([place], lambda *_: None))
+
+    def _convert(self, read: Read, converter: Converter, sink: Sink) -> list[int]:
+        """Return how many tweets each batch of rows gave."""
+        sink.pack()
+        tweets = [
+            converter.add({name: rows.columns[place] for name, place in self._places.items()}, rows.lines)
+            for rows in (read(self._places.values(), sink.reject) if self._places else ())
+            if len(rows.lines)
+        ]
+        sink.credit(NAME, sum(tweets))
+        converter.close()
+        return tweets
 
 
 def read_workbook(file: Path, names: Names, sink: Sink) -> None:
@@ -67,7 +93,7 @@ def read_workbook(file: Path, names: Names, sink: Sink) -> None:
         sink.tally.mismatch = "sheet {} was not read, since {}".format(*next(iter(refusals.items())))
 
 
-def _text_table(file: Path, names: Names) -> TableFile:
+def find_text_table(file: Source, names: Names) -> TableFile:
     """The header is the line that names the most fields. Without one, the columns go by their numbers."""
 
     def fit(header: list[str]) -> int:
