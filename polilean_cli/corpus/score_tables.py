@@ -82,7 +82,7 @@ def score_tables(
     """Hand each table that `solve` writes to `take`, with its name.
 
     SQL gives each table's accounts in order, with their names. The estimates join them a batch at a time. With a
-    `spare` connection to the same views, the two long tables are taken side by side.
+    `spare` connection to the same views, the two long tables are taken side by side, with `jobs` threads each.
     """
     sources = f"SELECT {_NAMES}, source, retweets, retweeters, anchor, known FROM sources ORDER BY source"
     coordinated = f"""
@@ -97,7 +97,7 @@ def score_tables(
         batches = in_threads(partial(make, published), named, jobs)
         return take(name, pa.RecordBatchReader.from_batches(schema, batches))
 
-    with side_by_side(jobs if spare else 1) as start:
+    with side_by_side(2 if spare else 1) as start:
         accounts = start(lambda: table("accounts", _account_rows, read(spare or db, _ACCOUNTS)))
         user_rows = partial(_user_rows, minimum=study.users.min_retweets)
         return {

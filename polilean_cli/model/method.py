@@ -96,6 +96,7 @@ def estimate(
             weights, is_open = (Weights(graph, scaling.factors), scaling.alpha), ~thin_camps(data, split) | (count == 2)
         (fans, core, in_core, embedding), fit, paper = embedded(), None, None
         camps = find_camps(core, options, weights, split, is_open, in_core, embedding, writers, diagnostics)
+        del writers
         of_sources = camps.membership.camps[core.source_rows]
         if weights:
             like = [pooled.camps for pooled in camps.classifier.like]

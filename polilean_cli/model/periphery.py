@@ -32,7 +32,7 @@ _MOST_LINKED_TO, _OF_THE_AUDIENCES, _AT_RANDOM = 15_000, 10_000, 20_000
 _FOR_EACH_SOURCE = 10
 # The rounds in which the core's camps spread along the links that avoid the sources.
 _ROUNDS = 2
-_BLOCK = 20_000
+_BLOCK = 10_000
 
 
 def choose_core(data: Dataset) -> Dataset:

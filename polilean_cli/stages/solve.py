@@ -46,8 +46,8 @@ def run(context: StageContext) -> None:
     del data, estimates
     with corpus.open(resources) as db, db.cursor() as cursor:
         # A Parquet file is written on one thread, so two go side by side. Under pseudonyms each is held whole.
-        spare = None if hide else cursor
-        score_tables(db, study, published, lambda name, rows: write_scores(rows, out / name, hide, jobs), jobs, spare)
+        spare, each = (None, jobs) if hide or jobs == 1 else (cursor, jobs // 2)
+        score_tables(db, study, published, lambda name, rows: write_scores(rows, out / name, hide, each), each, spare)
 
 
 STAGE = Stage[Study](
