@@ -101,6 +101,20 @@ def test_an_unnamed_matrix_has_its_column_numbers_as_ids():
     assert set(result.users["handle"].to_pylist()) == {f"row_{row}" for row in range(400)}
 
 
+def test_a_matrix_gives_the_tables_of_its_edge_list_whatever_its_names():
+    frame = made_up_links().groupby(["from", "to"], as_index=False).size().set_axis(["from", "to", "count"], axis=1)
+    # User 57 is spelled in two ways, and user 59 has only counts of zero.
+    frame["from"] = [f"@User{user}" if user > 40 else str(user) for user in frame["from"]]
+    frame.loc[frame.index[frame["from"] == "@User57"][::2], "from"] = " user57 "
+    frame.loc[frame["from"] == "@User59", "count"] = 0
+    settings = {"filter": {"exclude_accounts": ["user61", 12]}, "intervals": False}
+    listed, matrix = (fit(camps=CAMPS, **KINDS[kind](frame), **settings) for kind in ("pandas", "SciPy"))
+    for name in ("accounts", "sources", "users"):
+        assert getattr(matrix, name).equals(getattr(listed, name))
+    assert matrix.sql("FROM links ORDER BY ALL").equals(listed.sql("FROM links ORDER BY ALL"))
+    assert len(matrix.accounts) == 400 - 3
+
+
 def test_a_setting_may_be_given_in_three_ways():
     ways = {"model": {"similarity": "jaccard"}}, {"model.similarity": "jaccard"}, {"similarity": "jaccard"}
     for settings in ways:
@@ -136,6 +150,18 @@ def test_a_setting_may_be_given_in_three_ways():
             lambda links: fit(sparse.eye_array(5, 4), CAMPS, row_names="abc", column_names="defg"),
             StudyError,
             "3 names for 5 rows",
+        ),
+        (lambda links: fit(sparse.eye_array(5, 4) * np.nan, CAMPS), PolileanError, "whole numbers"),
+        (lambda links: fit(sparse.csr_array((5, 4)), CAMPS), PolileanError, "no rows"),
+        (
+            lambda links: fit(sparse.eye_array(3, 2), CAMPS, row_names=["a", None, "c"], column_names="de"),
+            PolileanError,
+            "row_names, name 2 .* missing",
+        ),
+        (
+            lambda links: fit(sparse.eye_array(3, 2), CAMPS, column_names=["d", "1.2E+17"]),
+            PolileanError,
+            "column_names, name 2 .* rounded",
         ),
         (lambda links: open_study("no-such.yaml"), StudyError, "no study file"),
         (lambda links: open_study(WORKED_EXAMPLE / "study.yaml", jobs=0), StudyError, "jobs is 0"),

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
 
 from polilean_cli.arrays import Floats, Integers
 from polilean_cli.diagnostics import Diagnostics
@@ -114,6 +115,8 @@ def estimate(
         membership = camps.membership
         basis = evidence_used(core.network.neighbors.values(), camps.words, membership.has_evidence)
         if core is not data:
+            # Folding in takes the most memory, so what the threads have freed goes back to the system first.
+            pa.default_memory_pool().release_unused()
             membership, axes, basis = fold_in(data, core, options, camps, axes, basis, fans, jobs)
     _name_blocs(data, membership, diagnostics)
     steps = camps.words is not None, core.network.size, bool(camps.classifier.like)

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from polilean_cli.arrays import Floats, Integers, Mask, positions
+from polilean_cli.arrays import Floats, Integers, Mask, positions, ratio
 from polilean_cli.matrices import Sparse, binary, with_entries
 from polilean_cli.model.bipartition import CoRetweetGraph
 from polilean_cli.model.moments import Scores
@@ -48,6 +48,17 @@ class Tying:
         # Users by sources: their counts, and ones in the same places.
         self.counts, self.links = with_entries(counts, counts.data.astype(float)), binary(counts)
         self.graph = CoRetweetGraph(self.links)
+        self._of_scored: dict[bytes, tuple[Floats, Floats]] = {}
+
+    def of_scored(self, scored: Floats) -> tuple[Floats, Floats]:
+        """The share of each user's Eq. 11 score that one retweet has, and each source's retweeters with a score.
+
+        `scored` is 1 or 0 for each source. The result is kept, since every camp, replicate and refit asks for it.
+        """
+        if (key := scored.tobytes()) not in self._of_scored:
+            retweets = self.counts @ scored
+            self._of_scored[key] = ratio(np.ones(len(retweets)), retweets, otherwise=0), (retweets > 0) @ self.links
+        return self._of_scored[key]
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,13 +55,6 @@ class Refinement:
         scores = within_anchors(scores) if self.audience else scores
         return hold_sides(scores, self.problem.anchors, self.problem.known, KNOWN_MARGIN if refined else 0.0)
 
-    @cached_property
-    def _unweighted(self) -> tuple[Floats, Floats]:
-        """The share of each user's Eq. 11 score that one retweet has, and each source's retweeters with a score."""
-        tying = self.problem.tying
-        retweets = tying.counts @ self.free
-        return ratio(np.ones(len(retweets)), retweets, otherwise=0), (retweets > 0) @ tying.links
-
     def _audience_means(self, x: Floats, users: Floats | None, own: Floats | float) -> Floats:
         """The mean Eq. 11 score of each source's retweeters.
 
@@ -69,7 +62,7 @@ class Refinement:
         Eq. 10 at a high alpha leans on the few retweeters that a source shares with an anchor. This uses them all.
         """
         tying, values = self.problem.tying, np.nan_to_num(x) * self.free
-        shares, weight = self._unweighted
+        shares, weight = tying.of_scored(self.free)
         if users is not None:
             # Few users have less than full weight, so their rows alone are read.
             lighter = np.flatnonzero((users < 1) & (shares > 0))

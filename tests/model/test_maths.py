@@ -10,13 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.optimize import lsq_linear
+from scipy.sparse.csgraph import connected_components
 
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError
 from polilean_cli.model import similarity as similarity_module
 from polilean_cli.model.events import pulls
 from polilean_cli.model.intervals import source_intervals
-from polilean_cli.model.problem import Options
+from polilean_cli.model.network import Network
+from polilean_cli.model.outsiders import _only_neighbors
+from polilean_cli.model.problem import Options, Problem
 from polilean_cli.model.qp import EventTerm, Program, solve
 from polilean_cli.model.refine import move_zero, within_anchors
 from polilean_cli.model.scaling import Graph, scale
@@ -59,6 +62,28 @@ def test_similarity_follows_its_definition_in_blocks_of_any_size(seed, measure, 
     np.testing.assert_allclose(S.toarray(), expected)
     shared = np.array([[len(a & b) for b in sets] for a in sets])
     np.testing.assert_allclose(per_shared_retweeter(S, audience_sizes(counts), measure).toarray() * shared, expected)
+
+
+@given(seeds, st.integers(2, 40), st.floats(0, 3))
+def test_components_and_only_neighbours_are_those_of_the_undirected_graph(seed, size, degree):
+    drawn = np.random.default_rng(seed).random((2, size, size)) < degree / size / 2
+    retweets, replies = (sparse.csr_array(links * (1 - np.eye(size, dtype=np.int32))) for links in drawn)
+    network = Network(np.arange(size), retweets, {"reply": replies}, np.zeros(size, int), np.zeros(size, bool))
+    ties = (retweets + replies + retweets.T + replies.T).toarray() > 0
+    same = (np.equal.outer(own, own) for own in (network.components, connected_components(ties)[1]))
+    np.testing.assert_array_equal(*same)
+    has_one, only = _only_neighbors(network.linked())
+    np.testing.assert_array_equal(has_one, ties.sum(axis=1) == 1)
+    np.testing.assert_array_equal(only, ties[has_one].argmax(axis=1))
+
+
+@given(seeds, st.integers(1, 6))
+def test_neighbours_taken_from_the_whole_similarities_are_those_counted_afresh(seed, neighbors):
+    counts, nobody = random_counts(seed), np.zeros(12, int)
+    problem = Problem(counts, nobody, nobody, np.zeros((0, 12)), np.zeros(0))
+    whole = problem.similarity("cosine", "all").toarray()
+    assert (problem.similarity("cosine", neighbors) != similarity(counts, "cosine", neighbors)).nnz == 0
+    np.testing.assert_array_equal(problem.similarity("cosine", "all").toarray(), whole)
 
 
 @given(seeds, st.floats(0.01, 1e5), st.floats(0.01, 1e5))
