@@ -5,7 +5,6 @@ from pathlib import Path
 
 import msgspec
 
-from polilean_cli.readers.schema import SIGHTINGS
 from polilean_cli.study.settings import Study
 from polilean_cli.tables.sql import Connection, literal, parquet, save, scalar
 from polilean_cli.text.keywords import keyword_pattern
@@ -15,12 +14,21 @@ IS_OWN = "(NOT is_retweet AND NOT coalesce(is_manual_retweet, false))"
 
 
 class Selection(msgspec.Struct, frozen=True):
-    """SQL that gives the reason why a row is left out, or null. An unknown time or language counts as inside."""
+    """SQL for the reason why a row is left out, if the filter has any. An unknown time or language counts as inside."""
 
-    tweet_dropped: str
-    link_dropped: str
-    # By event number, the condition that a tweet is on the event's issue.
+    tweet_dropped: str | None
+    link_dropped: str | None
+    # By event number, the condition that a tweet lies in the event's window and is on its issue.
     issues: dict[int, str]
+
+    @property
+    def marks(self) -> dict[str, str]:
+        """By name, the SQL of those columns of an activity shard that depend on the study and are not all null."""
+        marks = {"dropped": self.tweet_dropped} if self.tweet_dropped else {}
+        if self.issues:
+            on_issue = (f"CASE WHEN {condition} THEN {event} END" for event, condition in self.issues.items())
+            marks["issues"] = f"[{', '.join(on_issue)}]"
+        return marks
 
 
 def instant(moment: datetime) -> str:
@@ -51,25 +59,31 @@ def compile_selection(study: Study, has_reposted: bool) -> Selection:
     """`has_reposted` says whether `find_reposted_on_topic` found any."""
     topics = {topic: _on_topic(topic, pattern, has_reposted) for topic, pattern in topic_patterns(study).items()}
     by_time = _time_reasons(study)
-    by_content = {"no_author": "user_id IS NULL AND handle IS NULL"}
+    by_content = {}
     if study.filter.languages:
         wanted = ", ".join(map(literal, study.filter.languages))
         by_content["other_language"] = f"lower(split_part(nullif(lang, ''), '-', 1)) NOT IN ({wanted})"
     if FILTER_TOPIC in topics:
         by_content["off_topic"] = f"NOT {topics.pop(FILTER_TOPIC)}"
-    return Selection(_first_reason(by_time | by_content), _first_reason(by_time), topics)
+    # The CASE spares the search of every text outside the window.
+    issues = {
+        at: f"CASE WHEN {_within(*study.window(event.start, event.end))} THEN {topics[at]} ELSE false END"
+        for at, event in enumerate(study.events)
+        if at in topics
+    }
+    return Selection(_first_reason(by_time | by_content), _first_reason(by_time), issues)
+
+
+def _within(start: datetime, stop: datetime) -> str:
+    return f"(created_at >= {instant(start)} AND created_at < {instant(stop)})"
 
 
 def _time_reasons(study: Study) -> dict[str, str]:
-    def within(start: str | None, end: str | None) -> str:
-        first, stop = study.window(start, end)
-        return f"(created_at >= {instant(first)} AND created_at < {instant(stop)})"
-
     reasons = {}
     if study.filter.start or study.filter.end:
-        reasons["outside_dates"] = f"NOT {within(study.filter.start, study.filter.end)}"
+        reasons["outside_dates"] = f"NOT {_within(*study.window(study.filter.start, study.filter.end))}"
     if study.filter.exclude_dates:
-        reasons["excluded_date"] = " OR ".join(within(day, day) for day in study.filter.exclude_dates)
+        reasons["excluded_date"] = " OR ".join(_within(*study.window(day, day)) for day in study.filter.exclude_dates)
     return reasons
 
 
@@ -78,42 +92,6 @@ def _on_topic(topic: int, pattern: str, has_reposted: bool) -> str:
     return f"coalesce(regexp_matches(text, {literal(pattern)}), {reposted}false)"
 
 
-def _first_reason(conditions: dict[str, str]) -> str:
+def _first_reason(conditions: dict[str, str]) -> str | None:
     cases = " ".join(f"WHEN {condition} THEN '{reason}'" for reason, condition in conditions.items())
-    return f"CASE {cases} END" if cases else "NULL::VARCHAR"
-
-
-def shard_queries(kind: str, selection: Selection, timezone: str) -> dict[str, str]:
-    """By name, the queries that reduce one partition of this kind, the view `stored`, to integers and names."""
-    queries = {"names": _names(kind)}
-    if kind == "tweets":
-        queries["activity"] = _activity(selection, timezone)
-    if kind == "links":
-        queries["links"] = f"""
-            SELECT relation, account_key(from_id, from_handle) AS account, account_key(to_id, to_handle) AS target,
-                count, created_at, {selection.link_dropped} AS dropped
-            FROM stored"""
-    return queries
-
-
-def _names(kind: str) -> str:
-    sightings = " UNION ALL ".join(f"SELECT {columns} FROM stored" for columns in SIGHTINGS[kind])
-    return f"""
-        SELECT account_key(id, handle) AS account, CASE WHEN account < 0 THEN id END AS text_id, handle,
-            max(seen_at) AS seen_at
-        FROM ({sightings}) AS sighting(id, handle, seen_at)
-        WHERE id IS NOT NULL OR handle IS NOT NULL
-        GROUP BY id, handle"""
-
-
-def _activity(selection: Selection, timezone: str) -> str:
-    # Time zones are slow, and every offset is a multiple of 15 minutes, so convert each quarter hour once.
-    return f"""
-        WITH days AS (
-            SELECT quarter, timezone({literal(timezone)}, to_timestamp(quarter * 900))::DATE AS day
-            FROM (SELECT DISTINCT epoch_ms(created_at) // 900000 AS quarter FROM stored)
-        )
-        SELECT account_key(user_id, handle) AS account, created_at, day, is_retweet, {IS_OWN} AS is_own,
-            account_key(retweeted_user_id, retweeted_handle) AS target, retweeted_at AS target_created_at,
-            {selection.tweet_dropped} AS dropped
-        FROM stored LEFT JOIN days ON quarter = epoch_ms(created_at) // 900000"""
+    return f"CASE {cases} END" if cases else None

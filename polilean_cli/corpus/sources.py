@@ -8,15 +8,7 @@ from polilean_cli.corpus.accounts import nearest_handles, resolve_accounts
 from polilean_cli.corpus.coordination import one_of_each_group, save_coordinated, surplus_of_groups
 from polilean_cli.corpus.fixed import read_fixed
 from polilean_cli.corpus.tables import Tables
-from polilean_cli.corpus.views import (
-    CorpusLayout,
-    define_views,
-    event_views,
-    in_relations,
-    issue_tweets,
-    plain_event_activity,
-    source_views,
-)
+from polilean_cli.corpus.views import CorpusLayout, define_views, event_views, in_relations, source_views
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError, StudyError
 from polilean_cli.readers.schema import TIME
@@ -31,7 +23,7 @@ def select_study(db: Connection, study: Study, layout: CorpusLayout, tables: Tab
     _count_filtered(db, diagnostics)
     save_coordinated(db, study, layout, tables, diagnostics)
     _choose_sources(db, study, layout, tables, diagnostics)
-    _save_population(db, study, layout, tables)
+    _save_population(db, study, tables)
     _save_events(db, study, layout, tables, diagnostics)
     define_views(db, event_views(tables))
 
@@ -203,15 +195,12 @@ def _count_filtered(db: Connection, diagnostics: Diagnostics) -> None:
     diagnostics.counts = counts | diagnostics.counts
 
 
-def _save_population(db: Connection, study: Study, layout: CorpusLayout, tables: Tables) -> None:
+def _save_population(db: Connection, study: Study, tables: Tables) -> None:
     """Footnote 8: those who both wrote and retweeted a source. Where a poll gives y, nobody need have written."""
     polled = ", ".join(str(at) for at, event in enumerate(study.events) if event.y is not None) or "-1"
     query = f"""
         WITH retweeters AS (SELECT DISTINCT event, account FROM event_links),
-        writers AS (
-            SELECT event, account FROM ({plain_event_activity(layout, "activity")}) WHERE is_own
-            UNION ALL SELECT event, account FROM {issue_tweets(layout)} WHERE is_own
-        )
+        writers AS (SELECT event, account FROM event_activity WHERE is_own)
         FROM retweeters WHERE event IN ({polled})
         UNION ALL FROM retweeters SEMI JOIN writers USING (event, account) WHERE event NOT IN ({polled})"""
     tables.save(db, "population", f"{one_of_each_group(query)} ORDER BY event, account")

@@ -17,6 +17,7 @@ source_links  account, source, count, created_at: links to sources, in the relat
 event_links   event, account, source, count: those that belong to an event (footnote 11)
 population    event, account (footnote 8), with one account for a coordinated group
 coordinated_accounts  account, coordinated (1, 2, ... for its group)
+event_activity  event, partition_number, row_index, and the columns of `activity`: the same tweets as `event_tweets`
 event_tweets  event, and the columns of `tweets`: every tweet in an event's window and on its issue
 """
 
@@ -30,27 +31,27 @@ from typing import Self
 import msgspec
 
 from polilean_cli.corpus.accounts import account_views
-from polilean_cli.corpus.selection import IS_OWN, Selection, instant, shard_queries
+from polilean_cli.corpus.selection import IS_OWN, Selection, instant
 from polilean_cli.corpus.tables import Tables
 from polilean_cli.pipeline.files import write_json
 from polilean_cli.pipeline.workers import Resources
-from polilean_cli.readers.schema import TWEETS
 from polilean_cli.store.accounts import define_keys
-from polilean_cli.tables.sql import Connection, literal, parquet, register
+from polilean_cli.tables.sql import Connection, literal, parquet
 
 LAYOUT = "corpus.json"
 SHARDS = "shards"
 _MS_A_DAY = 86_400_000
+# For each relation, the tweets that make such links, and their targets in an activity shard.
 _TWEET_TARGETS = {
-    "retweet": ("retweeted_user_id", "retweeted_handle", "retweeted_at", "is_retweet"),
-    "quote": ("quoted_user_id", "quoted_handle", "NULL", "is_own"),
-    "reply": ("reply_to_user_id", "reply_to_handle", "NULL", "is_own"),
-    "mention": ("unnest(mention_ids)", "unnest(mention_handles)", "NULL", "is_own"),
+    "retweet": ("is_retweet", "target"),
+    "quote": ("is_own", "quoted"),
+    "reply": ("is_own", "replied_to"),
+    "mention": ("is_own", "unnest(mentioned)"),
 }
 TWEET_RELATIONS = tuple(_TWEET_TARGETS)
+_ACTIVITY = "account, created_at, day, is_retweet, is_own, target, target_created_at"
 _NO_EDGES = """(
-    SELECT '' AS relation, 0::BIGINT AS account, account AS target, account AS count,
-        NULL::TIMESTAMPTZ AS created_at, '' AS dropped
+    SELECT '' AS relation, 0::BIGINT AS account, account AS target, account AS count, NULL::TIMESTAMPTZ AS created_at
     WHERE false)"""
 
 
@@ -64,6 +65,9 @@ class CorpusLayout(msgspec.Struct, frozen=True):
     # The fingerprint of the table `reposted`, where the selection reads it.
     reposted: str | None
     has_aliases: bool
+    # Whether every tweet's author has a numeric id.
+    authors_are_numbers: bool
+    timezone: str
     excluded: list[int]
     relations: tuple[str, ...]
     windows: list[tuple[datetime, datetime]]
@@ -97,13 +101,11 @@ class Corpus:
     def open(self, resources: Resources) -> Iterator[Connection]:
         """A database that holds the views."""
         layout, tables = self.layout, Tables(self.folder)
-        activity, edges = (
-            parquet(self.folder / SHARDS / name for name in names) if names else None
-            for names in (layout.partitions.values(), layout.link_shards)
-        )
+        activity = parquet(self.folder / SHARDS / name for name in layout.partitions.values())
+        edges = parquet(self.folder / SHARDS / name for name in layout.link_shards) if layout.link_shards else _NO_EDGES
         with resources.database() as db:
             define_keys(db)
-            define_archive(db, layout, tables, parquet(self.partitions) if self.partitions else None, activity, edges)
+            define_archive(db, layout, tables, parquet(self.partitions), activity, edges)
             if self.has_sources:
                 define_views(db, source_views(layout, tables) | event_views(tables))
             yield db
@@ -115,33 +117,43 @@ def define_views(db: Connection, views: dict[str, str]) -> None:
         db.execute(f"CREATE OR REPLACE VIEW {name} WITH (DEFER_BINDING) AS {query}")
 
 
-def define_archive(
-    db: Connection, layout: CorpusLayout, tables: Tables, tweets: str | None, activity: str | None, edges: str | None
-) -> None:
-    """Define the views that need no sources. The last three are table expressions, or None where there are no rows."""
+def define_archive(db: Connection, layout: CorpusLayout, tables: Tables, tweets: str, activity: str, edges: str) -> None:
+    """Define the views that need no sources. The last three are table expressions."""
     if layout.reposted:
         define_views(db, {"reposted": f"FROM {tables.read('reposted')}"})
-    if tweets is None:
-        register(db, "stored", TWEETS.empty_table())
-        tweets = "(SELECT *, '' AS filename, 0::BIGINT AS file_row_number FROM stored)"
-        activity = f"({shard_queries('tweets', layout.selection, 'UTC')['activity']})"
-    stored = f"""(
-        SELECT parse_filename(filename) AS partition_name, file_row_number AS row_index, {IS_OWN} AS is_own, *,
-            account_key(user_id, handle) AS account, account_key(retweeted_user_id, retweeted_handle) AS target
-        FROM {tweets} WHERE ({layout.selection.tweet_dropped}) IS NULL)"""
+    selection = layout.selection
+    indexed = f"""(
+        SELECT *, file_index::INTEGER AS partition_number, file_row_number AS row_index,
+            timezone({literal(layout.timezone)}, created_at)::DATE AS day
+        FROM {activity})"""
     kept = f"{_kept(layout, 'account')} AND {_kept(layout, 'target')}"
-    marked = f"SELECT * REPLACE (coalesce(dropped, CASE WHEN NOT ({kept}) THEN 'excluded_account' END) AS dropped)"
+    excluded = f"CASE WHEN NOT ({kept}) THEN 'excluded_account' END"
     views = {
         "aliases": f"FROM {tables.read('aliases')}",
         "accounts": f"FROM all_accounts WHERE {_kept(layout, 'account')}",
-        "all_activity": f"{marked} FROM {_resolved(layout, str(activity), 'account', 'target')}",
-        "all_edges": f"{marked} FROM {_resolved(layout, edges or _NO_EDGES, 'account', 'target')}",
-        "activity": "SELECT * EXCLUDE (dropped) FROM all_activity WHERE dropped IS NULL",
-        "tweets": f"SELECT * EXCLUDE (target) FROM {_resolved(layout, stored, 'account', 'target')} WHERE {kept}",
-        "links": _links(layout),
+        "indexed": f"FROM {_resolved(layout, indexed, 'account', 'target')}",
+        "all_activity": f"""
+            SELECT {_ACTIVITY}, coalesce(dropped, CASE WHEN account IS NULL THEN 'no_author' END, {excluded}) AS dropped
+            FROM indexed""",
+        "all_edges": f"""
+            SELECT *, coalesce({selection.link_dropped or "NULL"}, {excluded}) AS dropped
+            FROM {_resolved(layout, edges, "account", "target")}""",
+        "kept_activity": f"""
+            FROM indexed WHERE {kept} {"AND dropped IS NULL" if selection.tweet_dropped else ""}
+                {"" if layout.authors_are_numbers else "AND account IS NOT NULL"}""",
+        "activity": f"SELECT {_ACTIVITY} FROM kept_activity",
+        "tweets": f"SELECT * EXCLUDE (target) FROM {_resolved(layout, _keyed(layout, tweets), 'account', 'target')} WHERE {kept}",
+        "links_with_issues": _links(layout),
+        "links": "SELECT * EXCLUDE (issues) FROM links_with_issues",
         "event_days": _event_days(layout),
-        "event_tweets": f"SELECT event, tweets.* FROM tweets {_in_event(layout)} AND {_on_issue(layout)}",
-        "all_event_links": _event_links(layout),
+        "event_activity": f"""
+            SELECT event, partition_number, row_index, {_ACTIVITY} FROM kept_activity {_in_event(layout)}""",
+        "event_tweets": f"SELECT event, tweets.* FROM tweets {_in_event(layout, selection.issues)}",
+        # Footnote 11: the original must lie in the window too, and an unknown time counts as inside.
+        "all_event_links": f"""
+            SELECT event, account, target, count, created_at, target_created_at
+            FROM links_with_issues {_in_event(layout)} AND {in_relations(layout)}
+                AND coalesce(target_created_at >= start AND target_created_at < stop, true)""",
     }
     define_views(db, account_views(tables) | views)
 
@@ -169,16 +181,16 @@ def in_relations(layout: CorpusLayout) -> str:
     return f"relation IN ({', '.join(map(literal, layout.relations))})"
 
 
-def plain_event_activity(layout: CorpusLayout, view: str) -> str:
-    """The rows of a view, under each event that is a window and no more."""
-    with_issue = ", ".join(map(str, [-1, *layout.selection.issues]))
-    return f"SELECT event, {view}.* FROM {view} {_in_event(layout)} AND event NOT IN ({with_issue})"
-
-
-def issue_tweets(layout: CorpusLayout) -> str:
-    """The tweets of the events that keywords narrow to an issue."""
-    issues = ", ".join(map(str, layout.selection.issues))
-    return f"(FROM event_tweets WHERE {f'event IN ({issues})' if issues else 'false'})"
+def _keyed(layout: CorpusLayout, tweets: str) -> str:
+    """The stored tweets that pass the filter, with the keys of their authors and of the accounts retweeted."""
+    # Where a cast will do, the handles need not be read, and a scan takes half as long.
+    account, has_author = "user_id::BIGINT", "true"
+    if not layout.authors_are_numbers:
+        account, has_author = "account_key(user_id, handle)", "(user_id IS NOT NULL OR handle IS NOT NULL)"
+    return f"""(
+        SELECT parse_filename(filename) AS partition_name, file_row_number AS row_index, {IS_OWN} AS is_own, *,
+            {account} AS account, account_key(retweeted_user_id, retweeted_handle) AS target
+        FROM {tweets} WHERE {has_author} AND ({layout.selection.tweet_dropped or "NULL"}) IS NULL)"""
 
 
 def _resolved(layout: CorpusLayout, table: str, *columns: str) -> str:
@@ -194,28 +206,20 @@ def _kept(layout: CorpusLayout, column: str) -> str:
     return f"coalesce({column} NOT IN ({', '.join(map(str, layout.excluded))}), true)" if layout.excluded else "true"
 
 
-def _tweet_links(layout: CorpusLayout, tweets: str, relation: str, carried: str = "") -> str:
-    user_id, handle, target_created_at, condition = _TWEET_TARGETS[relation]
-    raw = f"""(
-        SELECT {carried} '{relation}' AS relation, account, account_key(to_id, to_handle) AS target,
-            1::BIGINT AS count, created_at, target_created_at
-        FROM (
-            SELECT {carried} account, {user_id} AS to_id, {handle} AS to_handle, created_at,
-                {target_created_at}::TIMESTAMPTZ AS target_created_at
-            FROM {tweets} WHERE {condition}))"""
-    return f"FROM {_resolved(layout, raw, 'target')} WHERE account <> target AND {_kept(layout, 'target')}"
-
-
 def _links(layout: CorpusLayout) -> str:
-    return " UNION ALL ".join(
-        [
-            """SELECT 'retweet' AS relation, account, target, 1::BIGINT AS count, created_at, target_created_at
-            FROM activity WHERE is_retweet AND account <> target""",
-            """SELECT relation, account, target, count, created_at, NULL
-            FROM all_edges WHERE dropped IS NULL AND account <> target""",
-            *(_tweet_links(layout, "tweets", relation) for relation in _TWEET_TARGETS if relation != "retweet"),
-        ]
-    )
+    parts = []
+    for relation, (condition, target) in _TWEET_TARGETS.items():
+        links = f"""(
+            SELECT '{relation}' AS relation, account, {target} AS target, 1::BIGINT AS count, created_at,
+                {"target_created_at" if relation == "retweet" else "NULL"} AS target_created_at, issues
+            FROM kept_activity WHERE {condition})"""
+        if relation != "retweet":
+            links = f"(FROM {_resolved(layout, links, 'target')} WHERE {_kept(layout, 'target')})"
+        parts.append(f"FROM {links} WHERE account <> target")
+    edges = """
+        SELECT relation, account, target, count, created_at, NULL, NULL
+        FROM all_edges WHERE dropped IS NULL AND account <> target"""
+    return " UNION ALL ".join([*parts, edges])
 
 
 def _event_days(layout: CorpusLayout) -> str:
@@ -226,29 +230,14 @@ def _event_days(layout: CorpusLayout) -> str:
         FROM (VALUES {", ".join(rows) or "(0, NULL::TIMESTAMPTZ, NULL::TIMESTAMPTZ)"}) AS event(event, start, stop)"""
 
 
-def _in_event(layout: CorpusLayout) -> str:
+def _in_event(layout: CorpusLayout, issues: dict[int, str] | None = None) -> str:
+    """A join and a WHERE that put each row under its events. Without `issues`, it reads the column of that name."""
     # The bounds of all windows together let DuckDB skip whole files.
     times = [time for window in layout.windows for time in window]
     bounds = f"created_at >= {instant(min(times))} AND created_at < {instant(max(times))}" if times else "false"
+    issues = issues or dict.fromkeys(layout.selection.issues, "list_contains(issues, event)")
+    cases = " ".join(f"WHEN {event} THEN {condition}" for event, condition in issues.items())
     return f"""
         JOIN event_days ON utc_day = epoch_ms(created_at) // {_MS_A_DAY}
-        WHERE created_at >= start AND created_at < stop AND {bounds}"""
-
-
-def _on_issue(layout: CorpusLayout) -> str:
-    cases = " ".join(f"WHEN {event} THEN {condition}" for event, condition in layout.selection.issues.items())
-    return f"CASE event {cases} ELSE true END" if cases else "true"
-
-
-def _event_links(layout: CorpusLayout) -> str:
-    by_issue = [
-        _tweet_links(layout, issue_tweets(layout), relation, carried="event,")
-        for relation in layout.relations
-        if relation in _TWEET_TARGETS and layout.selection.issues
-    ]
-    # Footnote 11: the original must lie in the window too, and an unknown time counts as inside.
-    return f"""
-        SELECT event, account, target, count, created_at, target_created_at
-        FROM ({" UNION ALL ".join([plain_event_activity(layout, "links"), *by_issue])})
-        JOIN (SELECT DISTINCT event, start, stop FROM event_days) USING (event)
-        WHERE {in_relations(layout)} AND coalesce(target_created_at >= start AND target_created_at < stop, true)"""
+        WHERE created_at >= start AND created_at < stop AND {bounds}
+            AND {f"CASE event {cases} ELSE true END" if cases else "true"}"""

@@ -25,7 +25,7 @@ STAGE = Stage[Study](
     run=run,
     # Format 1 folders may hold pieces/ and no_tweets.parquet, which must not pass for the user's own files.
     artifacts=("corpus.json", "shards/*", "pieces/*", "no_tweets.parquet", *(f"{name}.parquet" for name in _TABLES)),
-    version=5,
+    version=6,
     needs=("ingest",),
     settings=(
         "camps.*.anchors",
