@@ -11,12 +11,12 @@ from msgspec import structs
 
 from polilean_cli.corpus.accounts import account_views, resolve_accounts, save_accounts
 from polilean_cli.corpus.selection import Selection, compile_selection, find_reposted_on_topic
-from polilean_cli.corpus.shards import SHARDS_VERSION, make_shards, write_shards
+from polilean_cli.corpus.shards import SHARDS_VERSION, encode_shards, make_shards
 from polilean_cli.corpus.tables import Tables
 from polilean_cli.corpus.views import SHARDS, Corpus, CorpusLayout, define_archive, define_views
 from polilean_cli.diagnostics import Diagnostics, progress
 from polilean_cli.model.threads import in_threads
-from polilean_cli.pipeline.files import file_fingerprint, fingerprint, hard_link, is_whole, keep_only
+from polilean_cli.pipeline.files import file_fingerprint, fingerprint, hard_link, is_whole, keep_only, replacing
 from polilean_cli.pipeline.workers import Resources
 from polilean_cli.readers.schema import TWEETS
 from polilean_cli.store.accounts import define_keys
@@ -111,18 +111,31 @@ def _cached_shards(
     """Make the shards that are missing. Return them all, by name and partition."""
     cache.mkdir(parents=True, exist_ok=True)
     shards: dict[str, dict[Path, Path]] = {"names": {}, "activity": {}, "links": {}}
-    tasks = []
+    missing = []
     for kind, names in _SHARDS.items():
         for partition in partitions[kind]:
             for name in names:
                 made_of = [SHARDS_VERSION, partition.name, *([selection.marks, reposted] if name == "activity" else [])]
                 shards[name][partition] = cache / f"{name}-{fingerprint(made_of)}.parquet"
-            files = {name: shards[name][partition] for name in names}
-            if missing := {name: file for name, file in files.items() if resources.force or not is_whole(file)}:
-                tasks.append((kind, partition, selection.marks if "activity" in missing else {}, missing))
-    with progress("Indexing", len(tasks), "part") as advance:
-        for _ in in_threads(lambda task: write_shards(db, *task), tasks, resources.workers.jobs):
+            if resources.force or not all(is_whole(shards[name][partition]) for name in names):
+                missing.append((kind, partition))
+
+    def encode(task: tuple[str, Path]) -> dict[Path, pa.Buffer]:
+        kind, partition = task
+        encoded = encode_shards(db, kind, partition, selection.marks if kind == "tweets" else {})
+        return {shards[name][partition]: encoded[name] for name in _SHARDS[kind]}
+
+    # Other threads write, so that no core waits for the disk.
+    jobs = resources.workers.jobs
+    with progress("Indexing", len(missing), "part") as advance:
+        for _ in in_threads(_write, in_threads(encode, missing, jobs), jobs):
             advance(1)
     pa.default_memory_pool().release_unused()
     keep_only((shard for by_part in shards.values() for shard in by_part.values()), cache)
     return shards
+
+
+def _write(contents: dict[Path, pa.Buffer]) -> None:
+    for file, content in contents.items():
+        with replacing(file) as aside:
+            aside.write_bytes(content)

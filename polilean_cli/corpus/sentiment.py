@@ -18,7 +18,7 @@ from polilean_cli.text.scorer import score_count
 _DECIMALS = 11
 # Tweets outside this cannot change y.
 _WANTED = """
-    SELECT partition_name, row_index, event, account FROM event_tweets SEMI JOIN population USING (event, account)
+    SELECT partition_number, row_index, event, account FROM event_activity SEMI JOIN population USING (event, account)
     WHERE is_own AND event IN (SELECT event FROM events WHERE NOT polled)"""
 _NOBODY = "nobody both wrote a tweet and retweeted a source in it"
 _NO_KEYWORDS = "the camps have no keywords"

@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from polilean_cli.arrays import Integers
-from polilean_cli.pipeline.files import replacing
 from polilean_cli.readers.schema import TIME
 from polilean_cli.tables.arrow import read_parquet
 from polilean_cli.tables.sql import Connection, parquet, register
@@ -38,14 +37,16 @@ _OTHERS = {
     "links": ("relation", "count", "created_at"),
     "handles": ("seen_at",),
 }
+_ENCODINGS = {
+    **dict.fromkeys(("created_at", "target_created_at", "seen_at", "count"), "DELTA_BINARY_PACKED"),
+    **dict.fromkeys(("handle", "text_id"), "DELTA_LENGTH_BYTE_ARRAY"),
+}
 _NEVER = np.iinfo(np.int64).min
 _MAX_DIGITS = 19
 
 
-def write_shards(
-    db: Connection, kind: str, partition: Path, marks: Mapping[str, str], files: Mapping[str, Path]
-) -> None:
-    """Write those of the partition's shards that `files` names. Threads may share `db`."""
+def encode_shards(db: Connection, kind: str, partition: Path, marks: Mapping[str, str]) -> dict[str, pa.Buffer]:
+    """The partition's shards as Parquet, with the columns that `marks` gives as SQL. Threads may share `db`."""
     shards = make_shards(db, kind, read_parquet(partition, _columns(kind)))
     if marks:
         columns = ", ".join(f"{column} AS {name}" for name, column in marks.items())
@@ -53,17 +54,22 @@ def write_shards(
             found = cursor.sql(f"SELECT {columns} FROM {parquet([partition])} ORDER BY file_row_number").to_arrow_table()
         for name in marks:
             shards["activity"] = shards["activity"].drop_columns(name).append_column(name, found[name])
-    for name, file in files.items():
-        with replacing(file) as aside:
-            # Every later query reads the shards, and compression would take more time than the disk does.
-            pq.write_table(
-                shards[name],
-                aside,
-                compression="none",
-                use_dictionary=["relation", "dropped"],
-                write_statistics=["relation", "created_at"],
-                write_batch_size=2**16,
-            )
+    return {name: _encode(shard) for name, shard in shards.items()}
+
+
+def _encode(shard: pa.Table) -> pa.Buffer:
+    """Without compression, which every later query would pay for, but with the encodings that cost next to nothing."""
+    stream = pa.BufferOutputStream()
+    pq.write_table(
+        shard,
+        stream,
+        compression="none",
+        use_dictionary=["relation", "dropped"],
+        column_encoding=_ENCODINGS,
+        write_statistics=["relation", "created_at"],
+        write_batch_size=2**16,
+    )
+    return stream.getvalue()
 
 
 def _columns(kind: str) -> list[str]:

@@ -1,7 +1,7 @@
 """Tweet scores, kept from run to run: one shard for each stored partition, with the rows needed so far."""
 
 import itertools
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,8 +23,8 @@ from polilean_cli.text.scorer import SCORES, Scorer, score_tweets
 # Scores are summed as whole numbers of this many to 1, which gives the same total in any order.
 UNITS = 2**40
 _SHARD = SCORES.insert(0, pa.field("row_index", pa.int64()))
-# Small partitions share a task until it has this many tweets, since a task has a fixed cost.
-_TASK_TWEETS = 8000
+# Small partitions share a task, since a word is looked at once a task. Larger tasks than this gain little.
+_FEWEST_A_TASK, _MOST_A_TASK = 4000, 50_000
 
 
 @dataclass(frozen=True)
@@ -55,25 +55,20 @@ class TweetScores:
         return bool(self.corpus.partitions) and can_score(self.study)
 
     def define(self, db: Connection, wanted: str) -> None:
-        """Score what is new of `wanted`, a query with partition_name and row_index, and define the view `scored`."""
+        """Score what is new of `wanted`, a query with partition_number and row_index, and define the view `scored`."""
         scorer, key = make_scorer(self.study, self.diagnostics), scorer_key(self.study)
         folder = (self.cache / "scores").absolute()
         folder.mkdir(exist_ok=True)
         partitions = [partition.absolute() for partition in self.corpus.partitions]
         shards = [folder / f"{key}-{partition.name}" for partition in partitions]
         keep_only([] if self.resources.force else filter(is_whole, shards), folder)
-        names = {
-            "partition_name": [partition.name for partition in partitions],
-            "shard": [shard.name for shard in shards],
-        }
-        register(db, "numbered", pa.table({"partition_number": np.arange(len(partitions), dtype=np.int32)} | names))
-        db.execute(f"""
-            CREATE TABLE wanted AS SELECT * EXCLUDE (partition_name, shard)
-            FROM ({wanted}) JOIN numbered USING (partition_name)""")
+        numbered = {"partition_number": np.arange(len(shards), dtype=np.int32), "shard": [own.name for own in shards]}
+        register(db, "numbered", pa.table(numbered))
+        db.execute(f"CREATE TABLE wanted AS {wanted}")
 
         gaps = _gaps(db, partitions, shards, _kept(folder, self.resources.scratch))
         log.info("  scoring %s new tweets", f"{sum(len(gap.rows) for gap in gaps):,}")
-        tasks = [Task(scorer, group) for group in _grouped(gaps)]
+        tasks = [Task(scorer, group) for group in _grouped(gaps, self.resources.workers.jobs)]
         for _ in self.resources.workers.map(_fill, tasks, "scoring tweets", weight=_size, unit="tweet", remote=True):
             pass
         kept = _kept(folder, self.resources.scratch)
@@ -88,9 +83,8 @@ class TweetScores:
             return np.full(len(accounts), np.nan)
         with self.corpus.open(self.resources) as db:
             register(db, "asked", pa.table({"account": accounts, "place": np.arange(len(accounts))}))
-            self.define(
-                db, "SELECT partition_name, row_index, account FROM tweets SEMI JOIN asked USING (account) WHERE is_own"
-            )
+            theirs = "kept_activity SEMI JOIN asked USING (account) WHERE is_own"
+            self.define(db, f"SELECT partition_number, row_index, account FROM {theirs}")
             found = db.execute(f"""
                 SELECT coalesce(mean, 'NaN') AS mean FROM asked LEFT JOIN (
                     SELECT account, sum((scores[1] * {UNITS})::BIGINT) / count(scores) / {UNITS} AS mean
@@ -120,15 +114,13 @@ def _gaps(db: Connection, partitions: list[Path], shards: list[Path], kept: str)
     ]
 
 
-def _grouped(gaps: list[Gap]) -> Iterator[list[Gap]]:
-    group: list[Gap] = []
-    size = 0
-    for gap in gaps:
-        group.append(gap)
-        size += len(gap.rows)
-        if size >= _TASK_TWEETS or gap is gaps[-1]:
-            yield group
-            group, size = [], 0
+def _grouped(gaps: list[Gap], jobs: int) -> list[list[Gap]]:
+    """Groups of about one size, and as many for each worker."""
+    sizes = np.array([len(gap.rows) for gap in gaps], np.int64)
+    total = int(sizes.sum())
+    count = min(jobs * math.ceil(total / jobs / _MOST_A_TASK), max(total // _FEWEST_A_TASK, 1))
+    places = (np.cumsum(sizes) - sizes / 2) * count // total
+    return [[gaps[at] for at in np.flatnonzero(places == place)] for place in np.unique(places)]
 
 
 def _size(task: Task) -> int:

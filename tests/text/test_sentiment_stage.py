@@ -197,7 +197,8 @@ def test_a_piece_cut_short_is_scored_again(tmp_path):
 def test_the_tables_do_not_depend_on_how_the_work_is_cut(copy_of, monkeypatch):
     study, work = copy_of("demo", "sentiment")
     tables = {file: file.read_bytes() for file in (work / "sentiment").glob("*.csv")}
-    monkeypatch.setattr(tweet_scores, "_TASK_TWEETS", 2000)
+    monkeypatch.setattr(tweet_scores, "_FEWEST_A_TASK", 500)
+    monkeypatch.setattr(tweet_scores, "_MOST_A_TASK", 2000)
     polilean("sentiment", "-c", study, "-w", work, "--force", "-j2")
     assert {file: file.read_bytes() for file in tables} == tables
     for event in read_csv(work / "sentiment" / "y.csv"):
