@@ -38,14 +38,19 @@ class Words:
     @classmethod
     def split(cls, texts: pa.Array) -> Self:
         """Cut at white space."""
-        lists = pc.utf8_split_whitespace(texts)
-        encoded = lists.flatten().dictionary_encode()
-        words = cls(encoded.dictionary, numbers(encoded.indices), numbers(lists.value_parent_indices()), len(texts))
+        words = cls.from_lists(pc.utf8_split_whitespace(texts))
         return words.only(words.each(pc.binary_length(words.vocabulary)) > 0)
+
+    @classmethod
+    def from_lists(cls, lists: pa.Array) -> Self:
+        """From a list of words for each text."""
+        encoded = lists.flatten().dictionary_encode()
+        code = numbers(encoded.indices).astype(np.intp)
+        return cls(encoded.dictionary, code, numbers(lists.value_parent_indices()), len(lists))
 
     def each(self, of_vocabulary: pa.Array) -> NDArray[Any]:
         """Spread a value of each distinct word over its occurrences."""
-        return numbers(of_vocabulary)[self.code]
+        return numbers(of_vocabulary).take(self.code)
 
     def matching(self, pattern: str) -> Mask:
         return self.each(pc.match_substring_regex(self.vocabulary, pattern))
@@ -56,11 +61,10 @@ class Words:
     def respelled(self, spellings: pa.Array) -> Self:
         """Replace each distinct word by a spelling, which may hold any number of words."""
         inner = self.split(spellings)
-        sizes = np.bincount(inner.text, minlength=len(spellings))
-        repeats = sizes[self.code]
-        shift = np.cumsum(sizes)[self.code] - np.cumsum(repeats)
-        code = inner.code[np.repeat(shift, repeats) + np.arange(repeats.sum())]
-        return type(self)(inner.vocabulary, code, np.repeat(self.text, repeats), self.text_count)
+        starts = np.searchsorted(inner.text, np.arange(len(spellings) + 1))
+        lists = pa.LargeListArray.from_arrays(starts, inner.code).take(self.code)
+        text = self.text.take(numbers(lists.value_parent_indices()))
+        return type(self)(inner.vocabulary, numbers(lists.flatten()), text, self.text_count)
 
     def shifted(self, flags: Mask, by: int) -> Mask:
         """For each word, the flag of the word `by` places later in the same text."""
@@ -100,9 +104,11 @@ def clean_terms(*terms: str) -> tuple[str, ...]:
 
 def read_words(texts: pa.Array) -> Words:
     """Split texts into cleaned words. Every scorer starts here."""
-    words = Words.split(pc.utf8_slice_codeunits(texts, 0, _LONGEST))
+    words = Words.from_lists(pc.ascii_split_whitespace(pc.utf8_slice_codeunits(texts, 0, _LONGEST)))
     odd = pc.invert(pc.ascii_is_alnum(words.vocabulary))
-    return words.respelled(pc.replace_with_mask(words.vocabulary, odd, clean(words.vocabulary.filter(odd))))
+    # Other white space is slow to find, so it is sought in the distinct words. A line break ends a link.
+    broken = pc.binary_join(pc.utf8_split_whitespace(words.vocabulary.filter(odd)), "\n")
+    return words.respelled(pc.replace_with_mask(words.vocabulary, odd, clean(broken)))
 
 
 def spell_out_hashtags(words: Words) -> Words:
