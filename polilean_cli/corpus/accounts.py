@@ -1,19 +1,26 @@
 """The accounts table: an account is its id, shown under its latest handle."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from polilean_cli.corpus.tables import Tables
 from polilean_cli.errors import suggest
 from polilean_cli.store.accounts import last_holders
-from polilean_cli.tables.sql import Connection, literal, register
+from polilean_cli.tables.sql import Connection, literal, register, scalar
 from polilean_cli.tables.values import is_id
 
 # An account's name in the tables: its id, or its handle where it has none. A handle of digits must not pass for an id.
 PUBLIC_KEY = "coalesce(user_id, if(regexp_full_match(handle, '[0-9]+'), '@' || handle, handle))"
 _HAS_ID = "(account >= 0 OR text_id IS NOT NULL)"
 _NEAREST_CONSIDERED = 50
+_ACCOUNTS = pa.schema(
+    {"account": pa.int64(), "text_id": pa.string(), "handle": pa.string(), "seen_at": pa.timestamp("us", "UTC")}
+)
+_ACCOUNTS_AT_ONCE, _SAMPLED_ONE_IN = 2**20, 2**10
 
 
 def save_accounts(db: Connection, names: str, supplied: pa.Table | None, tables: Tables) -> dict[str, int]:
@@ -22,42 +29,54 @@ def save_accounts(db: Connection, names: str, supplied: pa.Table | None, tables:
     `names` is a table expression of sightings. `supplied` pairs ids with handles from outside the archive, which
     never outrank the archive's own.
     """
-    db.execute(f"""
-        CREATE TEMP TABLE sightings AS
-        SELECT account, text_id, handle, max(seen_at) AS seen_at FROM {names} GROUP BY ALL""")
-    if supplied is not None:
-        register(db, "supplied", supplied)
-        db.execute("""
-            INSERT INTO sightings
-            SELECT DISTINCT account, text_id, supplied.handle, NULL
-            FROM supplied JOIN sightings ON account = account_key(supplied.user_id, NULL)
-            WHERE supplied.handle IS NOT NULL""")
+    nobody = pa.schema({"user_id": pa.string(), "handle": pa.string()}).empty_table()
+    register(db, "supplied", nobody if supplied is None else supplied)
+    bare = f"SELECT DISTINCT account, lower(handle) AS handle FROM {names} WHERE NOT {_HAS_ID}"
+    has_bare = scalar(db, f"CREATE TEMP TABLE bare AS {bare}") > 0
     # A handle that comes without an id belongs to the last account seen holding it.
-    bare = f"SELECT lower(handle) FROM sightings WHERE NOT {_HAS_ID}"
-    with_ids = f"(FROM sightings WHERE {_HAS_ID} AND lower(handle) IN ({bare}))"
-    db.execute(f"""
-        CREATE TEMP TABLE found_aliases AS
-        SELECT bare.account AS alias, holder.account
-        FROM (SELECT DISTINCT account, lower(handle) AS handle FROM sightings WHERE NOT {_HAS_ID}) AS bare
-        JOIN {last_holders(with_ids)} AS holder USING (handle);
-
-        CREATE TEMP TABLE ranked AS
-        SELECT *, row_number() OVER (
-            PARTITION BY account ORDER BY handle IS NULL, seen_at DESC NULLS LAST, handle) AS recency
-        FROM sightings SEMI JOIN (SELECT account FROM sightings GROUP BY account HAVING count(*) > 1) USING (account)
-    """)
-    latest = """
-        SELECT account, text_id, handle, seen_at
-        FROM (FROM sightings ANTI JOIN ranked USING (account) UNION ALL BY NAME FROM ranked WHERE recency = 1)
-        ANTI JOIN (SELECT alias AS account FROM found_aliases) USING (account) ORDER BY account"""
-    former = f"SELECT account, handle, seen_at FROM ranked WHERE recency > 1 AND {_HAS_ID} AND handle IS NOT NULL"
-    counts = {
-        "accounts": tables.save(db, "accounts", latest),
-        "handles_matched_to_ids": tables.save(db, "aliases", "FROM found_aliases ORDER BY alias"),
-    }
-    tables.save(db, "former_handles", f"{former} ORDER BY ALL")
-    db.execute("DROP TABLE sightings; DROP TABLE ranked; DROP TABLE found_aliases")
+    with_ids = (
+        f"(FROM {_with_supplied(names)} WHERE {has_bare} AND {_HAS_ID} AND lower(handle) IN (SELECT handle FROM bare))"
+    )
+    aliases = (
+        f"SELECT bare.account AS alias, holder.account FROM bare JOIN {last_holders(with_ids)} AS holder USING (handle)"
+    )
+    counts = {"accounts": 0, "handles_matched_to_ids": tables.save(db, "aliases", f"{aliases} ORDER BY alias")}
+    with (
+        tables.appending(db, "accounts", _ACCOUNTS) as add_accounts,
+        tables.appending(db, "former_handles", _ACCOUNTS.remove(1)) as add_former,
+    ):
+        for in_range in _key_ranges(db, names):
+            rows = db.sql(f"""
+                WITH seen AS MATERIALIZED (
+                    SELECT account, text_id, handle, max(seen_at) AS seen_at FROM {names} WHERE {in_range} GROUP BY ALL)
+                FROM {_with_supplied("seen")} WHERE account NOT IN (SELECT alias FROM {tables.read("aliases")})
+                ORDER BY account, handle IS NULL, seen_at DESC NULLS LAST, handle""").to_arrow_table()
+            keys = rows["account"].to_numpy()
+            is_latest = np.ones(len(keys), bool)
+            is_latest[1:] = keys[1:] != keys[:-1]
+            add_accounts(rows.filter(is_latest))
+            former = rows.filter(~is_latest)
+            has_id = pc.or_(pc.greater_equal(former["account"], 0), former["text_id"].is_valid())
+            add_former(former.filter(pc.and_(has_id, former["handle"].is_valid())).drop_columns("text_id"))
+            counts["accounts"] += int(is_latest.sum())
+    db.execute("DROP TABLE supplied; DROP TABLE bare")
     return counts
+
+
+def _with_supplied(sightings: str) -> str:
+    return f"""(
+        FROM {sightings} UNION ALL BY NAME
+        SELECT DISTINCT account, text_id, supplied.handle
+        FROM supplied JOIN {sightings} ON account = account_key(supplied.user_id, NULL) WHERE supplied.handle IS NOT NULL)"""
+
+
+def _key_ranges(db: Connection, names: str) -> Iterator[str]:
+    """SQL conditions that part the accounts, in order. Sorting ten million at once spills, and takes twice as long."""
+    sample = f"SELECT DISTINCT account FROM {names} WHERE hash(account) % {_SAMPLED_ONE_IN} = 0 ORDER BY account"
+    step = _ACCOUNTS_AT_ONCE // _SAMPLED_ONE_IN
+    bounds = [account for (account,) in db.execute(sample).fetchall()[step::step]]
+    for start, stop in itertools.pairwise([-(2**63), *bounds, 2**63]):
+        yield f"account BETWEEN {start} AND {stop - 1}"
 
 
 def account_views(tables: Tables) -> dict[str, str]:
@@ -80,11 +99,12 @@ def match_accounts(db: Connection, user_ids: Sequence[str | None], handles: Sequ
     wanted = {"position": pa.array(range(len(handles)), pa.int64())}
     register(db, "wanted", pa.table(wanted | {"user_id": pa.array(user_ids, text), "handle": pa.array(handles, text)}))
     holders = last_holders("(FROM all_handles WHERE lower(handle) IN (SELECT lower(handle) FROM wanted))")
+    by_id = "(SELECT account FROM all_accounts WHERE account IN (SELECT account_key(user_id, NULL) FROM wanted))"
     rows = db.execute(f"""
         SELECT coalesce(by_id.account, CASE
             WHEN wanted.user_id IS NULL OR holders.account = account_key(NULL, wanted.handle) THEN holders.account END)
         FROM wanted
-        LEFT JOIN all_accounts AS by_id ON by_id.account = account_key(wanted.user_id, NULL)
+        LEFT JOIN {by_id} AS by_id ON by_id.account = account_key(wanted.user_id, NULL)
         LEFT JOIN {holders} AS holders ON holders.handle = lower(wanted.handle)
         ORDER BY position""").fetchall()
     return [account for (account,) in rows]

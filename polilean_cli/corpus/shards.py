@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from polilean_cli.arrays import Integers
+from polilean_cli.corpus.tables import parquet_writer
 from polilean_cli.readers.schema import TIME
 from polilean_cli.tables.arrow import read_parquet
 from polilean_cli.tables.sql import Connection, parquet, register
@@ -37,12 +37,10 @@ _OTHERS = {
     "links": ("relation", "count", "created_at"),
     "handles": ("seen_at",),
 }
-_ENCODINGS = {
-    **dict.fromkeys(("created_at", "target_created_at", "seen_at", "count"), "DELTA_BINARY_PACKED"),
-    **dict.fromkeys(("handle", "text_id"), "DELTA_LENGTH_BYTE_ARRAY"),
-}
 _NEVER = np.iinfo(np.int64).min
 _MAX_DIGITS = 19
+# The names are in order of account, so a search for a range of accounts reads few of their row groups.
+_NAMES_A_GROUP = 2**14
 
 
 def encode_shards(db: Connection, kind: str, partition: Path, marks: Mapping[str, str]) -> dict[str, pa.Buffer]:
@@ -51,25 +49,16 @@ def encode_shards(db: Connection, kind: str, partition: Path, marks: Mapping[str
     if marks:
         columns = ", ".join(f"{column} AS {name}" for name, column in marks.items())
         with db.cursor() as cursor:
-            found = cursor.sql(f"SELECT {columns} FROM {parquet([partition])} ORDER BY file_row_number").to_arrow_table()
+            found = cursor.sql(
+                f"SELECT {columns} FROM {parquet([partition])} ORDER BY file_row_number"
+            ).to_arrow_table()
         for name in marks:
             shards["activity"] = shards["activity"].drop_columns(name).append_column(name, found[name])
-    return {name: _encode(shard) for name, shard in shards.items()}
-
-
-def _encode(shard: pa.Table) -> pa.Buffer:
-    """Without compression, which every later query would pay for, but with the encodings that cost next to nothing."""
-    stream = pa.BufferOutputStream()
-    pq.write_table(
-        shard,
-        stream,
-        compression="none",
-        use_dictionary=["relation", "dropped"],
-        column_encoding=_ENCODINGS,
-        write_statistics=["relation", "created_at"],
-        write_batch_size=2**16,
-    )
-    return stream.getvalue()
+    streams = {name: pa.BufferOutputStream() for name in shards}
+    for name, shard in shards.items():
+        with parquet_writer(streams[name], shard.schema) as writer:
+            writer.write_table(shard, _NAMES_A_GROUP if name == "names" else None)
+    return {name: stream.getvalue() for name, stream in streams.items()}
 
 
 def _columns(kind: str) -> list[str]:
@@ -115,17 +104,14 @@ def _names_and_keys(
     keys = _account_keys(db, ids, handles)
     latest = np.full(len(keys), _NEVER)
     np.maximum.at(latest, which, numbers(times.view(pa.int64()).fill_null(_NEVER)))
-    names = {
-        "account": keys,
-        "text_id": pc.if_else(keys < 0, ids, None),
-        "handle": handles,
-        "seen_at": pa.array(latest, TIME, mask=latest == _NEVER),
-    }
+    names = {"account": keys, "text_id": pc.if_else(keys < 0, ids, None), "handle": handles}
+    names["seen_at"] = pa.array(latest, TIME, mask=latest == _NEVER)
     spread = np.zeros(len(is_named), np.int64)
     spread[numbers(is_named)] = keys[which]
     every = pc.if_else(is_named, spread, None)
     spans = itertools.pairwise(np.cumsum([0, *(len(own) for own, _, _ in sightings.values())]))
-    return pa.table(names), {role: every[start:stop] for role, (start, stop) in zip(sightings, spans, strict=True)}
+    by_role = {role: every[start:stop] for role, (start, stop) in zip(sightings, spans, strict=True)}
+    return pa.table(names).take(np.argsort(keys)), by_role
 
 
 def _pairs(ids: pa.Array, handles: pa.Array) -> tuple[Integers, Integers]:

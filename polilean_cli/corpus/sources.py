@@ -116,8 +116,10 @@ def _place_camps(db: Connection, study: Study, diagnostics: Diagnostics) -> None
     """Fill the table `placed` with the accounts whose camp the study gives."""
     camps: dict[int, int] = {}
     anchors: set[int] = set()
-    for number, (key, camp) in enumerate(study.camps.items()):
-        for name, account, is_anchor in _members(db, study, key, camp, diagnostics):
+    names = [name for camp in study.camps.values() for name in camp.anchors + camp.known]
+    found = dict(zip(names, resolve_accounts(db, names), strict=True))
+    for number, key in enumerate(study.camps):
+        for name, account, is_anchor in _members(db, study, key, found, diagnostics):
             if camps.setdefault(account, number) != number:
                 raise StudyError(f"camps: {name} is an account that another camp names too. Keep it in one.")
             if is_anchor:
@@ -133,11 +135,12 @@ def _place_camps(db: Connection, study: Study, diagnostics: Diagnostics) -> None
 
 
 def _members(
-    db: Connection, study: Study, key: str, camp: Camp, diagnostics: Diagnostics
+    db: Connection, study: Study, key: str, found: dict[str, int | None], diagnostics: Diagnostics
 ) -> list[tuple[str, int, bool]]:
     """Name, account and whether it is an anchor. One faulty anchor does not hold up a study that has enough others."""
+    camp = study.camps[key]
     names = camp.anchors + camp.known
-    accounts = resolve_accounts(db, names)
+    accounts = [found[name] for name in names]
     anchors = [] if study.sources.fixed else list(zip(camp.anchors, accounts, strict=False))
     faults = [fault for name, account in anchors if (fault := _fault(db, key, name, account))]
     if faults and len(study.camps) == 2 and (len(faults) == len(anchors) or None in dict(anchors).values()):

@@ -117,7 +117,9 @@ def define_views(db: Connection, views: dict[str, str]) -> None:
         db.execute(f"CREATE OR REPLACE VIEW {name} WITH (DEFER_BINDING) AS {query}")
 
 
-def define_archive(db: Connection, layout: CorpusLayout, tables: Tables, tweets: str, activity: str, edges: str) -> None:
+def define_archive(
+    db: Connection, layout: CorpusLayout, tables: Tables, tweets: str, activity: str, edges: str
+) -> None:
     """Define the views that need no sources. The last three are table expressions."""
     if layout.reposted:
         define_views(db, {"reposted": f"FROM {tables.read('reposted')}"})
