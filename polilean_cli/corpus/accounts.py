@@ -34,12 +34,9 @@ def save_accounts(db: Connection, names: str, supplied: pa.Table | None, tables:
     bare = f"SELECT DISTINCT account, lower(handle) AS handle FROM {names} WHERE NOT {_HAS_ID}"
     has_bare = scalar(db, f"CREATE TEMP TABLE bare AS {bare}") > 0
     # A handle that comes without an id belongs to the last account seen holding it.
-    with_ids = (
-        f"(FROM {_with_supplied(names)} WHERE {has_bare} AND {_HAS_ID} AND lower(handle) IN (SELECT handle FROM bare))"
-    )
-    aliases = (
-        f"SELECT bare.account AS alias, holder.account FROM bare JOIN {last_holders(with_ids)} AS holder USING (handle)"
-    )
+    holds_one = f"{has_bare} AND {_HAS_ID} AND lower(handle) IN (SELECT handle FROM bare)"
+    holders = last_holders(f"(FROM {_with_supplied(names)} WHERE {holds_one})")
+    aliases = f"SELECT bare.account AS alias, holder.account FROM bare JOIN {holders} AS holder USING (handle)"
     counts = {"accounts": 0, "handles_matched_to_ids": tables.save(db, "aliases", f"{aliases} ORDER BY alias")}
     with (
         tables.appending(db, "accounts", _ACCOUNTS) as add_accounts,
@@ -67,7 +64,8 @@ def _with_supplied(sightings: str) -> str:
     return f"""(
         FROM {sightings} UNION ALL BY NAME
         SELECT DISTINCT account, text_id, supplied.handle
-        FROM supplied JOIN {sightings} ON account = account_key(supplied.user_id, NULL) WHERE supplied.handle IS NOT NULL)"""
+        FROM supplied JOIN {sightings} ON account = account_key(supplied.user_id, NULL)
+        WHERE supplied.handle IS NOT NULL)"""
 
 
 def _key_ranges(db: Connection, names: str) -> Iterator[str]:

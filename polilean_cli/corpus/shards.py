@@ -15,7 +15,7 @@ from polilean_cli.arrays import Integers
 from polilean_cli.corpus.tables import parquet_writer
 from polilean_cli.readers.schema import TIME
 from polilean_cli.tables.arrow import read_parquet
-from polilean_cli.tables.sql import Connection, parquet, register
+from polilean_cli.tables.sql import Connection, cursor, parquet
 from polilean_cli.text.words import numbers
 
 # Raise it when the same partition would give other shards.
@@ -48,10 +48,8 @@ def encode_shards(db: Connection, kind: str, partition: Path, marks: Mapping[str
     shards = make_shards(db, kind, read_parquet(partition, _columns(kind)))
     if marks:
         columns = ", ".join(f"{column} AS {name}" for name, column in marks.items())
-        with db.cursor() as cursor:
-            found = cursor.sql(
-                f"SELECT {columns} FROM {parquet([partition])} ORDER BY file_row_number"
-            ).to_arrow_table()
+        with cursor(db) as own:
+            found = own.sql(f"SELECT {columns} FROM {parquet([partition])} ORDER BY file_row_number").to_arrow_table()
         for name in marks:
             shards["activity"] = shards["activity"].drop_columns(name).append_column(name, found[name])
     streams = {name: pa.BufferOutputStream() for name in shards}
@@ -134,7 +132,7 @@ def _account_keys(db: Connection, ids: pa.Array, handles: pa.Array) -> Integers:
     keys = numbers(pc.if_else(is_number, ids, None).cast(pa.uint64()).view(pa.int64()).fill_null(-1)).copy()
     # A number that is too large for a key has turned negative too.
     if len(rest := np.flatnonzero(keys < 0)):
-        with db.cursor() as cursor:
-            register(cursor, "pairs", pa.table({"id": ids, "handle": handles}).take(rest))
-            keys[rest] = cursor.execute("SELECT account_key(id, handle) AS key FROM pairs").fetchnumpy()["key"]
+        with cursor(db) as own:
+            own.register("pairs", pa.table({"id": ids, "handle": handles}).take(rest).__arrow_c_stream__())
+            keys[rest] = own.execute("SELECT account_key(id, handle) AS key FROM pairs").fetchnumpy()["key"]
     return keys

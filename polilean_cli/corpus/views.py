@@ -123,7 +123,7 @@ def define_archive(
     """Define the views that need no sources. The last three are table expressions."""
     if layout.reposted:
         define_views(db, {"reposted": f"FROM {tables.read('reposted')}"})
-    selection = layout.selection
+    selection, stored = layout.selection, _keyed(layout, tweets)
     indexed = f"""(
         SELECT *, file_index::INTEGER AS partition_number, file_row_number AS row_index,
             timezone({literal(layout.timezone)}, created_at)::DATE AS day
@@ -144,7 +144,7 @@ def define_archive(
             FROM indexed WHERE {kept} {"AND dropped IS NULL" if selection.tweet_dropped else ""}
                 {"" if layout.authors_are_numbers else "AND account IS NOT NULL"}""",
         "activity": f"SELECT {_ACTIVITY} FROM kept_activity",
-        "tweets": f"SELECT * EXCLUDE (target) FROM {_resolved(layout, _keyed(layout, tweets), 'account', 'target')} WHERE {kept}",
+        "tweets": f"SELECT * EXCLUDE (target) FROM {_resolved(layout, stored, 'account', 'target')} WHERE {kept}",
         "links_with_issues": _links(layout),
         "links": "SELECT * EXCLUDE (issues) FROM links_with_issues",
         "event_days": _event_days(layout),

@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import manifest, polilean, tweet, write_jsonl, write_study
 
+from polilean_cli import open_study
+from polilean_cli.corpus import accounts
 from polilean_cli.text.keywords import keyword_pattern
 
 CAMPS = {"left": {"anchors": ["u1"]}, "right": {"anchors": ["U2"]}}
@@ -189,3 +191,50 @@ def test_an_anchor_may_be_an_id_that_is_not_a_number(tmp_path):
     camps = {"left": {"anchors": ["c3f"]}, "right": {"anchors": ["d4e"]}}
     events(tmp_path, [], inputs=["hashed.csv"], ingest={"columns": columns}, camps=camps)
     assert set(table(tmp_path, "sources", "user_id", "anchor")) == {("c3f", -1), ("d4e", 1), ("e5d", 0)}
+
+
+def test_the_accounts_do_not_depend_on_the_ranges_that_they_are_sorted_in(tmp_path, monkeypatch):
+    monkeypatch.setattr(accounts, "_SAMPLED_ONE_IN", 2)
+    monkeypatch.setattr(accounts, "_ACCOUNTS_AT_ONCE", 6)
+    (tmp_path / "edges.csv").write_text("from,to\nold11,3\nstranger,3\n")
+    users = range(11, 31)
+    renamed = [tweet(next(IDS), user, "a", "2020-09-01 00:00", handle=f"old{user}") for user in users]
+    events(tmp_path, anchors_retweeted() + retweets(3, users) + renamed, edges={"retweet": "edges.csv"})
+    assert pq.read_metadata(tmp_path / "w/events/accounts.parquet").num_row_groups > 2
+    assert table(tmp_path, "accounts", "handle") == [("stranger",), *((f"u{user}",) for user in (1, 2, 3, *users))]
+    assert table(tmp_path, "former_handles", "account", "handle") == [(user, f"old{user}") for user in users]
+
+
+def test_only_a_new_partition_is_indexed(tmp_path):
+    def shards():
+        return {file.name: file.stat().st_mtime_ns for file in (tmp_path / "w/cache/events").iterdir()}
+
+    events(tmp_path, anchors_retweeted() + retweets(3, [11, 12]))
+    before = shards()
+    write_jsonl(tmp_path / "more.jsonl", retweets(3, [13], at="2020-10-02 12:00"))
+    window = [{"start": "2020-10-01", "end": "2020-10-02"}]
+    study = write_study(tmp_path, inputs=["*.jsonl"], camps=CAMPS, events=window, timezone="Asia/Tokyo")
+    polilean("events", "-c", study, "-w", tmp_path / "w")
+    assert before.items() < shards().items()
+    assert table(tmp_path, "sources", "handle", "retweeters")[0] == ("u3", 3)
+
+
+def test_an_event_follows_its_issue_when_its_keywords_or_its_window_change(tmp_path):
+    records = anchors_retweeted() + retweets(3, [11, 12, 13], "tax") + retweets(3, [13], "tax", "2020-10-02 12:00")
+    records += [tweet(next(IDS), user, text, "2020-10-01 13:00") for user, text in ((11, "tax"), (12, "a war"))]
+    records.append(tweet(next(IDS), 13, "tax", "2020-10-02 13:00"))
+    write_jsonl(tmp_path / "dump.jsonl", records)
+    for keywords, day, population in ((["tax"], 1, [11]), (["tax", "war"], 1, [11, 12]), (["tax", "war"], 2, [13])):
+        event = {"start": f"2020-10-0{day}", "end": f"2020-10-0{day}", "keywords": keywords}
+        study = write_study(tmp_path, inputs=["dump.jsonl"], camps=CAMPS, events=[event])
+        polilean("events", "-c", study, "-w", tmp_path / "w")
+        assert table(tmp_path, "population", "account") == [(user,) for user in population]
+
+
+def test_a_tweet_without_an_author_is_in_no_view(tmp_path):
+    written = [tweet(next(IDS), 11, "a"), tweet(next(IDS), 12, "b") | {"user": {}}]
+    events(tmp_path, anchors_retweeted() + retweets(3, [11, 12]) + written)
+    assert manifest(tmp_path / "w", "events")["counts"]["tweets_dropped_no_author"] == 1
+    with open_study(tmp_path / "study.yaml", tmp_path / "w").corpus() as db:
+        for view in ("tweets", "activity"):
+            assert db.execute(f"SELECT account FROM {view} WHERE is_own").fetchall() == [(11,)]

@@ -74,6 +74,7 @@ ABOUT_ONE_CAMP = [
     ("The Smart Party meets today", 0),
     ("@awful Granite speaks", 0),
     ("Granite speaks https://example.org/awful/", 0),
+    ("Granite https://example.org/good\u00a0is\u3000awful", -1),
     # Keywords.
     ("The committee is good", 0),
     ("MITT'S plan is good", -1),
