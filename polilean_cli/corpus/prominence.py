@@ -30,12 +30,19 @@ def prominent_sources(study: Study) -> str:
                     coalesce(epoch_ms(target_created_at), epoch_ms(created_at) // 86400000) AS occasion
                 FROM links JOIN sources ON target = sources.account
                 WHERE relation IN ({relations}) AND retweeters >= {least * _OF_BOTH}
-            ), peaks AS (
-                SELECT source, by_day, occasion, true AS is_peak FROM timed GROUP BY source, by_day, occasion
-                QUALIFY row_number() OVER (PARTITION BY source, by_day ORDER BY sum(count) DESC, occasion)
-                    <= if(by_day, {_VIRAL_DAYS}, {_VIRAL_TWEETS}))
-            SELECT source, count(*) AS lasting FROM (
-                SELECT source FROM timed LEFT JOIN peaks USING (source, by_day, occasion) GROUP BY source, account
+            ), peaks AS MATERIALIZED (
+                SELECT source, by_day, occasion, true AS is_peak, count(*) AS links
+                FROM timed GROUP BY source, by_day, occasion
+                QUALIFY occasion IS NULL
+                    OR row_number() OVER (PARTITION BY source, by_day ORDER BY sum(count) DESC, occasion)
+                    <= if(by_day, {_VIRAL_DAYS}, {_VIRAL_TWEETS})
+            ), ample AS MATERIALIZED (
+                -- These pass even if each such link costs a retweeter, so their many links need not be counted by user.
+                SELECT source, retweeters - sum(links) AS lasting FROM peaks JOIN sources USING (source)
+                GROUP BY source, retweeters HAVING lasting >= {least})
+            FROM ample UNION ALL SELECT source, count(*) FROM (
+                SELECT source FROM timed ANTI JOIN ample USING (source) LEFT JOIN peaks USING (source, by_day, occasion)
+                GROUP BY source, account
                 HAVING bool_or(occasion IS NOT NULL AND is_peak IS NULL) OR sum(count) > {_VIRAL_TWEETS})
             GROUP BY source"""
     some = least * _FOLLOWERS * _OF_BOTH
