@@ -125,6 +125,8 @@ def _cached_shards(
         encoded = encode_shards(db, kind, partition, selection.marks if kind == "tweets" else {})
         return {shards[name][partition]: encoded[name] for name in _SHARDS[kind]}
 
+    # Results come back in order, so a thread would wait if its partition were much smaller than the one before.
+    missing.sort(key=lambda task: -task[1].stat().st_size)
     # Other threads write, so that no core waits for the disk.
     jobs = resources.workers.jobs
     with progress("Indexing", len(missing), "part") as advance:
