@@ -23,8 +23,9 @@ from polilean_cli.text.scorer import SCORES, Scorer, score_tweets
 # Scores are summed as whole numbers of this many to 1, which gives the same total in any order.
 UNITS = 2**40
 _SHARD = SCORES.insert(0, pa.field("row_index", pa.int64()))
+_READ = pa.schema({"text": pa.string(), "lang": pa.string()})
 # Small partitions share a task, since a word is looked at once a task. Larger tasks than this gain little.
-_FEWEST_A_TASK, _MOST_A_TASK = 4000, 50_000
+_FEWEST_A_TASK, _MOST_A_TASK = 8000, 50_000
 
 
 @dataclass(frozen=True)
@@ -127,8 +128,14 @@ def _size(task: Task) -> int:
     return sum(len(gap.rows) for gap in task.gaps)
 
 
+def _texts(gap: Gap) -> pa.Table:
+    # As dictionaries, or each retweet would get a copy of its text only to be left out.
+    with pq.ParquetFile(gap.partition, pre_buffer=False, read_dictionary=_READ.names) as stored:
+        return stored.read(_READ.names, use_threads=False).take(gap.rows).cast(_READ)
+
+
 def _fill(task: Task) -> None:
-    tweets = pa.concat_tables(read_parquet(gap.partition, ["text", "lang"]).take(gap.rows) for gap in task.gaps)
+    tweets = pa.concat_tables(_texts(gap) for gap in task.gaps)
     scores = score_tweets(task.scorer, tweets["text"].combine_chunks(), tweets["lang"].combine_chunks())
     for gap in task.gaps:
         new, scores = scores[: len(gap.rows)], scores[len(gap.rows) :]
