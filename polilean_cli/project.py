@@ -143,10 +143,8 @@ class Project:
         with self.hold() as runner:
             runner.update("ingest")
             work, resources = self.work, self.resources()
-            corpus = index_archive(
-                self.study, work.stage("ingest"), resources.scratch, work.cache("events"), resources, Diagnostics()
-            )
-            with corpus.open(resources) as db:
+            folders = work.stage("ingest"), resources.scratch, work.cache("events")
+            with index_archive(self.study, *folders, resources, Diagnostics()) as (_, db):
                 return events_section(find_events(db, self.study), self.study.timezone)
 
     def draft(self, camps: int | None, on_left: str | None) -> "Draft":

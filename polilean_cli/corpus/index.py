@@ -3,6 +3,8 @@
 Each partition is reduced to integers and names once, and cached, so that later passes over the archive are cheap.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -29,10 +31,14 @@ _SHARDS = {"tweets": ("names", "activity"), "links": ("names", "links"), "handle
 _LINKS_AT_ONCE = 200_000
 
 
+@contextmanager
 def index_archive(
     study: Study, ingested: Path, folder: Path, cache: Path, resources: Resources, diagnostics: Diagnostics
-) -> Corpus:
-    """Write the archive's side of the corpus into `folder`, from that of `ingest`. It needs no anchors."""
+) -> Iterator[tuple[Corpus, Connection]]:
+    """Write the archive's side of the corpus into `folder`, from that of `ingest`. It needs no anchors.
+
+    The database has the views that need no sources.
+    """
     partitions = {kind: sorted((ingested / kind).glob("*.parquet")) for kind in _SHARDS}
     with resources.database() as db:
         define_keys(db)
@@ -43,20 +49,21 @@ def index_archive(
         selection = compile_selection(study, has_reposted=bool(reposted))
         shards = _cached_shards(db, partitions, selection, reposted, cache, resources)
         layout = _resolve_accounts(db, study, parquet(shards["names"].values()), selection, Tables(folder), diagnostics)
-        unnumbered = f"SELECT count(*) FROM {parquet(shards['activity'].values())} WHERE coalesce(account < 0, true)"
-        authors_are_numbers = not scalar(db, unnumbered)
 
-    (folder / SHARDS).mkdir(exist_ok=True)
-    for shard in (*shards["activity"].values(), *shards["links"].values()):
-        hard_link(shard, folder / SHARDS / shard.name)
-    layout = structs.replace(
-        layout,
-        partitions={partition.name: shard.name for partition, shard in shards["activity"].items()},
-        link_shards=[shard.name for shard in shards["links"].values()],
-        reposted=reposted,
-        authors_are_numbers=authors_are_numbers,
-    )
-    return Corpus(layout, folder, ingested / "tweets", has_sources=False)
+        (folder / SHARDS).mkdir(exist_ok=True)
+        for shard in (*shards["activity"].values(), *shards["links"].values()):
+            hard_link(shard, folder / SHARDS / shard.name)
+        unnumbered = f"SELECT count(*) FROM {parquet(shards['activity'].values())} WHERE coalesce(account < 0, true)"
+        layout = structs.replace(
+            layout,
+            partitions={partition.name: shard.name for partition, shard in shards["activity"].items()},
+            link_shards=[shard.name for shard in shards["links"].values()],
+            reposted=reposted,
+            authors_are_numbers=not scalar(db, unnumbered),
+        )
+        corpus = Corpus(layout, folder, ingested / "tweets")
+        corpus.define_archive(db)
+        yield corpus, db
 
 
 def index_links(db: Connection, study: Study, links: pa.Table, diagnostics: Diagnostics) -> CorpusLayout:

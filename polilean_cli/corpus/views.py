@@ -17,7 +17,8 @@ source_links  account, source, count, created_at: links to sources, in the relat
 event_links   event, account, source, count: those that belong to an event (footnote 11)
 population    event, account (footnote 8), with one account for a coordinated group
 coordinated_accounts  account, coordinated (1, 2, ... for its group)
-event_activity  event, partition_number, row_index, and the columns of `activity`: the same tweets as `event_tweets`
+event_activity  event, partition_number (its place in `Corpus.partitions`), row_index, and the columns of `activity`:
+              the same tweets as `event_tweets`, and quicker to read
 event_tweets  event, and the columns of `tweets`: every tweet in an event's window and on its issue
 """
 
@@ -79,8 +80,6 @@ class Corpus:
     # The folders of `events` and of ingest/tweets/.
     folder: Path
     stored: Path
-    # Until the sources are chosen, the views that follow from them are absent.
-    has_sources: bool = True
 
     @classmethod
     def load(cls, folder_of: Callable[[str], Path]) -> Self:
@@ -100,15 +99,19 @@ class Corpus:
     @contextmanager
     def open(self, resources: Resources) -> Iterator[Connection]:
         """A database that holds the views."""
-        layout, tables = self.layout, Tables(self.folder)
-        activity = parquet(self.folder / SHARDS / name for name in layout.partitions.values())
-        edges = parquet(self.folder / SHARDS / name for name in layout.link_shards) if layout.link_shards else _NO_EDGES
+        tables = Tables(self.folder)
         with resources.database() as db:
             define_keys(db)
-            define_archive(db, layout, tables, parquet(self.partitions), activity, edges)
-            if self.has_sources:
-                define_views(db, source_views(layout, tables) | event_views(tables))
+            self.define_archive(db)
+            define_views(db, source_views(self.layout, tables) | event_views(tables))
             yield db
+
+    def define_archive(self, db: Connection) -> None:
+        """Define the views that need no sources."""
+        layout = self.layout
+        activity = parquet(self.folder / SHARDS / name for name in layout.partitions.values())
+        edges = parquet(self.folder / SHARDS / name for name in layout.link_shards) if layout.link_shards else _NO_EDGES
+        define_archive(db, layout, Tables(self.folder), parquet(self.partitions), activity, edges)
 
 
 def define_views(db: Connection, views: dict[str, str]) -> None:

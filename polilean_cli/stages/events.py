@@ -13,8 +13,8 @@ def run(context: StageContext) -> None:
     from polilean_cli.corpus.tables import Tables
 
     study, resources, diagnostics = context.study, context.resources, context.diagnostics
-    corpus = index_archive(study, context.folder("ingest"), context.out, context.cache, resources, diagnostics)
-    with corpus.open(resources) as db:
+    ingested = context.folder("ingest")
+    with index_archive(study, ingested, context.out, context.cache, resources, diagnostics) as (corpus, db):
         select_study(db, study, corpus.layout, Tables(context.out), diagnostics)
     corpus.save()
 
