@@ -4,7 +4,10 @@ import argparse
 import importlib
 from pathlib import Path
 
-NAMES = ("ingest", "many_files", "tables", "formats", "whole_job", "solver", "fit", "commands", "growth", "timme")
+NAMES = (
+    *("ingest", "many_files", "tables", "formats", "whole_job", "stored_tweets"),
+    *("solver", "fit", "commands", "growth", "timme"),
+)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; all by default")

@@ -19,6 +19,9 @@ def measure_archive(study: Path) -> dict[str, float]:
     work = fresh_work(study)
     whole = measure([*POLILEAN, "run", "-c", study])
     figures = {f"`{stage}`, s": stage_record(work, stage)["seconds"] for stage in STAGES}
+    for stage in STAGES:
+        seconds, stop = figures[f"`{stage}`, s"], (work / stage / ".manifest.json").stat().st_mtime
+        figures[f"`{stage}`, cores busy"] = whole.cores(stop - seconds, stop)
     figures |= {"`run`, s": whole.seconds, "peak of all processes, MB": whole.peak_mb}
     figures["tweets"] = stage_record(work, "ingest")["counts"]["tweets"]
     figures["accounts"] = stage_record(work, "events")["counts"]["accounts"]

@@ -47,6 +47,13 @@ def real(folder, tweets):
     return sorted(folder.iterdir())
 
 
+def real_study(folder, tweets):
+    dumps = real(folder, tweets)
+    study = REAL.with_name("study.yaml").read_text()
+    (folder / "study.yaml").write_text(study.replace(REAL.name, '"*.jsonl"'))
+    return dumps
+
+
 def joined(files, target, **packing):
     with xopen(target, "wb", threads=0, **packing) as out:
         for file in files:

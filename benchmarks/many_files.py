@@ -6,19 +6,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from ingest import REAL, joined, real, simulated
+from ingest import REAL, joined, real_study, simulated
 from timing import POLILEAN, compare, measure, print_table
 from xopen import xopen
 
 SIZE = 200_000
 FEW, MANY, MOST = 10, 2000, 20_000
 RESULTS = ("solve/sources.csv", "solve/accounts.csv")
-
-
-def real_study(folder, tweets):
-    dumps = real(folder, tweets)
-    shutil.copyfile(REAL.with_name("study.yaml"), folder / "study.yaml")
-    return dumps
 
 
 ARCHIVES = {"real": real_study, "simulated": simulated}

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 Command = Sequence[object]
@@ -24,6 +25,13 @@ class Measurement:
     # Proportional set size, summed over the process and its children, so shared pages count once.
     peak_mb: float
     output: str = ""
+    # Now and then, the time since 1970 and the processor seconds used so far.
+    progress: Sequence[tuple[float, float]] = ()
+
+    def cores(self, start: float, stop: float) -> float:
+        """How many were busy on average between these times."""
+        before, after = np.interp([start, stop], *zip(*self.progress, strict=True))
+        return float((after - before) / (stop - start))
 
 
 def measure(command: Command) -> Measurement:
@@ -32,8 +40,8 @@ def measure(command: Command) -> Measurement:
         started = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=subprocess.STDOUT)
         ended = threading.Event()
-        samples = [0]
-        sampler = threading.Thread(target=_sample, args=(psutil.Process(process.pid), ended, samples))
+        samples, progress = [0], []
+        sampler = threading.Thread(target=_sample, args=(psutil.Process(process.pid), ended, samples, progress))
         sampler.start()
         code = process.wait()
         seconds = time.perf_counter() - started
@@ -43,15 +51,18 @@ def measure(command: Command) -> Measurement:
         text = output.read()
     if code:
         raise SystemExit(f"{' '.join(map(str, command))} ended with {code}:\n{text}")
-    return Measurement(seconds, max(samples) / 1e6, text)
+    return Measurement(seconds, max(samples) / 1e6, text, progress)
 
 
-def _sample(process: psutil.Process, ended: threading.Event, samples: list[int]) -> None:
+def _sample(process: psutil.Process, ended: threading.Event, samples: list[int], progress: list) -> None:
     pause = _SAMPLE_SECONDS
     while not ended.wait(pause):
         started = time.thread_time()
         with suppress(psutil.Error):
-            usage = [member.memory_full_info() for member in (process, *process.children(recursive=True))]
+            members = (process, *process.children(recursive=True))
+            # Each one's own time in user and system mode, and that of its children that have ended.
+            progress.append((time.time(), sum(sum(member.cpu_times()[:4]) for member in members)))
+            usage = [member.memory_full_info() for member in members]
             samples.append(sum(getattr(memory, "pss", memory.uss) for memory in usage))
         # Reading a large process's pages takes a while; keep it under 2% of a core.
         pause = max(_SAMPLE_SECONDS, 50 * (time.thread_time() - started))
