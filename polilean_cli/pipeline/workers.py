@@ -170,6 +170,8 @@ def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    # Once glibc has freed a block this large, it keeps buffers for their next use instead of mapping new ones.
+    bytes(2**24)
 
 
 def _end_with(parent: int) -> None:

@@ -4,8 +4,10 @@ import io
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import chain, groupby
 from pathlib import Path
 
 import pyarrow as pa
@@ -21,7 +23,6 @@ from polilean_cli.readers.framing import (
     Layout,
     TooLongError,
     layout_in,
-    layout_of,
     read_lines,
     split_values,
 )
@@ -35,6 +36,11 @@ from polilean_cli.readers.tabular.tables import TweetTable, find_text_table, rea
 MAX_ARCHIVE_DEPTH = 3
 _TWEET_SCRIPTS = (b"tweet", b"tweets")
 _FORMAT_1_COLUMNS = 24
+_WHOLE = 2**62
+# A table holds many more rows to the byte than JSON, so its parts are this many times shorter.
+TABLE_DENSITY = 8
+# Reads some of a file into a sink.
+Part = Callable[[Sink], tuple[int, bool] | None]
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,9 @@ class DumpReader:
         """Read a file inside an archive. `label` names it in rejects and messages."""
         stream = member.open()
         if (inner := members_of(stream, member.damage)) is None or is_office_file(member.path):
-            self.read_content(member, stream, label, sink)
+            sink.member = label
+            for read in self.parts(member, stream):
+                read(sink)
         elif depth < MAX_ARCHIVE_DEPTH:
             for nested in inner:
                 self.read_member(nested, f"{label}/{nested.path}", sink, depth + 1)
@@ -58,81 +66,101 @@ class DumpReader:
         elif member.damage.cut:
             sink.tally.cut.append(label)
 
-    def read_content(self, member: Member, stream: io.BufferedReader, label: str, sink: Sink) -> None:
-        sink.member = label
-        if _is_workbook(member, stream):
-            self._read_copy(member, stream, sink, read_workbook)
+    def parts(self, member: Member, stream: io.BufferedReader, size: int | None = None) -> Iterator[Part]:
+        """The reading of one file. Given a `size` in bytes, a document or a table in text is cut into several parts.
+
+        Read each part before asking for the next, or pass it over.
+        """
+        if is_workbook(member.path) and stream.peek(2).startswith((b"PK", b"\xd0\xcf")):
+            yield partial(self._read_copy, member, stream, read_workbook)
             return
         text = as_utf8(stream)
         head = text.peek(BLOCK_BYTES)
         layout, script = layout_in(text), SCRIPT.match(head.removeprefix(b"\xef\xbb\xbf"))
         if script and script[1] not in _TWEET_SCRIPTS:
-            sink.tally.skipped.append(label)
+            yield lambda sink: sink.tally.skipped.append(sink.member)
         elif layout and _starts_as_data(member, head):
-            before = (sum(sink.tally.formats.values()), sink.tally.unreadable)
-            self.read_json(member, text, layout, sink)
-            if sum(sink.tally.formats.values()) == before[0] and sink.tally.unreadable > before[1]:
-                _give_up(member, sink, f"{UNKNOWN} ({sink.tally.first_reason})")
+            parts = self._json_parts(member, text, layout, size or _WHOLE)
+            yield partial(_in_a_known_format, member, next(parts))
+            yield from parts
         elif head.startswith(b"PAR1"):
-            self._read_copy(member, stream, sink, _read_parquet)
-        elif is_text_table(member, stream):
-            self._read_copy(member, stream, sink, read_table)
+            yield partial(self._read_copy, member, stream, _read_parquet)
+        elif b"\0\0" in head[:1000] or (len(head) >= BLOCK_BYTES // 2 and b"\n" not in head and b"\r" not in head):
+            yield partial(_give_up, member, UNKNOWN)
+        elif size:
+            yield from self._table_parts(member, size // TABLE_DENSITY)
         else:
-            _give_up(member, sink, UNKNOWN)
+            # A table is opened several times, and for each a compressed archive would be unpacked from its start.
+            yield partial(self._read_copy, member, stream, read_table)
+
+    def read_lines(self, member: Member, stream: io.BufferedReader, size: int, sink: Sink) -> tuple[int, bool]:
+        """Return what `framing.read_lines` does."""
+        with self._record_reader(member, sink) as reader:
+            return read_lines(stream, size, reader.read_lines)
+        return 0, False
+
+    def _json_parts(self, member: Member, stream: io.BufferedReader, layout: Layout, size: int) -> Iterator[Part]:
+        offset = 0
+
+        def read(values: Iterator[tuple[int, bytes] | None], sink: Sink) -> None:
+            with self._record_reader(member, sink) as reader:
+                reader.read_values(filter(None, values))
+
+        def part_of(value: tuple[int, bytes] | None) -> int:
+            nonlocal offset
+            start, offset = offset, offset + (len(value[1]) if value else 0)
+            return start // size
+
+        if layout == "lines":
+            yield partial(self.read_lines, member, stream, _WHOLE)
+            return
+        head = stream.peek(BLOCK_BYTES)
+        if layout == "wrapper" or SCRIPT.match(head.removeprefix(b"\xef\xbb\xbf")):
+            stream.read(head.index(b"{" if layout == "wrapper" else b"=") + 1)
+        values = split_values(iter(partial(stream.read, BLOCK_BYTES), b""), is_record, layout == "wrapper")
+        # Whoever reads the part that ends in this error reports it. The None gives even an empty document a part.
+        with suppress(TooLongError):
+            for _, some in groupby(chain([None], values), part_of):
+                yield partial(read, some)
+
+    @contextmanager
+    def _record_reader(self, member: Member, sink: Sink) -> Iterator[RecordReader]:
+        sink.companion = cache(member.companion)
+        reader = RecordReader(sink, self._names_for(sink), opens_wrappers=not lists_includes(member.path))
+        try:
+            yield reader
+        except TooLongError as error:
+            sink.tally.failed[sink.member] = str(error)
+        finally:
+            reader.close()
+
+    def _table_parts(self, member: Member, characters: int) -> Iterator[Part]:
+        try:
+            table = find_text_table(member.open, names := _names(tuple(self.columns.items())))
+        except PolileanError as error:
+            yield partial(_give_up, member, str(error))
+            return
+        tweets, stretches = TweetTable(table, names), table.stretches(characters)
+        yield partial(self._read_table, member, partial(tweets.read, next(stretches, None)))
+        for stretch in stretches:
+            yield partial(self._read_table, member, partial(tweets.read_later, stretch))
 
     def _read_copy(
-        self, member: Member, stream: io.BufferedReader, sink: Sink, read: Callable[[Path, Names, Sink], None]
+        self, member: Member, stream: io.BufferedReader, read: Callable[[Path, Names, Sink], None], sink: Sink
     ) -> None:
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
             copy = Path(folder) / "table"
             with copy.open("wb") as target:
                 stream.seek(0)
                 shutil.copyfileobj(stream, target)
-            try:
-                read(copy, self._names_for(sink), sink)
-            except (PolileanError, pa.ArrowInvalid) as error:
-                _give_up(member, sink, str(error).replace(str(copy), "it"))
+            self._read_table(member, partial(read, copy, self._names_for(sink)), sink, copy)
 
-    def table_stretches(self, member: Member, characters: int) -> Iterator[Callable[[Sink], None]]:
-        """For a text table, what reads each stretch of about this size. Call each before asking for the next."""
-
-        def guarded(read: Callable[[Sink], None], sink: Sink) -> None:
-            self._names_for(sink)
-            try:
-                read(sink)
-            except (PolileanError, pa.ArrowInvalid) as error:
-                _give_up(member, sink, str(error))
-
-        names = _names(tuple(self.columns.items()))
+    def _read_table(self, member: Member, read: Part, sink: Sink, copy: Path | None = None) -> None:
+        self._names_for(sink)
         try:
-            table = find_text_table(member.open, names)
-        except PolileanError as error:
-            yield partial(_give_up, member, reason=str(error))
-            return
-        tweets, stretches = TweetTable(table, names), table.stretches(characters)
-        yield partial(guarded, partial(tweets.read, first_stretch=next(stretches, None)))
-        for stretch in stretches:
-            yield partial(guarded, partial(tweets.read_later, stretch=stretch))
-
-    def read_json(
-        self, member: Member, stream: io.BufferedReader, layout: Layout, sink: Sink, size: int = 2**62
-    ) -> tuple[int, bool]:
-        """Return what `read_lines` does: a document has no lines at which reading could resume."""
-        sink.companion = cache(member.companion)
-        reader = RecordReader(sink, self._names_for(sink), opens_wrappers=not lists_includes(member.path))
-        try:
-            if layout == "lines":
-                return read_lines(stream, size, reader.read_lines)
-            head = stream.peek(BLOCK_BYTES)
-            if layout == "wrapper" or SCRIPT.match(head.removeprefix(b"\xef\xbb\xbf")):
-                stream.read(head.index(b"{" if layout == "wrapper" else b"=") + 1)
-            blocks = iter(partial(stream.read, BLOCK_BYTES), b"")
-            reader.read_values(split_values(blocks, is_record, layout == "wrapper"))
-        except TooLongError as error:
-            sink.tally.failed[sink.member] = str(error)
-        finally:
-            reader.close()
-        return 0, False
+            read(sink)
+        except (PolileanError, pa.ArrowInvalid) as error:
+            _give_up(member, str(error).replace(str(copy), "it") if copy else str(error), sink)
 
     def _names_for(self, sink: Sink) -> Names:
         names = _names(tuple(self.columns.items()))
@@ -156,26 +184,20 @@ def has_lines(member: Member, text: io.BufferedReader) -> bool:
     return _starts_as_data(member, text.peek(BLOCK_BYTES)) and layout_in(text) == "lines"
 
 
-def is_text_table(member: Member, stream: io.BufferedReader) -> bool:
-    """Whether the file is lines of text, and not JSON."""
-    head = as_utf8(stream).peek(BLOCK_BYTES)
-    stream.seek(0)
-    is_json = SCRIPT.match(head.removeprefix(b"\xef\xbb\xbf")) or (layout_of(head) and _starts_as_data(member, head))
-    is_binary = _is_workbook(member, stream) or head.startswith(b"PAR1") or b"\0\0" in head[:1000]
-    return not (is_json or is_binary) and (len(head) < BLOCK_BYTES // 2 or b"\n" in head or b"\r" in head)
-
-
-def _is_workbook(member: Member, stream: io.BufferedReader) -> bool:
-    return is_workbook(member.path) and stream.peek(2).startswith((b"PK", b"\xd0\xcf"))
-
-
 def _starts_as_data(member: Member, head: bytes) -> bool:
     """A README may quote a tweet, but does not start with one."""
     start = head.lstrip(b"\xef\xbb\xbf \t\r\n")
     return not may_skip(member.path) or start.startswith((b"{", b"[", b"window.YTD", b"Grailbird"))
 
 
-def _give_up(member: Member, sink: Sink, reason: str) -> None:
+def _in_a_known_format(member: Member, read: Part, sink: Sink) -> None:
+    before = (sum(sink.tally.formats.values()), sink.tally.unreadable)
+    read(sink)
+    if sum(sink.tally.formats.values()) == before[0] and sink.tally.unreadable > before[1]:
+        _give_up(member, f"{UNKNOWN} ({sink.tally.first_reason})", sink)
+
+
+def _give_up(member: Member, reason: str, sink: Sink) -> None:
     if may_skip(member.path):
         sink.tally.skipped.append(sink.member)
     else:

@@ -4,7 +4,7 @@ import io
 import itertools
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import BinaryIO, Literal
 
 import msgspec
@@ -133,25 +133,25 @@ def split_values(
     window, between = _Window(blocks), _BETWEEN_IN_WRAPPER if in_wrapper else _BETWEEN
     line, is_beside = 1, False
     while True:
-        start = between.match(window.scan, window.at).end()  # type: ignore[union-attr]
-        is_beside = is_beside or (in_wrapper and window.scan.find(_INCLUDES, window.at, start) >= 0)
-        line += window.scan.count(b"\n", window.at, start)
+        start = between.match(window.data, window.at).end()  # type: ignore[union-attr]
+        is_beside = is_beside or (in_wrapper and window.data.find(_INCLUDES, window.at, start) >= 0)
+        line += window.data.count(b"\n", window.at, start)
         window.at = start
-        end = _value_end(window.scan, start) if window.scan.startswith((b"{", b'"{\\"'), start) else None
+        end = window.value_end() if window.data.startswith((b"{", b'"{\\"'), start) else None
         if end is None:
             if window.grow():
                 continue
-            if start == len(window.scan):
+            if start == len(window.data):
                 return
             end = _next_record(window.scan, start, is_record)
             if end is None and not window.is_last:
                 raise TooLongError(line)
-            end = end or len(window.scan)
+            end = end or len(window.data)
             yield line, window.data[start:end].rstrip(b"[], \t\r\n")
         elif not is_beside:
             yield line, window.data[start:end]
         is_beside = False
-        line += window.scan.count(b"\n", start, end)
+        line += window.data.count(b"\n", start, end)
         window.at = end
 
 
@@ -161,8 +161,6 @@ class _Window:
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self._blocks = blocks
         self.data = b""
-        # The same bytes without surrogate escapes or Python's NaN and Infinity, at which msgspec may stop.
-        self.scan = b""
         self.at = 0
         self.is_last = False
 
@@ -177,8 +175,18 @@ class _Window:
             wanted -= len(parts[-1])
             self.is_last = not parts[-1]
         self.data, self.at = b"".join(parts), 0
-        self.scan = _SURROGATE.sub(rb"\\u0", self.data).replace(b"NaN", b"0.0").replace(b"Infinity", b"1.000000")
+        self.__dict__.pop("scan", None)
         return True
+
+    @cached_property
+    def scan(self) -> bytes:
+        """The same bytes without surrogate escapes or Python's NaN and Infinity, at which msgspec may stop."""
+        return _SURROGATE.sub(rb"\\u0", self.data).replace(b"NaN", b"0.0").replace(b"Infinity", b"1.000000")
+
+    def value_end(self) -> int | None:
+        """Making `scan` takes longer than decoding, so it is made only for a value that needs it."""
+        end = _value_end(self.data, self.at)
+        return end if end or _is_unfinished(self.data[self.at :]) else _value_end(self.scan, self.at)
 
 
 def _value_end(data: bytes, start: int) -> int | None:

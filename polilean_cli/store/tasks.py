@@ -22,7 +22,7 @@ import pyarrow.compute as pc
 
 from polilean_cli.errors import PolileanError
 from polilean_cli.readers.containers import Member, file_member, members_of
-from polilean_cli.readers.dumps import DumpReader, close_sinks, has_lines, is_text_table
+from polilean_cli.readers.dumps import TABLE_DENSITY, DumpReader, close_sinks, has_lines
 from polilean_cli.readers.files import is_office_file, is_workbook
 from polilean_cli.readers.framing import skip_line
 from polilean_cli.readers.sink import Sink
@@ -34,8 +34,6 @@ from polilean_cli.store.segments import save_segment
 from polilean_cli.tables.rows import Read
 
 CHUNK_BYTES = 128 * 2**20
-# Tables hold many more rows to the byte than JSON, so their chunks are this many times shorter.
-_STRETCHES_A_CHUNK = 8
 # What a compressed member of an archive is taken to unpack to, when members are dealt into chunks.
 _PACKING_RATIO = 8
 # The most that a file may unpack to for its rows to wait in memory for those of the rest of its batch.
@@ -117,7 +115,7 @@ def split_file(source: Input, start: int, checked_from: int, cores: int) -> list
             return _in_turns(source, first, checked_from, max(cores, 1) if stream is packed else sharers)
         text = as_utf8(stream)
         if not has_lines(member, text):
-            return _in_turns(source, first, checked_from, sharers if is_text_table(member, member.open()) else 1)
+            return _in_turns(source, first, checked_from, sharers)
         if text is packed and start < size:
             return _by_chunks(source, start, checked_from)
         chunks = size * packing_ratio(content) / CHUNK_BYTES if sharers > 1 else 0
@@ -162,8 +160,6 @@ def run_tasks(tasks: list[Task]) -> list[Outcome]:
     # Decoding makes no cycles, and the collector would walk every waiting row again and again.
     was_collecting = gc.isenabled()
     gc.disable()
-    # Once glibc has freed a block this large, it keeps buffers for their next use instead of mapping new ones.
-    bytes(2**24)
     try:
         unclosed: list[Sink] = []
         outcomes = [_run(replace(task, unclosed=unclosed)) for task in tasks]
@@ -195,16 +191,16 @@ def _read(task: Task, member: Member) -> Iterator[Chunk]:
     text = as_utf8(stream)
     if task.start or has_lines(member, text):
         yield from _line_chunks(task, member, text)
-    elif is_text_table(member, member.open()):
-        yield from _table_chunks(task, member)
-    elif 0 in task.numbers:
-        stream.seek(0)
-        yield _chunk(task, 0, lambda sink: task.reader.read_content(member, stream, "", sink))
+        return
+    stream.seek(0)
+    for number, read in enumerate(task.reader.parts(member, stream, CHUNK_BYTES)):
+        if number in task.numbers:
+            yield _chunk(task, number, read)
 
 
 def _line_chunks(task: Task, member: Member, stream: io.BufferedReader) -> Iterator[Chunk]:
     def read(sink: Sink) -> tuple[int, int]:
-        lines, is_whole = task.reader.read_json(member, stream, "lines", sink, stop - stream.tell())
+        lines, is_whole = task.reader.read_lines(member, stream, stop - stream.tell(), sink)
         return lines, stream.tell() if is_whole else 0
 
     for number in task.numbers:
@@ -218,12 +214,6 @@ def _line_chunks(task: Task, member: Member, stream: io.BufferedReader) -> Itera
             yield (chunk := _chunk(task, number, read))
             if chunk.tally.failed:
                 return
-
-
-def _table_chunks(task: Task, member: Member) -> Iterator[Chunk]:
-    for number, read in enumerate(task.reader.table_stretches(member, CHUNK_BYTES // _STRETCHES_A_CHUNK)):
-        if number in task.numbers:
-            yield _chunk(task, number, read)
 
 
 def _archive_chunks(task: Task, members: Iterator[Member]) -> Iterator[Chunk]:
@@ -266,7 +256,7 @@ def _edge_list_chunks(task: Task) -> Iterator[Chunk]:
         sheet = Path(folder) / "sheet"
         try:
             columns = find_columns(edge_sheet(file, relation, sheet) if is_workbook(file.name) else file, relation)
-            stretches = columns.table.stretches(CHUNK_BYTES // _STRETCHES_A_CHUNK)
+            stretches = columns.table.stretches(CHUNK_BYTES // TABLE_DENSITY)
             # Without stretches, the whole table is the one chunk.
             for number, stretch in enumerate(itertools.chain([next(stretches, None)], stretches)):
                 if number in task.numbers:

@@ -85,7 +85,7 @@ def test_every_container_gives_the_same_table(way, expected, tmp_path, small_chu
     assert (done.counts["repeated"], done.counts["unreadable"]) == (0, way == "split by size")
 
 
-@pytest.mark.parametrize("way", ["plain", "gzip", "zip", "tar.gz", "gzipped UTF-16 lines"])
+@pytest.mark.parametrize("way", ["plain", "gzip", "zip", "tar.gz", "gzipped UTF-16 lines", "indented array"])
 def test_workers_that_share_a_file_give_the_parts_of_one(way, tmp_path, small_chunks):
     one, three = (read(tmp_path, WAYS[way], jobs=jobs) for jobs in (1, 3))
     assert len(one.parts) > 1
@@ -101,6 +101,15 @@ def test_rejects_name_the_line_in_the_whole_file_and_the_member(tmp_path, small_
         ("in.json", 32),
         ("in.json", 63),
     ]
+
+
+def test_workers_that_share_an_array_report_an_endless_record_once(tmp_path, small_chunks, monkeypatch):
+    monkeypatch.setattr(framing, "MAX_RECORD_BYTES", 2**16)
+    array = b"[" + DUMP.replace(b"\n", b",\n") + b'{"text": "' + b"x" * 2**19
+    for jobs in (1, 3):
+        done = read(tmp_path, array, code=1, jobs=jobs)
+        assert done.ids == list(range(1, 61))
+        assert done.output.count("the record at line 61 is over") == 1
 
 
 @pytest.mark.parametrize(

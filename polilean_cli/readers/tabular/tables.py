@@ -26,7 +26,7 @@ _VALUE = re.compile(r"\d{5}|\d:\d\d|://|^@\w+ |^.{61}")
 
 def read_table(file: Path, names: Names, sink: Sink) -> None:
     """Raises PolileanError if the file is no table of tweets."""
-    TweetTable(parquet_table(file) or find_text_table(file, names), names).read(sink)
+    TweetTable(parquet_table(file) or find_text_table(file, names), names).read(None, sink)
 
 
 class TweetTable:
@@ -35,8 +35,8 @@ class TweetTable:
         # Of two columns of one name, the first is the tweet's and the second its author's.
         self._places = {name: table.names.index(name) for name in table.names if names.leads_on(name)}
 
-    def read(self, sink: Sink, first_stretch: Read | None = None) -> None:
-        """The whole table, or its first stretch. Raises PolileanError if it holds no tweets."""
+    def read(self, first_stretch: Read | None, sink: Sink) -> None:
+        """The first stretch, or else the whole table. Raises PolileanError if it holds no tweets."""
         converter, unreadable = self._converter(sink), sink.tally.unreadable
         tweets = self._convert(first_stretch or self._table.read, converter, sink)
         if not tweets and not any("text" in self._names.fields(name) for name in self._places):
@@ -44,7 +44,7 @@ class TweetTable:
         if not sum(tweets) and sink.tally.unreadable > unreadable:
             raise PolileanError(f"none of its rows can be read. The first: {sink.tally.first_reason}")
 
-    def read_later(self, sink: Sink, stretch: Read) -> None:
+    def read_later(self, stretch: Read, sink: Sink) -> None:
         """A later stretch, whose columns are taken as the table's first rows decided."""
         self._convert(stretch, self._after_first_rows.copy_for(sink), sink)
 
