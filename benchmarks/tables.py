@@ -44,10 +44,19 @@ def edge_list(folder, links):
 
 
 def tweet_table(folder, tweets):
-    measure([*POLILEAN, "simulate", folder / "load", "--tweets", tweets, "--seed", 11, "--plain", "--files", 1])
-    file = folder / "tweets.csv"
-    with next((folder / "load" / "dumps").iterdir()).open() as lines, file.open("w", newline="") as out:
-        as_csv((record for record in map(json.loads, lines) if "user" in record), out)
+    """One simulated month, again and again, with its ids and times moved on."""
+    month, file = folder / "month.csv", folder / "tweets.csv"
+    if not month.exists():
+        measure([*POLILEAN, "simulate", folder / "load", "--tweets", TWEETS, "--seed", 11, "--plain", "--files", 1])
+        with next((folder / "load" / "dumps").iterdir()).open() as lines, month.open("w", newline="") as out:
+            as_csv((record for record in map(json.loads, lines) if "user" in record), out)
+    later = "(range * 30 * 86400)"
+    moved = ", ".join(f"{name}::BIGINT + (({later} * 1000) << 22) AS {name}" for name in ("id", "retweeted_id"))
+    duckdb.sql(f"""
+        COPY (SELECT * EXCLUDE (range, row) REPLACE ({moved}, timestamp_utc::BIGINT + {later} AS timestamp_utc)
+              FROM (SELECT *, row_number() OVER () AS row FROM read_csv('{month}', all_varchar = true)),
+                  range({tweets // TWEETS})
+              ORDER BY range, row) TO '{file}'""")
     return file, [file]
 
 
@@ -64,13 +73,14 @@ def time_table(table, file, arguments, folder, repeats):
     return [f"{file.stat().st_size / 1e6:,.0f}", *cells, f"{rival.seconds / ours.seconds:.2f}"]
 
 
-def main(data, repeats, links=LINKS, tweets=TWEETS):
+def main(data, repeats, links=LINKS, tweets=10 * TWEETS):
     data.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=data) as temporary:
         folder = Path(temporary).resolve()
         rows = [
             [f"{size:,} {table}", *time_table(table, *make(folder, size), folder, repeats)]
-            for table, make, size in (("links", edge_list, links), ("tweets", tweet_table, tweets))
+            for table, make, sizes in (("links", edge_list, [links]), ("tweets", tweet_table, [TWEETS, tweets]))
+            for size in sizes
         ]
     print_table(["one CSV file of", "MB", "polilean", "DuckDB", "DuckDB / ours"], rows)
 
@@ -80,5 +90,5 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=Path("data/bench"), help="where to make the load")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--links", type=int, default=LINKS)
-    parser.add_argument("--tweets", type=int, default=TWEETS)
+    parser.add_argument("--tweets", type=int, default=10 * TWEETS, help=f"in the larger file, a multiple of {TWEETS}")
     main(**vars(parser.parse_args()))

@@ -134,13 +134,13 @@ class DumpReader:
         finally:
             reader.close()
 
-    def _table_parts(self, member: Member, characters: int) -> Iterator[Part]:
+    def _table_parts(self, member: Member, size: int) -> Iterator[Part]:
         try:
             table = find_text_table(member.open, names := _names(tuple(self.columns.items())))
         except PolileanError as error:
             yield partial(_give_up, member, str(error))
             return
-        tweets, stretches = TweetTable(table, names), table.stretches(characters)
+        tweets, stretches = TweetTable(table, names), table.stretches(size)
         yield partial(self._read_table, member, partial(tweets.read, next(stretches, None)))
         for stretch in stretches:
             yield partial(self._read_table, member, partial(tweets.read_later, stretch))

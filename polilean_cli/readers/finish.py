@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from polilean_cli.arrays import Integers, Mask
 from polilean_cli.readers.schema import TIME, TWEETS
+from polilean_cli.tables.cells import may_hold, only
 
 # A number with a point or an exponent has been through a float.
 ROUNDED = r"^-?\d+[.,eE][\d.,eE+-]*$"
@@ -65,14 +66,10 @@ def without_text(tweets: "dict[str, pa.Array] | pa.Table", where: pa.Array) -> d
 def time_of_ids(ids: pa.Array) -> pa.Array:
     """When each tweet was made, which Twitter's ids have told since November 2010."""
     fits = pc.and_(pc.ascii_is_decimal(ids), pc.less_equal(pc.binary_length(ids), 19))
-    numbers = _null_unless(fits, ids).cast(pa.uint64())
+    numbers = only(ids, fits).cast(pa.uint64())
     milliseconds = pc.shift_right(numbers, pa.scalar(22, pa.uint64())).cast(pa.int64())
     dated = pc.greater(numbers, pa.scalar(_LAST_ID_WITHOUT_TIME, pa.uint64()))
-    return _null_unless(dated, pc.add(milliseconds, _SNOWFLAKE_EPOCH)).cast(TIME)
-
-
-def _null_unless(condition: pa.Array, values: pa.Array) -> pa.Array:
-    return pc.if_else(condition, values, pa.scalar(None, values.type))
+    return only(pc.add(milliseconds, _SNOWFLAKE_EPOCH), dated).cast(TIME)
 
 
 def _tidy(column: pa.Array) -> pa.Array:
@@ -81,8 +78,7 @@ def _tidy(column: pa.Array) -> pa.Array:
         column = column.fill_null([]) if column.null_count else column
         return pa.ListArray.from_arrays(column.offsets, _tidy(column.values))
     if pa.types.is_string(column.type):
-        data = column.buffers()[2]
-        return pc.replace_substring(column, "\0", "") if data and b"\0" in data.to_pybytes() else column
+        return pc.replace_substring(column, "\0", "") if may_hold(column, b"\0") else column
     return column.fill_null(False) if column.null_count and pa.types.is_boolean(column.type) else column
 
 
@@ -99,5 +95,5 @@ def _exact_ids(ids: pa.Array) -> tuple[pa.Array, Mask | bool]:
     if not pc.ascii_is_decimal(ids).false_count:
         return ids, False
     rounded = pc.match_substring_regex(ids, ROUNDED)
-    exact = _null_unless(pc.invert(pc.or_(rounded, pc.is_in(ids, _NO_ID))), ids)
+    exact = only(ids, pc.invert(pc.or_(rounded, pc.is_in(ids, _NO_ID))))
     return exact, rounded.fill_null(False).to_numpy(zero_copy_only=False)

@@ -78,6 +78,17 @@ def matches(cells: pa.Array, pattern: str) -> pa.Array:
     return cells.is_valid() if _is_empty(cells) else pc.match_substring_regex(cells, pattern).fill_null(False)
 
 
+def groups_in(cells: pa.Array, pattern: str) -> list[pa.Array]:
+    """A column for each named group of the pattern, with null where a cell does not match."""
+    return [cells] * pattern.count("(?P<") if _is_empty(cells) else list(pc.extract_regex(cells, pattern).flatten())
+
+
+def may_hold(cells: pa.Array, signs: bytes) -> bool:
+    """False if no cell has any of these bytes, which is far quicker to tell than which cells do."""
+    content = cells.buffers()[2]
+    return bool(content) and any(map(content.to_pybytes().__contains__, signs))
+
+
 def count_in(cells: pa.Array, sign: str) -> Integers:
     """How often a character occurs in each cell. Arrow's own search takes four times as long."""
     _, offsets, content = cells.buffers()

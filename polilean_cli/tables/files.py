@@ -24,7 +24,7 @@ class TableFile:
     names: list[str]
     read: Read
     delimiter: str = ","
-    # Its stretches of about so many characters. There are none if it can only be read whole.
+    # Its stretches of about so many bytes. There are none if it can only be read whole.
     stretches: Callable[[int], Iterator[Read]] = lambda _: iter(())
 
 

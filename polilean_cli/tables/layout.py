@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import BinaryIO
 
 from xopen import xopen
 
@@ -42,7 +42,7 @@ def column_key(name: str) -> str:
 
 
 @contextmanager
-def open_text(file: Source, errors: str = "replace") -> Iterator[TextIO]:
+def open_text(file: Source) -> Iterator[io.TextIOWrapper]:
     """The file as text, with every kind of line end read as a line feed."""
     suffix = file.suffix.lower() if isinstance(file, Path) else ""
     if suffix in _WORKBOOKS:
@@ -54,8 +54,8 @@ def open_text(file: Source, errors: str = "replace") -> Iterator[TextIO]:
         with opener() as stream:
             encoding = json.detect_encoding(stream.read(4))
         with opener() as stream:
-            yield io.TextIOWrapper(stream, encoding, errors)
-    except (EOFError, UnicodeDecodeError):
+            yield io.TextIOWrapper(stream, encoding, "replace")
+    except EOFError:
         raise PolileanError(f"{file} is cut short or damaged. Get a whole copy.") from None
 
 

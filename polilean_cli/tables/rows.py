@@ -6,7 +6,9 @@ cannot say on which line a row starts, so other blocks go row by row through the
 
 import csv
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby, pairwise
@@ -19,12 +21,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
+from polilean_cli.arrays import Integers
 from polilean_cli.errors import PolileanError
 from polilean_cli.tables.layout import Layout, open_text
 
 Reject = Callable[[int, str], object]
-MAX_ROW_CHARACTERS = 4 * 2**20
-_BLOCK_CHARACTERS = 2 * 2**20
+MAX_ROW_BYTES = 4 * 2**20
+_BLOCK_BYTES = 2 * 2**20
 _LINES_IN_A_CELL = 300
 _CODE_FENCE = "```"
 
@@ -52,12 +55,12 @@ def read_rows(layout: Layout, places: Collection[int], reject: Reject, typed: bo
 
     In a file that was `typed`, a row may leave out its last cells, and bytes that are not UTF-8 are an error.
     """
-    return _rows_in(_blocks(layout, typed), layout, places, reject, typed)
+    return _rows_in(_blocks(layout), layout, places, reject, typed)
 
 
-def read_stretches(layout: Layout, characters: int) -> Iterator[Read]:
-    """`read_rows` for each stretch of about this size. Read each before asking for the next, or pass it over."""
-    stretches = groupby(enumerate(_blocks(layout)), lambda numbered: numbered[0] * _BLOCK_CHARACTERS // characters)
+def read_stretches(layout: Layout, size: int) -> Iterator[Read]:
+    """`read_rows` for each stretch of about `size` bytes. Read each before asking for the next, or pass it over."""
+    stretches = groupby(enumerate(_blocks(layout)), lambda numbered: numbered[0] * _BLOCK_BYTES // size)
     for _, numbered in stretches:
         yield partial(_rows_in, map(itemgetter(1), numbered), layout)
 
@@ -66,92 +69,120 @@ class _Block(NamedTuple):
     """Whole lines, with the number of the first."""
 
     line: int
-    text: str
+    content: bytes
     # The block before it, whose last row it may finish.
-    before: str
+    before: bytes
     is_last: bool
 
 
-def _blocks(layout: Layout, typed: bool = False) -> Iterator[_Block]:
-    with open_text(layout.file, "surrogateescape" if typed else "replace") as text:
+def _blocks(layout: Layout) -> Iterator[_Block]:
+    with open_text(layout.file) as text:
+        # Read as Latin-1, a character is a byte: UTF-8 passes through as it is, in a third of the time.
+        if (codec := "latin-1" if text.encoding.startswith("utf-8") else "utf-8") == "latin-1":
+            text.reconfigure(encoding=codec)
         for _ in range(layout.skip):
             text.readline()
-        line, before = layout.skip + 1, ""
-        for block, following in pairwise(chain(iter(partial(_whole_lines, text), ""), [""])):
-            yield _Block(line, block, before, not following)
-            line, before = line + block.count("\n"), block
+        line, before = layout.skip + 1, b""
+        for block, following in pairwise(chain(iter(partial(_whole_lines, text, codec), b""), [b""])):
+            yield _Block(line, block if before else block.removeprefix(BOM_UTF8), before, not following)
+            line, before = line + _count(block, "\n"), block
+
+
+def _whole_lines(text: TextIO, codec: str) -> bytes:
+    """The next block. It ends outside quotes, unless some quote is never closed."""
+    pieces = [text.read(_BLOCK_BYTES).encode(codec)]
+    quotes, room = _count(pieces[0], '"'), MAX_ROW_BYTES
+    while pieces[-1] and room > 0 and (len(pieces) == 1 or quotes % 2) and len(pieces) < _LINES_IN_A_CELL:
+        pieces.append(text.readline(room).encode(codec))
+        quotes += pieces[-1].count(b'"')
+        room -= len(pieces[-1])
+    block = b"".join(pieces)
+    if not block or block.endswith(b"\n"):
+        return block
+    while (rest := text.readline(_BLOCK_BYTES)) and not rest.endswith("\n"):
+        pass
+    return block + b"\n"
+
+
+def _count(block: bytes, sign: str) -> int:
+    """Five times as quick as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(sign)))
 
 
 def _rows_in(
     blocks: Iterable[_Block], layout: Layout, places: Collection[int], reject: Reject, typed: bool = False
 ) -> Iterator[Rows]:
     """A row that runs from one block into the next is read with the second."""
+
+    def parse(block: bytes, line: int, reject: Reject, is_last: bool) -> tuple[Rows, bytes]:
+        block = _valid(block.replace(b"\0", b""), layout, line, typed)
+        rows = _by_arrow(block, layout, places, line)
+        return (rows, b"") if rows else _row_by_row(block, layout, line, reject, typed, is_last)
+
     unfinished = None
     for first, more, before, is_last in blocks:
         if unfinished is None:
-            unfinished = _parse(before, layout, 0, lambda *_: None, typed, False)[1] if '"' in before else ""
-        rows, unfinished = _parse(unfinished + more, layout, first - unfinished.count("\n"), reject, typed, is_last)
+            unfinished = parse(before, 0, lambda *_: None, False)[1] if b'"' in before else b""
+        rows, unfinished = parse(unfinished + more, first - unfinished.count(b"\n"), reject, is_last)
         if len(rows.lines):
             yield _tidy(rows, layout, places)
 
 
-def _parse(block: str, layout: Layout, line: int, reject: Reject, typed: bool, last: bool) -> tuple[Rows, str]:
-    """The rows, and the text of a final row that the next block may finish."""
-    rows = _by_arrow(_encode(block, layout, line), layout, line)
-    return (rows, "") if rows else _row_by_row(block, layout, line, reject, typed, last)
-
-
-def _whole_lines(text: TextIO) -> str:
-    """The next block. It ends outside quotes, unless some quote is never closed."""
-    pieces = [text.read(_BLOCK_CHARACTERS)]
-    quotes = pieces[0].count('"') if '"' in pieces[0] else 0
-    room = MAX_ROW_CHARACTERS
-    while pieces[-1] and room and (len(pieces) == 1 or quotes % 2) and len(pieces) < _LINES_IN_A_CELL:
-        pieces.append(text.readline(room))
-        quotes += pieces[-1].count('"')
-        room -= len(pieces[-1])
-    block = "".join(pieces)
-    if not block or block.endswith("\n"):
+def _valid(block: bytes, layout: Layout, line: int, typed: bool) -> bytes:
+    """With U+FFFD for whatever is not UTF-8."""
+    with suppress(pa.ArrowInvalid):
+        pa.array([block]).cast(pa.string())
         return block
-    while (rest := text.readline(_BLOCK_CHARACTERS)) and not rest.endswith("\n"):
-        pass
-    return block + "\n"
-
-
-def _encode(block: str, layout: Layout, line: int) -> bytes:
     try:
-        return block.replace("\0", "").encode()
-    except UnicodeEncodeError as error:
-        line += block.count("\n", 0, error.start)
+        return block.decode(errors="strict" if typed else "replace").encode()
+    except UnicodeDecodeError as error:
+        line += block.count(b"\n", 0, error.start)
         raise PolileanError(
             f"{layout.file}, line {line} is not UTF-8, and the file does not say which code page it uses. "
             "Save it as CSV UTF-8."
         ) from None
 
 
-def _by_arrow(block: bytes, layout: Layout, line: int) -> Rows | None:
-    if len(block) > MAX_ROW_CHARACTERS or (b'"' in block and not _quoted_well(block, layout.delimiter)):
+def _by_arrow(block: bytes, layout: Layout, places: Collection[int], line: int) -> Rows | None:
+    data = np.frombuffer(block, np.uint8)
+    quotes = np.flatnonzero(data == ord('"')) if b'"' in block else np.zeros(0, np.intp)
+    if len(block) > MAX_ROW_BYTES or not _quoted_well(data, quotes, layout.delimiter):
         return None
     names = [str(place) for place in range(len(layout.header))]
+    wanted = [names[place] for place in places]
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(block),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
             pyarrow.csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted, pa.string()), check_utf8=False, include_columns=wanted
+            ),
         )
     except pa.ArrowInvalid:
         return None
-    columns = [column.combine_chunks() for column in table.columns]
-    heights = np.ones(len(table), np.int64)
-    if b'"' in block and block.count(b"\n") > len(table):
-        for column in columns:
-            heights += (breaks := pc.count_substring(column, "\n").to_numpy())
-            if _may_be_unquoted(layout) and breaks.any():
-                delimiters = pc.count_substring(column, layout.delimiter).to_numpy()
-                if (delimiters[breaks > 0] >= len(names) - 1).any():
-                    return None
-    return Rows(dict(enumerate(columns)), line + heights.cumsum() - heights)
+    starts = np.arange(len(table))
+    if len(quotes) and len(breaks := np.flatnonzero(data == ord("\n"))) > len(table):
+        is_quoted = np.searchsorted(quotes, breaks) % 2 == 1
+        if _may_be_unquoted(layout) and _holds_a_row(data, quotes, breaks[is_quoted], layout):
+            return None
+        starts[1:] = np.flatnonzero(~is_quoted)[:-1] + 1
+    return Rows({place: table[names[place]].combine_chunks() for place in places}, line + starts)
+
+
+def _quoted_well(data: NDArray[np.uint8], quotes: Integers, delimiter: str) -> bool:
+    """Whether each quote starts a cell, ends one, or is doubled inside one. The data ends with a line end."""
+    beside = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
+    return len(quotes) % 2 == 0 and bool(np.isin(data[beside], list(f'{delimiter}\n"'.encode())).all())
+
+
+def _holds_a_row(data: NDArray[np.uint8], quotes: Integers, quoted_breaks: Integers, layout: Layout) -> bool:
+    """Whether some cell of several lines has enough delimiters in it to be a row."""
+    delimiters = np.flatnonzero(data == ord(layout.delimiter))
+    starts = np.flatnonzero(data[quotes[::2] - 1] != ord('"'))
+    opening, closing = quotes[::2][starts], quotes[1::2][np.append(starts[1:], 0) - 1]
+    inside = np.searchsorted(delimiters, closing) - np.searchsorted(delimiters, opening)
+    return bool((inside[np.searchsorted(opening, quoted_breaks) - 1] >= len(layout.header) - 1).any())
 
 
 def _may_be_unquoted(layout: Layout) -> bool:
@@ -176,24 +207,18 @@ def _unquoted_row(lines: list[str], start: int, layout: Layout) -> list[str] | N
     return None
 
 
-def _quoted_well(block: bytes, delimiter: str) -> bool:
-    ends = re.escape(delimiter) + r"\n"
-    cells = f'^(?:(?:"(?:[^"]|"")*"|[^"{ends}]*)[{ends}])*$'
-    return bool(pc.match_substring_regex(pa.scalar(block), cells).as_py())
-
-
-def _row_by_row(block: str, layout: Layout, line: int, reject: Reject, typed: bool, last: bool) -> tuple[Rows, str]:
-    """A bad row costs only its first line."""
-    csv.field_size_limit(MAX_ROW_CHARACTERS)
-    lines = block.replace("\0", "").split("\n")[:-1]
+def _row_by_row(block: bytes, layout: Layout, line: int, reject: Reject, typed: bool, last: bool) -> tuple[Rows, bytes]:
+    """The rows, and a final row that the next block may finish. A bad row costs only its first line."""
+    csv.field_size_limit(MAX_ROW_BYTES)
+    lines = block.decode().split("\n")[:-1]
     rows, numbers, unfinished = [], [], ""
     start = 0
     while start < len(lines):
         onward = (lines[index] + "\n" for index in range(start, len(lines)))
         reader = csv.reader(onward, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
         try:
-            if len(lines[start]) >= MAX_ROW_CHARACTERS:
-                raise ValueError(f"the row is over the limit of {MAX_ROW_CHARACTERS:,} characters")
+            if len(lines[start].encode()) >= MAX_ROW_BYTES:
+                raise ValueError(f"the row is over the limit of {MAX_ROW_BYTES:,} bytes")
             rows.append(_unquoted_row(lines, start, layout) or _fit(next(reader), len(layout.header), typed))
             numbers.append(line + start)
             start += reader.line_num or 1
@@ -204,7 +229,7 @@ def _row_by_row(block: str, layout: Layout, line: int, reject: Reject, typed: bo
             reject(line + start, str(error) if isinstance(error, ValueError) else "a quote is not closed properly")
             start += 1
     columns = {place: pa.array(cells, pa.string()) for place, cells in enumerate(zip(*rows, strict=True))}
-    return Rows(columns, np.array(numbers, np.int64)), unfinished
+    return Rows(columns, np.array(numbers, np.int64)), unfinished.encode()
 
 
 def _fit(cells: list[str], width: int, typed: bool) -> list[str]:

@@ -173,7 +173,7 @@ def test_a_table_is_read_inside_a_container(tmp_path):
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda content: content.decode().encode("utf-16")])
 def test_workers_that_share_a_table_read_it_as_its_first_rows_decide(pack, tmp_path, small_chunks, monkeypatch):
     """Only the first rows mark a retweet, and only the last shows that days come first."""
-    monkeypatch.setattr("polilean_cli.tables.rows._BLOCK_CHARACTERS", 256)
+    monkeypatch.setattr("polilean_cli.tables.rows._BLOCK_BYTES", 256)
     rows = [f'{1000 + n},01/02/2020 10:00,heron,"RT @wire: two\nlines",{"yes" if n < 2 else ""}\n' for n in range(90)]
     rows[70], rows[89] = "1070,01/02/2020 10:00,,no author,\n", "1089,13/02/2020 10:00,heron,the end,\n"
     file = tmp_path / "tweets.csv"

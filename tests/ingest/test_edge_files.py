@@ -126,7 +126,7 @@ def test_published_files(tmp_path, name):
 
 
 def test_workers_that_share_an_edge_list_give_the_links_of_one(tmp_path, small_chunks, monkeypatch):
-    monkeypatch.setattr("polilean_cli.tables.rows._BLOCK_CHARACTERS", 256)
+    monkeypatch.setattr("polilean_cli.tables.rows._BLOCK_BYTES", 256)
     # The same rows over and over, so that some stretches are alike, and each with a line break inside quotes.
     rows = ['1,2,3,"two\nlines"\n'] * 300
     rows[250] = "1,,3,one line\n"

@@ -78,7 +78,7 @@ def test_spellings_of_a_time(save, time):
 
 
 def test_a_later_row_settles_the_order_of_day_and_month(save, monkeypatch):
-    monkeypatch.setattr(rows, "_BLOCK_CHARACTERS", 16)
+    monkeypatch.setattr(rows, "_BLOCK_BYTES", 16)
     early = "from,to,time\n" + "1,2,01/02/2020\n" * 9
     assert read(save(early + "1,2,13/02/2020\n"))[0][0][3] == datetime(2020, 2, 1, tzinfo=UTC)
     assert read(save(early + "1,2,01/13/2020\n"))[0][0][3] == datetime(2020, 1, 2, tzinfo=UTC)

@@ -5,10 +5,12 @@ import io
 from functools import partial
 from unittest import mock
 
+import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from polilean_cli.tables import rows
+from polilean_cli.tables.cells import count_in
 from polilean_cli.tables.layout import Layout
 
 TEXTS = st.text('ab ,"\né\u2028', max_size=12).map(lambda text: f"<{text}>")
@@ -18,7 +20,7 @@ def read(folder, content, block, stretch=0):
     file = folder / "table.csv"
     file.write_bytes(b"id,text,end\n" + content)
     found, rejects = {}, {}
-    with mock.patch.object(rows, "_BLOCK_CHARACTERS", block):
+    with mock.patch.object(rows, "_BLOCK_BYTES", block):
         layout = Layout(file, ",", 1, ("id", "text", "end"))
         reads = rows.read_stretches(layout, stretch * block) if stretch else [partial(rows.read_rows, layout)]
         for batch in (batch for part in reads for batch in part(range(3), rejects.__setitem__)):
@@ -64,10 +66,17 @@ def test_any_bytes_leave_the_rows_before_them_alone(tmp_path_factory, noise, blo
     assert found[2] == ("1", "a", "end")
 
 
-def test_a_huge_line_and_a_quote_that_never_closes_cost_one_row_each(tmp_path, monkeypatch):
-    monkeypatch.setattr(rows, "MAX_ROW_CHARACTERS", 1000)
+def test_a_huge_line_and_a_quote_that_never_closes_cost_one_row_each(tmp_path, monkeypatch, request):
+    request.addfinalizer(partial(csv.field_size_limit, csv.field_size_limit()))
+    monkeypatch.setattr(rows, "MAX_ROW_BYTES", 1000)
     content = b"1," + b"x" * 9000 + b',end\n2,"open\n' + b"3,a,end\n" * 500
     found, rejects = read(tmp_path, content, 300)
     assert list(found) == list(range(4, 504))
     assert list(rejects) == [2, 3]
     assert "over the limit" in rejects[2]
+
+
+@given(st.lists(st.none() | st.text("a#…é\u2027\ufffd", max_size=5)), st.sampled_from("#…\ufffd"), st.integers(0, 3))
+def test_a_sign_is_counted_in_each_cell_of_a_slice(texts, sign, start):
+    counted = count_in(pa.array(["#…", *texts, "…#"], pa.string())[start : len(texts) + 1], sign)
+    assert counted.tolist() == [(text or "").count(sign) for text in ["#…", *texts][start:]]

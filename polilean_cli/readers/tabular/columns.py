@@ -86,8 +86,8 @@ class Choice:
             for name in candidates:
                 if cells[field].null_count and not self._is_needless(field, name):
                     self._fill(cells, field, name, columns[name])
-            if field == "id":
-                self._has_dated_ids |= bool(matches(cells["id"], r"^x?\d{15,18}[1-9]$").true_count)
+            if field == "id" and not self._has_dated_ids:
+                self._has_dated_ids = bool(matches(cells["id"], r"^x?\d{15,18}[1-9]$").true_count)
         return cells
 
     def _fill(self, cells: Cells, field: str, name: str, column: pa.Array) -> None:

@@ -25,6 +25,7 @@ from polilean_cli.tables.cells import (
     count_in,
     each_distinct,
     first_of,
+    groups_in,
     holding,
     matches,
     only,
@@ -143,7 +144,7 @@ class Converter:
         tweets |= entities(cells, tweets)
         first = _ids(pc.replace_substring_regex(cells["edit_of"], r"""^\[?['"]?(\d+)['"]?[ ,\]].*""", r"\1"))
         tweets["edit_of"] = only(first, pc.not_equal(first, tweets["id"]))
-        tweets["lang"] = pc.extract_regex(pc.utf8_lower(cells["lang"]), r"^\W*(?P<code>[a-z]{2,3})\b").flatten()[0]
+        tweets["lang"] = groups_in(pc.utf8_lower(cells["lang"]), r"^\W*(?P<code>[a-z]{2,3})\b")[0]
         tweets["is_withheld"] = pa.repeat(False, len(lines))
         tweets |= {field: read_counts(cells[field], ",") for field in ("followers", "retweeted_followers")}
         tweets["id"] = _with_content_ids(tweets, lines)
@@ -160,12 +161,12 @@ class Converter:
             is_own = pc.equal(pc.utf8_lower(linked_handle), pc.utf8_lower(handles)).fill_null(True)
             linked_id = only(linked_id, is_own)
         ids = first_of(ids, _ids(linked_id))
-        is_number = matches(first_of(cells["id"], linked_id), _NUMERIC)
-        self._sink.tally.rounded_ids += pc.and_(ids.is_null(), is_number).true_count
+        unread = only(first_of(cells["id"], linked_id), ids.is_null())
+        self._sink.tally.rounded_ids += matches(unread, _NUMERIC).true_count
         handles = first_of(handles, only(linked_handle, pc.or_kleene(ids.is_null(), pc.equal(linked_id, ids))))
         is_hash = pc.and_(pc.equal(handles, cells["user_id"]), pc.greater(pc.utf8_length(handles), _MAX_HANDLE))
         handles = only(handles, pc.invert(is_hash.fill_null(False)))
-        user_ids = first_of(cells["user_id"], pc.extract_regex(ids, "^at://(?P<did>did:[^/]+)/").flatten()[0])
+        user_ids = first_of(cells["user_id"], groups_in(holding(ids, "/"), "^at://(?P<did>did:[^/]+)/")[0])
         if (named := cells["display_name"]).null_count < len(named):
             self._sink.tally.by_display_name += len(named) - named.null_count
             user_ids = pc.binary_join_element_wise("name", named, cells["joined_at"].fill_null(""), ":")
@@ -215,7 +216,7 @@ class Converter:
 
     def _retweet(self, cells: Cells, faults: Faults) -> Cells:
         text = cells["text"]
-        (typed_handle,) = pc.extract_regex(text, _PREFIX).flatten()
+        (typed_handle,) = groups_in(text, _PREFIX)
         retweet = self._is_retweet(cells, typed_handle.is_valid(), faults)
         original = _reference(cells, "retweeted")
         handle = original["retweeted_handle"]
@@ -262,7 +263,7 @@ def _is_cut(retweets: pa.Array) -> pa.Array:
 
 def _without_byline(cells: Cells) -> Cells:
     """Media monitors give the author's display name, and start the text with `Name (@handle):`."""
-    name, handle, rest = pc.extract_regex(only(cells["text"], cells["display_name"].is_valid()), _BYLINE).flatten()
+    name, handle, rest = groups_in(only(cells["text"], cells["display_name"].is_valid()), _BYLINE)
     is_signed = pc.equal(name, cells["display_name"]).fill_null(False)
     return {
         "text": pc.if_else(is_signed, rest, cells["text"]),
@@ -301,7 +302,7 @@ def _plain_text(texts: pa.Array) -> pa.Array:
 
 def _in_link(links: pa.Array) -> tuple[pa.Array, pa.Array]:
     """The handle and the id in a link to a tweet. Some links have a word in place of the handle."""
-    handles, ids = pc.extract_regex(links, STATUS_LINK).flatten()
+    handles, ids = groups_in(links, STATUS_LINK)
     return without(handles, pa.array(["i", "user", "undefined", "twitter", "anyuser", "x"])), ids
 
 

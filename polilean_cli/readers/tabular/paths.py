@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polilean_cli.readers.names import LISTS, Names
-from polilean_cli.tables.cells import matches, only
+from polilean_cli.tables.cells import matches, may_hold, only
 from polilean_cli.tables.literals import parse_literal
 
 # Columns of text, by their names or by the fields that they hold.
@@ -72,7 +72,7 @@ class Flattener:
         """With a column for each path into the cells that hold JSON or a Python repr."""
         columns = dict(columns)
         for name, cells in list(columns.items()):
-            if not (nested := matches(cells, _NESTED)).true_count:
+            if not may_hold(cells, b"{<([") or not (nested := matches(cells, _NESTED)).true_count:
                 continue
             distinct = only(cells, nested).dictionary_encode()
             flats = [self._parsed(name, cell) for cell in distinct.dictionary.to_pylist()]
