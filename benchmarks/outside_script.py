@@ -12,7 +12,7 @@ import json
 import re
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from datetime import timedelta
+from datetime import datetime, timedelta
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -21,6 +21,7 @@ import numpy as np
 import yaml
 from ingest_rivals import duckdb_ingest
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import cg
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
@@ -53,8 +54,12 @@ def store_and_load(db, files, stored):
 
 
 def choose_sources(db, study):
+    def stop(end):
+        """A bare date includes its day."""
+        return end if isinstance(end, datetime) else end + timedelta(days=1)
+
     windows = ", ".join(
-        f"({number}, '{event['start']}'::TIMESTAMP, '{event['end'] + timedelta(days=1)}'::TIMESTAMP)"
+        f"({number}, '{event['start']}'::TIMESTAMP, '{stop(event['end'])}'::TIMESTAMP)"
         for number, event in enumerate(study["events"])
     )
     db.execute(f"""
@@ -133,13 +138,19 @@ def laplacian(S, anchors, alpha):
 
 def search_alpha(S, anchors):
     free = anchors == 0
+
+    def on_graph(alpha):
+        L = laplacian(S, anchors, alpha)[free]
+        return L, np.abs(cg(L[:, free], -L @ anchors, rtol=1e-8)[0])
+
+    # A source whose only neighbour is an anchor has that anchor's score for any alpha.
+    watched = on_graph(1.0)[1] < 0.9
     for bound, to_anchors in ((4.0, np.inf), (6.0, 0.5)):
         low, high = 0.0, bound
         for _ in range(8):
             middle = (low + high) / 2
-            L = laplacian(S, anchors, 10**middle)[free]
-            reach = np.abs(cg(L[:, free], -L @ anchors, rtol=1e-8)[0]).max()
-            is_enough = reach >= 0.9 or -L[:, ~free].sum() >= to_anchors * np.trace(L[:, free])
+            L, reach = on_graph(10**middle)
+            is_enough = reach[watched].max() >= 0.9 or -L[:, ~free].sum() >= to_anchors * np.trace(L[:, free])
             low, high = (low, middle) if is_enough else (middle, high)
         if high < bound:
             break
@@ -178,9 +189,13 @@ def main(study_file, lexicon_file, out, stored=None):
         name.lower(): sign for sign, side in ((-1, "left"), (1, "right")) for name in study["camps"][side]["anchors"]
     }
     anchors = np.array([sides.get(handle, 0) for _, handle in sources], float)
-    x = solve_with_cvxpy(A, y, laplacian(S, anchors, search_alpha(S, anchors)), anchors)
+    # Sources that no chain of retweeters joins to an anchor have no score.
+    parts = connected_components(sparse.csr_array(S))[1]
+    reached, L = np.isin(parts, parts[anchors != 0]), laplacian(S, anchors, search_alpha(S, anchors))
+    x = np.full(len(anchors), np.nan)
+    x[reached] = solve_with_cvxpy(A[:, reached], y, L[np.ix_(reached, reached)], anchors[reached])
     Path(out).write_text(
-        "user_id,score\n" + "".join(f"{id},{score}\n" for (id, _), score in zip(sources, x, strict=True))
+        "user_id,qp_score\n" + "".join(f"{id},{score}\n" for (id, _), score in zip(sources, x, strict=True))
     )
 
 
