@@ -1,6 +1,6 @@
 """Build the retweet matrix A and the similarity matrix S."""
 
-from operator import call
+from concurrent.futures import ThreadPoolExecutor
 
 from polilean_cli.pipeline.files import write_json
 from polilean_cli.pipeline.stage import Stage
@@ -12,7 +12,6 @@ def run(context: StageContext) -> None:
     from polilean_cli.corpus.problem import count_retweets, require_room
     from polilean_cli.model.communities import split_sources
     from polilean_cli.model.similarity import neighbor_count, similarity
-    from polilean_cli.model.threads import in_threads
     from polilean_cli.stages.artifacts import Artifacts, save_matrix, save_retweets, save_split
     from polilean_cli.tables.arrow import write_csv
 
@@ -23,18 +22,12 @@ def run(context: StageContext) -> None:
         retweets = count_retweets(db, corpus.layout, context.study)
     neighbors = neighbor_count(model.neighbors, len(sources))
     require_room(retweets.audience, neighbors, context.resources.memory_bytes)
-
-    def save_similarity() -> int:
-        S = similarity(retweets.audience, model.similarity, neighbors)
-        save_matrix(S, out / "S.npz")
-        return int(S.nnz - (S.diagonal() != 0).sum()) // 2
-
-    steps = (
-        save_similarity,
-        lambda: save_split(split_sources(retweets.audience), out),
-        lambda: save_retweets(retweets, out),
-    )
-    linked_pairs, *_ = in_threads(call, steps, context.resources.workers.jobs)
+    with ThreadPoolExecutor(context.resources.workers.jobs) as threads:
+        similar = threads.submit(similarity, retweets.audience, model.similarity, neighbors)
+        split = threads.submit(split_sources, retweets.audience)
+        save_retweets(retweets, out)
+        save_matrix(S := similar.result(), out / "S.npz")
+        save_split(split.result(), out)
     write_csv(sources.select(["source", "user_id", "handle"]), out / "index.csv")
     is_plain = retweets.audience is retweets.counts
     write_json(
@@ -45,7 +38,7 @@ def run(context: StageContext) -> None:
         "sources": len(sources),
         "users": len(retweets.users),
         "retweets_of_sources": int(retweets.counts.data.sum(dtype="int64")),
-        "linked_pairs_of_sources": linked_pairs,
+        "linked_pairs_of_sources": int(S.nnz - (S.diagonal() != 0).sum()) // 2,
     }
 
 
