@@ -11,15 +11,7 @@ from polilean_cli.corpus.coordination import one_of_each_group, save_coordinated
 from polilean_cli.corpus.fixed import read_fixed
 from polilean_cli.corpus.problem import account_keys, link_matrix
 from polilean_cli.corpus.tables import Tables
-from polilean_cli.corpus.views import (
-    CorpusLayout,
-    define_views,
-    event_views,
-    in_relations,
-    issue_tweets,
-    plain_event_activity,
-    source_views,
-)
+from polilean_cli.corpus.views import CorpusLayout, define_views, event_views, in_relations, source_views
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError, StudyError
 from polilean_cli.matrices import Sparse
@@ -50,7 +42,7 @@ def select_study(
     _count_audiences(db, study, layout, accounts, retweets)
     del accounts, retweets
     _choose_sources(db, study, layout, tables, diagnostics)
-    _save_population(db, study, layout, tables)
+    _save_population(db, study, tables)
     _save_events(db, study, layout, tables, diagnostics)
     define_views(db, event_views(tables))
 
@@ -152,8 +144,10 @@ def _place_camps(db: Connection, study: Study, diagnostics: Diagnostics) -> None
     """Fill the table `placed` with the accounts whose camp the study gives."""
     camps: dict[int, int] = {}
     anchors: set[int] = set()
-    for number, (key, camp) in enumerate(study.camps.items()):
-        for name, account, is_anchor in _members(db, study, key, camp, diagnostics):
+    names = [name for camp in study.camps.values() for name in camp.anchors + camp.known]
+    found = dict(zip(names, resolve_accounts(db, names), strict=True))
+    for number, key in enumerate(study.camps):
+        for name, account, is_anchor in _members(db, study, key, found, diagnostics):
             if camps.setdefault(account, number) != number:
                 raise StudyError(f"camps: {name} is an account that another camp names too. Keep it in one.")
             if is_anchor:
@@ -169,11 +163,12 @@ def _place_camps(db: Connection, study: Study, diagnostics: Diagnostics) -> None
 
 
 def _members(
-    db: Connection, study: Study, key: str, camp: Camp, diagnostics: Diagnostics
+    db: Connection, study: Study, key: str, found: dict[str, int | None], diagnostics: Diagnostics
 ) -> list[tuple[str, int, bool]]:
     """Name, account and whether it is an anchor. One faulty anchor does not hold up a study that has enough others."""
+    camp = study.camps[key]
     names = camp.anchors + camp.known
-    accounts = resolve_accounts(db, names)
+    accounts = [found[name] for name in names]
     anchors = [] if study.sources.fixed else list(zip(camp.anchors, accounts, strict=False))
     faults = [fault for name, account in anchors if (fault := _fault(db, key, name, account))]
     if faults and len(study.camps) == 2 and (len(faults) == len(anchors) or None in dict(anchors).values()):
@@ -231,15 +226,12 @@ def _count_filtered(db: Connection, diagnostics: Diagnostics) -> None:
     diagnostics.counts = counts | diagnostics.counts
 
 
-def _save_population(db: Connection, study: Study, layout: CorpusLayout, tables: Tables) -> None:
+def _save_population(db: Connection, study: Study, tables: Tables) -> None:
     """Footnote 8: those who both wrote and retweeted a source. Where a poll gives y, nobody need have written."""
     polled = ", ".join(str(at) for at, event in enumerate(study.events) if event.y is not None) or "-1"
     query = f"""
         WITH retweeters AS (SELECT DISTINCT event, account FROM event_links),
-        writers AS (
-            SELECT event, account FROM ({plain_event_activity(layout, "activity")}) WHERE is_own
-            UNION ALL SELECT event, account FROM {issue_tweets(layout)} WHERE is_own
-        )
+        writers AS (SELECT event, account FROM event_activity WHERE is_own)
         FROM retweeters WHERE event IN ({polled})
         UNION ALL FROM retweeters SEMI JOIN writers USING (event, account) WHERE event NOT IN ({polled})"""
     tables.save(db, "population", f"{one_of_each_group(query)} ORDER BY event, account")
