@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import numpy as np
-import pyarrow as pa
 
 from polilean_cli.arrays import Floats, Integers
 from polilean_cli.diagnostics import Diagnostics
@@ -24,12 +23,14 @@ from polilean_cli.model.refine import CAMP_MEAN, winsorised_means
 from polilean_cli.model.scaling import Alpha, Graph, Weights, scale
 from polilean_cli.model.scores import AxisScores, evidence_used, score_axis
 from polilean_cli.model.sources import MAX_ALPHA, Fit, fit_on_weights, search_alpha
-from polilean_cli.model.threads import Start, side_by_side
+from polilean_cli.model.threads import Start, side_by_side, when_wanted
 from polilean_cli.model.validation import thin_camps, validate_anchors, validate_camps, validate_fit
 from polilean_cli.model.words import Writers, read_ahead
 
 _FIXED = "Source scores were taken unchanged from an earlier run, and only user scores were computed."
 _NAMED = 5
+# Of accounts. A thread keeps some of the memory that it frees, which folding in a larger network would then lack.
+_SIDE_BY_SIDE_UP_TO = 3_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +116,6 @@ def estimate(
         membership = camps.membership
         basis = evidence_used(core.network.neighbors.values(), camps.words, membership.has_evidence)
         if core is not data:
-            # Folding in takes the most memory, so what the threads have freed goes back to the system first.
-            pa.default_memory_pool().release_unused()
             membership, axes, basis = fold_in(data, core, options, camps, axes, basis, fans, jobs)
     _name_blocs(data, membership, diagnostics)
     steps = camps.words is not None, core.network.size, bool(camps.classifier.like)
@@ -125,6 +124,7 @@ def estimate(
 
 def _start_on_the_network(data: Dataset, start: Start) -> Callable[[], tuple[Fans, Dataset, Fans, Embedding]]:
     """What the camps need that depends on neither S nor the anchors: the fans, the core, its fans and its embedding."""
+    start = start if data.network.size <= _SIDE_BY_SIDE_UP_TO else when_wanted
     fans, core = start(lambda: find_fans(data)), start(lambda: choose_core(data))
 
     def embed_core() -> tuple[Fans, Embedding]:
@@ -137,7 +137,8 @@ def _start_on_the_network(data: Dataset, start: Start) -> Callable[[], tuple[Fan
     neighbors = start(lambda: core().network.neighbors)
 
     def finish() -> tuple[Fans, Dataset, Fans, Embedding]:
-        components(), neighbors()
+        for work in (components, neighbors):
+            work()
         return fans(), core(), *embedded()
 
     return finish

@@ -16,11 +16,16 @@ class Start(Protocol):
         """Begin some work, and give a function that waits for its result."""
 
 
+def when_wanted(work: Callable[[], Result]) -> Callable[[], Result]:
+    """A `Start` that uses no thread."""
+    return cache(work)
+
+
 @contextmanager
 def side_by_side(jobs: int) -> Iterator[Start]:
-    """For pieces of work that differ. One may wait for an earlier one. With one job, each runs when it is wanted."""
+    """For pieces of work that differ. One may wait for an earlier one."""
     with ThreadPoolExecutor(jobs) as threads:
-        yield lambda work: threads.submit(work).result if jobs > 1 else cache(work)
+        yield (lambda work: threads.submit(work).result) if jobs > 1 else when_wanted
 
 
 def in_threads(function: Callable[[Task], Result], tasks: Iterable[Task], jobs: int) -> Iterator[Result]:
