@@ -70,8 +70,9 @@ def index_links(db: Connection, study: Study, links: pa.Table, diagnostics: Diag
     """Define the same views over links that are in memory, with the columns of `schema.LINKS`."""
     selection, tables = compile_selection(study, has_reposted=False), Tables(None)
     define_keys(db)
-    parts = (links[at : at + _LINKS_AT_ONCE] for at in range(0, len(links), _LINKS_AT_ONCE))
     jobs = scalar(db, "SELECT current_setting('threads')")
+    size = min(_LINKS_AT_ONCE, len(links) // jobs + 1)
+    parts = (links[at : at + size] for at in range(0, len(links), size))
     shards = list(in_threads(partial(make_shards, db, "links"), parts, jobs))
     for name in _SHARDS["links"]:
         register(db, f"{name}_shard", pa.concat_tables(own.pop(name) for own in shards))
