@@ -94,7 +94,7 @@ def score_tables(
 
     def table(name: str, make: Callable[..., pa.RecordBatch], named: pa.RecordBatchReader) -> Result:
         schema = make(published, pa.RecordBatch.from_pylist([], named.schema)).schema
-        batches = in_threads(partial(make, published), named, jobs)
+        batches = in_threads(partial(make, published), _evenly(named), jobs)
         return take(name, pa.RecordBatchReader.from_batches(schema, batches))
 
     with side_by_side(2 if spare else 1) as start:
@@ -106,6 +106,18 @@ def score_tables(
             "coordinated": table("coordinated", _coordinated_rows, read(db, coordinated)),
             "accounts": accounts(),
         }
+
+
+def _evenly(batches: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    """Cut again. DuckDB's cuts depend on its threads, and a batch becomes a Parquet row group."""
+    rest = pa.RecordBatch.from_pylist([], batches.schema)
+    for batch in batches:
+        rest = pa.concat_batches([rest, batch]) if len(rest) else batch
+        while len(rest) >= _ROWS_AT_ONCE:
+            yield rest[:_ROWS_AT_ONCE]
+            rest = rest[_ROWS_AT_ONCE:]
+    if len(rest):
+        yield rest
 
 
 def _named_users(db: Connection, published: Published, jobs: int) -> pa.RecordBatchReader:

@@ -32,11 +32,13 @@ def test_a_core_gives_nearly_the_tables_of_the_whole_whatever_the_jobs(copy_of, 
     study, work = copy_of("demo")
     whole, written = pd.read_parquet(work / "solve/accounts.parquet"), []
     small_core(400)
+    monkeypatch.setattr("polilean_cli.corpus.score_tables._ROWS_AT_ONCE", 700)
     for jobs in (1, 3):
         polilean("solve", "-c", study, "-w", work, "--force", "-j", jobs)
-        written.append([(work / f"solve/{name}.csv").read_bytes() for name in ("accounts", "users", "sources")])
+        written.append({file.name: file.read_bytes() for file in (work / "solve").glob("[asu]*.*")})
         monkeypatch.setattr("polilean_cli.corpus.score_tables._SORTED_AT_ONCE", 1500)
         monkeypatch.setattr("polilean_cli.model.method.read_ahead", lambda writers, _: writers)
+    assert len(written[0]) == 6
     assert written[0] == written[1]
     folded = pd.read_parquet(work / "solve/accounts.parquet")
     assert folded["basis"].equals(whole["basis"])
