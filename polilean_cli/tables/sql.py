@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Connection = duckdb.DuckDBPyConnection
+_SESSION = "SET TimeZone = 'UTC'; SET enable_progress_bar = false"
 
 
 @contextmanager
@@ -32,7 +33,7 @@ def connect(threads: int, memory_bytes: int | None = None, spill: Path | None = 
         config["memory_limit"] = f"{memory_bytes // 2}B"
     try:
         with duckdb.connect(config=config) as connection:
-            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            connection.execute(_SESSION)
             yield connection
     except duckdb.OutOfMemoryException as error:
         # DuckDB stops spilling at 90% of the free disk space, and reports that as a lack of memory.
@@ -49,6 +50,14 @@ def connect(threads: int, memory_bytes: int | None = None, spill: Path | None = 
         if "interrupted" in str(error):
             raise KeyboardInterrupt from None
         raise
+
+
+@contextmanager
+def cursor(connection: Connection) -> Iterator[Connection]:
+    """Another connection to the same database, for another thread. Each has its own temporary tables."""
+    with connection.cursor() as other:
+        other.execute(_SESSION)
+        yield other
 
 
 def literal(value: object) -> str:
@@ -73,8 +82,8 @@ def scalar(connection: Connection, query: str) -> int:
 
 
 def register(connection: Connection, name: str, table: "pa.Table") -> None:
-    """Copy a table that is in memory into the database."""
+    """Copy a table that is in memory into the database, where every `cursor` sees it."""
     # As a bare stream: given the table itself, DuckDB imports pyarrow.dataset and pandas, which takes 0.4 s.
     connection.register("incoming", table.__arrow_c_stream__())
-    connection.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM incoming")
+    connection.execute(f"CREATE OR REPLACE TABLE {name} AS FROM incoming")
     connection.unregister("incoming")
