@@ -59,12 +59,15 @@ class Days:
         return np.asarray(self.status == Status.OK)
 
 
-def daily_volume(db: Connection, study: Study, rows: str = "activity") -> Days:
-    """`rows` is a table expression with `created_at`. It reads `timezone` and `filter.exclude_dates`."""
+def daily_volume(db: Connection, study: Study, rows: str = "activity", tweets: str = "count(*)") -> Days:
+    """`rows` is a table expression with `created_at`, and `tweets` the aggregate that counts their tweets.
+
+    It reads `timezone` and `filter.exclude_dates`.
+    """
     # Quarter hours first: converting each tweet's time is slow, and every zone's offset is a multiple of one.
     found = db.execute(f"""
         WITH quarters AS (
-            SELECT epoch_ms(created_at) // 900000 AS quarter, count(*) AS tweets
+            SELECT epoch_ms(created_at) // 900000 AS quarter, {tweets} AS tweets
             FROM {rows} WHERE created_at IS NOT NULL GROUP BY ALL)
         SELECT epoch_ms(timezone({literal(study.timezone)}, to_timestamp(quarter * 900))) // 3600000 AS hour,
                sum(tweets)::BIGINT AS tweets
