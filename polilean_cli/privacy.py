@@ -2,8 +2,9 @@
 
 import hashlib
 import re
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
 from typing import Self
@@ -186,6 +187,8 @@ class Redactor:
     db: Connection
     # Those that the study file lists, as it spells them, each with the form in which it may be shown.
     listed: dict[str, str]
+    # Threads share the connection.
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @classmethod
     def prepare(cls, db: Connection, study: Study) -> Self:
@@ -202,6 +205,8 @@ class Redactor:
             CREATE TEMP TABLE nameable AS
             SELECT account FROM shown_sources WHERE is_named UNION SELECT account FROM listed WHERE is_public;
             CREATE TEMP TABLE users_and_labelled AS SELECT account FROM all_users UNION ALL SELECT account FROM labels;
+            -- Every text is looked up here, and hashes take a fraction of the time and memory of the handles.
+            CREATE TEMP TABLE hashed_handles AS SELECT hash(lower(handle)) AS hashed, account FROM all_handles;
             CREATE TEMP TABLE hidden_names AS
             WITH hidden AS (
                 FROM (SELECT account FROM shown_sources UNION SELECT account FROM listed)
@@ -232,8 +237,9 @@ class Redactor:
         runs = {run for text in texts for run in _RUN.findall(text)}
         # An edge list may call an account anything at all, such as "Name, Other".
         odd = {text: text.strip("#@ ").lower() for text in texts if not _RUN.fullmatch(text.strip("#@ "))}
-        hidden = self._hidden({name.lower() for run in runs for _, _, name in _candidates(run)} | set(odd.values()))
-        holding = self._holding_a_source(runs) if words == Scope.ANYONE else set()
+        with self._lock:
+            hidden = self._hidden({name.lower() for run in runs for _, _, name in _candidates(run)} | {*odd.values()})
+            holding = self._holding_a_source(runs) if words == Scope.ANYONE else set()
 
         def redact(match: re.Match[str]) -> str:
             run, kept, position = match[0], "", 0
@@ -255,10 +261,10 @@ class Redactor:
     def _hidden(self, names: set[str]) -> dict[str, int]:
         """Those that are a hidden account's id or handle, present or former, with the least `Scope` that covers it."""
         register(self.db, "candidates", pa.table({"name": pa.array(names, pa.string())}))
-        rows = self.db.sql(f"""
+        rows = self.db.execute(f"""
             WITH found AS (
                 FROM (
-                    SELECT name, account FROM candidates JOIN all_handles ON name = lower(handle)
+                    SELECT name, account FROM candidates JOIN hashed_handles ON hash(name) = hashed
                     UNION SELECT name, account FROM candidates JOIN all_accounts ON account_key(name, NULL) = account)
                 ANTI JOIN nameable USING (account))
             SELECT name, min(rank) FROM (

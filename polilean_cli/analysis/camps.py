@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from polilean_cli.evaluation.metrics import Estimate
 from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.study.settings import OTHER
 from polilean_cli.tables.arrow import integers
-from polilean_cli.tables.sql import literal, scalar
+from polilean_cli.tables.sql import scalar
 
 # docs/findings.md says where this constant comes from.
 _ODDS_ERROR = 3
@@ -84,24 +85,19 @@ def share_terms(results: Results) -> list[str]:
     return [*chances, *(f"{math.log(_ODDS_ERROR)} * {chance} * (1 - {chance})" for chance in chances)]
 
 
-def sum_voices(results: Results) -> str:
-    """SQL that adds up `share_terms` into the list `parts`."""
-    return f"[{', '.join(map(weighted_sum, share_terms(results)))}] AS parts"
-
-
 def camp_shares(parts: list[Any] | None, count: int) -> list[tuple[float | None, ...]]:
-    """From `parts`, each of `count` camps' share with its interval, or blanks for too few voices."""
+    """From the sums of `share_terms`, each of `count` camps' share with its interval, or blanks for too few voices."""
     if not parts or round(voices := sum(parts[:count])) < MIN_GROUP:
         return [(None, None, None)] * count
     return [_share(part, voices, doubt) for part, doubt in zip(parts[:count], parts[count:], strict=True)]
 
 
-def with_shares(results: Results, table: pa.Table) -> pa.Table:
-    """With <camp>_share, <camp>_low and <camp>_high in place of the column `parts`."""
-    rows = [camp_shares(parts, len(results.camps)) for parts in table["parts"].to_pylist()]
+def with_shares(results: Results, table: pa.Table, parts: Sequence[list[Any] | None]) -> pa.Table:
+    """With <camp>_share, <camp>_low and <camp>_high, from each row's sums of `share_terms`."""
+    rows = [camp_shares(own, len(results.camps)) for own in parts]
     for (at, camp), (place, end) in itertools.product(enumerate(results.camps), enumerate(_ENDS)):
         table = table.append_column(f"{camp}_{end}", pa.array([row[at][place] for row in rows], pa.float64()))
-    return table.drop_columns("parts")
+    return table
 
 
 def _share(part: float, whole: float, doubt: float = 0) -> tuple[float, ...]:
@@ -117,8 +113,9 @@ def _sizes(results: Results) -> pa.Table:
     for noun, view in views.items():
         counts = dict(results.db.execute(f"SELECT camp, count(*) FROM {view} GROUP BY camp").fetchall())
         columns[noun] = [counts.get(camp, 0) for camp in results.camps]
+    sums = ", ".join(map(weighted_sum, share_terms(results)))
     for noun in ("accounts", "users"):
-        ((parts,),) = results.db.execute(f"SELECT {sum_voices(results)} FROM {views[noun]}").fetchall()
+        ((parts,),) = results.db.execute(f"SELECT [{sums}] FROM {views[noun]}").fetchall()
         shares = camp_shares(parts, len(results.camps))
         for end, values in zip(_ENDS, zip(*shares, strict=True), strict=True):
             columns[f"{noun}_{end}"] = pa.array(values, pa.float64())
@@ -155,16 +152,11 @@ def _map(results: Results) -> pa.Table:
 
 
 def _audiences(results: Results) -> pa.Table:
-    """A camp's audience is the accounts that link to any of its sources. That of a lone hidden one would name it."""
+    """A camp's audience is the accounts that link to any of its sources."""
     camps = results.camps
-    patterns = results.query(f"""
-        SELECT camps, sum(voice)::BIGINT AS voices FROM (
-            SELECT links.account, bit_or(1 << (list_position([{", ".join(map(literal, camps))}], camp) - 1)) AS camps
-            FROM source_links AS links JOIN (
-                FROM shown_sources WHERE camp IS NOT NULL QUALIFY is_named OR count(*) OVER (PARTITION BY camp) > 1
-            ) USING (source) GROUP BY links.account
-        ) JOIN placed_accounts USING (account) GROUP BY camps""")
-    reads = integers(patterns["camps"]).astype(np.int64)[:, None] >> np.arange(len(camps)) & 1
+    patterns = results.query("""
+        SELECT audiences, sum(voice)::BIGINT AS voices FROM placed_accounts WHERE audiences > 0 GROUP BY audiences""")
+    reads = integers(patterns["audiences"]).astype(np.int64)[:, None] >> np.arange(len(camps)) & 1
     shared = np.round(reads.T @ (reads * integers(patterns["voices"])[:, None]) / VOICE).astype(int).tolist()
     rows = [
         (camps[one], shared[one][one], camps[also], shared[one][also], *_share(shared[one][also], shared[one][one]))

@@ -17,7 +17,7 @@ from scipy import sparse
 
 from polilean_cli.analysis.means import bounded_mean, estimate_columns
 from polilean_cli.analysis.results import FOLDS, Results
-from polilean_cli.arrays import Floats, Integers, Mask, positions, ratio
+from polilean_cli.arrays import Floats, Integers, Mask, ratio
 from polilean_cli.corpus.accounts import PUBLIC_KEY
 from polilean_cli.corpus.problem import count_matrix
 from polilean_cli.diagnostics import Diagnostics
@@ -67,16 +67,13 @@ class _Links:
     camps: int
 
     @classmethod
-    def read(cls, results: Results, diagnostics: Diagnostics) -> Self:
+    def read(cls, results: Results, sample: float) -> Self:
         keys, sources = list(results.study.camps), len(results.sources)
-        sample = min(1, _MAX_USERS / max(scalar(results.db, "SELECT count(made) FROM placed_users"), 1))
-        if sample < 1:
-            diagnostics.note(f"Echo chambers, flows and bridges come from a random {sample:.0%} of the users.")
-        chosen = f"(FROM placed_users WHERE made > 0 AND lot / 2 ** 64 <= {sample})"
-        accounts, counts = count_matrix(results.db, f"FROM source_links SEMI JOIN {chosen} USING (account)", sources)
+        chosen = f"(FROM placed_users WHERE sources > 0 AND lot / 2 ** 64 <= {sample})"
+        links = "SELECT pairs.account, source, count FROM pairs JOIN sources ON target = sources.account"
+        accounts, counts = count_matrix(results.db, f"FROM ({links}) SEMI JOIN {chosen} USING (account)", sources)
         number = f"coalesce(list_position([{', '.join(map(literal, keys))}], camp) - 1, {len(keys)}) AS number"
-        users = results.query(f"SELECT account, fold, speaker, {number} FROM {chosen} ORDER BY account")
-        users = users.take(positions(integers(users["account"]), accounts))
+        users = results.query(f"SELECT fold, speaker, {number} FROM {chosen} ORDER BY account")
         held = results.query(f"SELECT fold, source, {number} FROM held_out_camps")
         held_out = np.full((FOLDS, sources), len(keys), np.int8)
         held_out[integers(held["fold"]), integers(held["source"])] = integers(held["number"])
@@ -95,8 +92,10 @@ class _Links:
 
     def by_camp(self, weights: Floats | Mask | Integers) -> Floats:
         """Users by camps: the sums of a value for each link."""
-        sums = np.bincount(self.user * np.int64(self.camps + 1) + self.camp, weights, (self.camps + 1) * len(self.fold))
-        return sums.reshape(-1, self.camps + 1)[:, :-1].astype(float)
+        # Camp after camp in memory, since NumPy is many times slower at adding up short rows.
+        users = len(self.fold)
+        sums = np.bincount(self.camp * np.int64(users) + self.user, weights, (self.camps + 1) * users)
+        return sums.reshape(self.camps + 1, users)[:-1].T.astype(float)
 
     @cached_property
     def neighbors(self) -> Floats:
@@ -114,9 +113,17 @@ class _Links:
         return ratio(is_top * 1.0, is_top.sum(axis=1, keepdims=True), otherwise=0)
 
 
-def find_echo(results: Results, diagnostics: Diagnostics) -> Echo:
+def echo_sample(results: Results, diagnostics: Diagnostics) -> float:
+    """The share of the users that `find_echo` is to draw."""
+    sample = min(1, _MAX_USERS / max(scalar(results.db, "SELECT count(made) FROM placed_users"), 1))
+    if sample < 1:
+        diagnostics.note(f"Echo chambers, flows and bridges come from a random {sample:.0%} of the users.")
+    return sample
+
+
+def find_echo(results: Results, sample: float) -> Echo:
     """It saves `neighbors`, `flows` and `bridges`."""
-    links = _Links.read(results, diagnostics)
+    links = _Links.read(results, sample)
     own, neighbors = _halves(results, links)
     names = [f"{camp}_share" for camp in results.study.camps] if results.scale is None else ["leaning"]
     columns = dict(zip([*names, *(f"neighbors_{name}" for name in names)], [*own.T, *neighbors.T], strict=True))

@@ -1,6 +1,6 @@
 """Every finding of a study, in one record that `analyze` saves and the report draws from."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from polilean_cli.analysis.camps import CampFindings, find_camps
-from polilean_cli.analysis.echo import Echo, find_echo
+from polilean_cli.analysis.echo import Echo, echo_sample, find_echo
 from polilean_cli.analysis.gephi import write_network
 from polilean_cli.analysis.groups import Groups, find_label_groups
 from polilean_cli.analysis.held_out import define_held_out_camps
@@ -19,6 +19,7 @@ from polilean_cli.analysis.periods import define_periods
 from polilean_cli.analysis.results import Results, Scale
 from polilean_cli.analysis.robustness import Refits, Robustness
 from polilean_cli.analysis.sharing import Sharing, find_sharing
+from polilean_cli.analysis.side_by_side import SideBySide
 from polilean_cli.analysis.sources import Popularity, find_popularity, find_spectrum, similar_sources
 from polilean_cli.analysis.terms import partisan_hashtags, words_behind_y
 from polilean_cli.analysis.timeline import EventFindings, Series, find_event_fit, find_series
@@ -62,7 +63,7 @@ class Findings:
 
 def analyze(
     results: Results,
-    refits: Refits | None,
+    plan_refits: Callable[[Results], Refits | None],
     S: Sparse,
     sentiment: Path,
     timme_folder: Path | None,
@@ -70,45 +71,79 @@ def analyze(
     diagnostics: Diagnostics,
 ) -> Findings:
     """Save the stage's tables too. `sentiment` is that stage's folder, and `timme_folder` TIMME's if it is fresh."""
+
+    def robustness_of(results: Results) -> Robustness | None:
+        refits = plan_refits(results)
+        return refits.run().save(results) if refits else None
+
+    def measures_of(results: Results) -> tuple[Validation | None, Measures]:
+        periods, validation = define_periods(results, diagnostics), find_validation(results)
+        return validation, find_measures(results, periods, validation, diagnostics)
+
+    # Only `measures_of` writes notes in a thread, so their order is always the same.
+    sample = echo_sample(results, diagnostics)
+    with SideBySide(results, jobs) as threads:
+        # The longest go first, so that the threads finish together.
+        held_out = threads.start(define_held_out_camps, jobs)
+        sharing = threads.start(find_sharing)
+        robustness = threads.start(robustness_of)
+        series = threads.start(find_series)
+        held_out.result()
+        echo = threads.start(find_echo, sample)
+        measures = threads.start(measures_of)
+        hashtags = threads.start(partisan_hashtags)
+        network = threads.start(write_network)
+        events = threads.start(find_event_fit, sentiment / "y.parquet")
+        timme = threads.start(find_timme, timme_folder) if timme_folder else None
+        camps = threads.start(find_camps)
+        users = threads.start(find_users)
+        groups = threads.start(find_label_groups)
+        similar = threads.start(similar_sources, S)
+        spectrum = threads.start(find_spectrum)
+        popularity = threads.start(find_popularity)
+        words = threads.start(words_behind_y, sentiment / "words.parquet")
+        unscored = threads.start(_unscored)
+        sources = threads.start(_shown_sources)
+        network.result()
+        return Findings(
+            sources=sources.result(),
+            similar=similar.result(),
+            fit=results.fit,
+            scale=results.scale,
+            poles=results.poles,
+            measures=measures.result()[1],
+            validation=measures.result()[0],
+            camps=camps.result(),
+            spectrum=spectrum.result(),
+            popularity=popularity.result(),
+            groups=groups.result(),
+            users=users.result(),
+            series=series.result(),
+            events=events.result(),
+            echo=echo.result(),
+            sharing=sharing.result(),
+            hashtags=results.without_names(hashtags.result(), "hashtag"),
+            words=results.without_names(words.result(), "word"),
+            timme=timme.result() if timme else None,
+            unscored=unscored.result(),
+            robustness=robustness.result(),
+        )
+
+
+def _shown_sources(results: Results) -> pa.Table:
+    return results.query("""
+        SELECT * EXCLUDE (source, account)
+            REPLACE (if(is_named, retweets, NULL) AS retweets, if(is_named, retweeters, NULL) AS retweeters)
+        FROM shown_sources ORDER BY place""")
+
+
+def _unscored(results: Results) -> pa.Table:
     lacking = "score IS NULL" if results.scale else "camp IS NULL"
-    unscored = results.query(f"""
+    return results.query(f"""
         SELECT * FROM (
             SELECT 'Sources' AS who, reason, count(*) FROM shown_sources WHERE {lacking} GROUP BY reason
             UNION ALL SELECT 'Users', reason, count(*) FROM all_users WHERE {lacking} GROUP BY reason)
         ORDER BY ALL""")
-    # The refits need no database, so they run beside its queries.
-    with ThreadPoolExecutor(1) as thread:
-        refitted = thread.submit(refits.run) if refits else None
-        define_held_out_camps(results, jobs)
-        write_network(results)
-        periods, validation = define_periods(results, diagnostics), find_validation(results)
-        measures = find_measures(results, periods, validation, diagnostics)
-        return Findings(
-            sources=results.query("""
-                SELECT * EXCLUDE (source, account)
-                    REPLACE (if(is_named, retweets, NULL) AS retweets, if(is_named, retweeters, NULL) AS retweeters)
-                FROM shown_sources ORDER BY place"""),
-            similar=similar_sources(results, S),
-            fit=results.fit,
-            scale=results.scale,
-            poles=results.poles,
-            measures=measures,
-            validation=validation,
-            camps=find_camps(results),
-            spectrum=find_spectrum(results),
-            popularity=find_popularity(results),
-            groups=find_label_groups(results),
-            users=find_users(results),
-            series=find_series(results),
-            events=find_event_fit(results, sentiment / "y.parquet"),
-            echo=find_echo(results, diagnostics),
-            sharing=find_sharing(results),
-            hashtags=results.without_names(partisan_hashtags(results), "hashtag"),
-            words=results.without_names(words_behind_y(results, sentiment / "words.parquet"), "word"),
-            timme=find_timme(results, timme_folder) if timme_folder else None,
-            unscored=unscored,
-            robustness=refitted.result().save(results) if refitted else None,
-        )
 
 
 def save_findings(findings: Findings, file: Path) -> None:

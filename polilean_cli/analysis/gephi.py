@@ -8,9 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from polilean_cli.analysis.results import Results
-from polilean_cli.corpus.views import in_relations
 from polilean_cli.privacy import pseudonymize
-from polilean_cli.tables.arrow import ROWS_AT_ONCE
 from polilean_cli.tables.sql import register
 from polilean_cli.tables.values import printable
 
@@ -29,19 +27,13 @@ _ATTRIBUTES = {
 
 def write_network(results: Results) -> None:
     """The placed accounts with the most neighbours, and each one's heaviest links to the others."""
-    db = results.db
-    db.execute(f"""
-        CREATE TEMP TABLE pairs AS
-        SELECT account, target, sum(count)::BIGINT AS weight FROM links
-        WHERE {in_relations(results.layout)} AND count > 0 GROUP BY ALL""")
     nodes = results.query(f"""
-        SELECT account, account IN (SELECT account FROM sources) AS is_source, handle,
-            {", ".join(name for name in _ATTRIBUTES if name != "is_source")}
-        FROM (
-            SELECT account, count(*) AS neighbors FROM (SELECT unnest([account, target]) AS account FROM pairs)
-            GROUP BY account)
-        JOIN solved_accounts USING (account) JOIN (SELECT account, lot FROM placed_accounts) USING (account)
-        ORDER BY neighbors DESC, lot, account LIMIT {MAX_NODES}""")
+        SELECT account, handle, {", ".join(_ATTRIBUTES)} FROM solved_accounts JOIN (
+            SELECT account, is_source, lot, coalesce(targets, 0) + coalesce(senders, 0) AS neighbors
+            FROM placed_accounts
+            LEFT JOIN (SELECT target AS account, count(*) AS senders FROM pairs GROUP BY target) USING (account)
+            WHERE neighbors > 0 ORDER BY neighbors DESC, lot, account LIMIT {MAX_NODES}) USING (account)
+        ORDER BY neighbors DESC, lot, account""")
     weight = "weight"
     if results.hide:
         # Anyone can count retweets, so neither the order nor the weights may show the counts.
@@ -49,20 +41,19 @@ def write_network(results: Results) -> None:
             pseudonymize(nodes, results.hide).sort_by("handle"),
             "trunc(weight, 1 - len(weight::VARCHAR)::INT)",
         )
-    register(db, "nodes", pa.table({"account": nodes["account"], "node": np.arange(len(nodes))}))
-    edges = db.sql(f"""
+    register(results.db, "nodes", pa.table({"account": nodes["account"], "node": np.arange(len(nodes))}))
+    edges = results.query(f"""
         SELECT format('<edge source="{{}}" target="{{}}" weight="{{}}"/>', sender, receiver, {weight}) FROM (
-            SELECT senders.node AS sender, receivers.node AS receiver, weight
+            SELECT senders.node AS sender, receivers.node AS receiver, count AS weight
             FROM pairs JOIN nodes AS senders USING (account) JOIN nodes AS receivers ON target = receivers.account
             ORDER BY row_number() OVER (PARTITION BY sender ORDER BY weight DESC, receiver), weight DESC, sender
             LIMIT {MAX_EDGES}
         ) ORDER BY sender, receiver""")
     with (results.out / "users.gexf").open("w", encoding="utf-8", newline="\n") as stream:
-        stream.writelines(f"{line}\n" for line in _lines(nodes, edges.to_arrow_reader(ROWS_AT_ONCE)))
-    db.execute("DROP TABLE pairs")
+        stream.writelines(f"{line}\n" for line in _lines(nodes, edges[0]))
 
 
-def _lines(nodes: pa.Table, edges: pa.RecordBatchReader) -> Iterator[str]:
+def _lines(nodes: pa.Table, edges: pa.ChunkedArray) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>'
     yield '<gexf xmlns="http://www.gexf.net/1.2draft" version="1.2">'
     yield '<graph defaultedgetype="directed" mode="static">\n<attributes class="node">'
@@ -75,8 +66,7 @@ def _lines(nodes: pa.Table, edges: pa.RecordBatchReader) -> Iterator[str]:
         label = _quoted(node["handle"] or node["user_id"])
         yield f'<node id="{number}" label={label}><attvalues>{"".join(values)}</attvalues></node>'
     yield "</nodes>\n<edges>"
-    for batch in edges:
-        yield from batch[0].to_pylist()
+    yield from ("\n".join(some.to_pylist()) for some in edges.chunks if len(some))
     yield "</edges>\n</graph>\n</gexf>"
 
 

@@ -174,8 +174,8 @@ def _grouping(results: Results, column: str, noun: str, accounts: pa.Table, grou
     members = [accounts.take(rows) for rows in groups.values()]
     parts = [np.sum(own["parts"].to_pylist(), axis=0).tolist() for own in members]
     column, *names = results.redacted([column, *groups])
-    table = pa.table({"group": names, "accounts": list(map(len, members)), "parts": parts})
-    table = with_shares(results, table)
+    table = pa.table({"group": names, "accounts": list(map(len, members))})
+    table = with_shares(results, table, parts)
     if results.scale:
         table = _with_histograms(table, members, results.scale)
     return Grouping(column, noun, table, len(groups), sum(map(len, members)))

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from polilean_cli.analysis.camps import camp_shares, share_terms
+from polilean_cli.analysis.camps import camp_shares
 from polilean_cli.analysis.groups import user_groups
-from polilean_cli.analysis.jackknife import Jackknife, block_sums
+from polilean_cli.analysis.jackknife import Jackknife
 from polilean_cli.analysis.movers import Movers, find_movers
 from polilean_cli.analysis.periods import Span, in_succession
 from polilean_cli.analysis.polarisation import (
@@ -21,9 +21,9 @@ from polilean_cli.analysis.polarisation import (
     define_choices,
     find_choices,
     find_dip,
-    find_distances,
+    find_makeups,
 )
-from polilean_cli.analysis.results import VOICE, Results
+from polilean_cli.analysis.results import Results
 from polilean_cli.analysis.validation import Validation
 from polilean_cli.arrays import Floats, ratio
 from polilean_cli.diagnostics import Diagnostics
@@ -105,12 +105,12 @@ def _groups(results: Results, by: str, names: list[str], users: str, choices: st
     )
     chosen = find_choices(results, choices or own_choices)
     # Eq. 12 takes each user's retweets of all periods together.
-    distances = {} if by == PERIOD else find_distances(results, users)
-    terms = [f"{VOICE} / voice", *share_terms(results)]
     return {
-        sample: _Group(by, names[sample], round(sums[0, 0]), sums[1:], distances.get(sample), chosen.get(sample))
-        for sample, sums in block_sums(results, users, terms).items()
-        if round(sums[1 : 1 + len(results.camps), 0].sum()) >= MIN_GROUP
+        sample: _Group(
+            by, names[sample], one.users, one.parts, None if by == PERIOD else one.distance, chosen.get(sample)
+        )
+        for sample, one in find_makeups(results, users).items()
+        if round(one.parts[: len(results.camps), 0].sum()) >= MIN_GROUP
     }
 
 

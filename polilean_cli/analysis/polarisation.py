@@ -2,13 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import diptest
 import numpy as np
 import pyarrow as pa
 
+from polilean_cli.analysis.camps import share_terms, with_shares
 from polilean_cli.analysis.jackknife import DECIMALS, Jackknife, block_sums, by_fold
 from polilean_cli.analysis.results import VOICE, Results
 from polilean_cli.arrays import Floats, ratio
@@ -111,22 +112,36 @@ def choices_between_pairs(results: Results, name: str) -> dict[tuple[str, str], 
     return {pairs[pair]: found for pair, found in find_choices(results, rows, camps=2).items()}
 
 
-def find_distances(results: Results, users: str) -> dict[int, Jackknife]:
-    """Eq. 12 by sample: the distance between two camps' mean scores by Eq. 11. `users` has rows of `placed_users`."""
-    if results.poles is None:
-        return {}
-    sides = [f"(camp = {literal(camp)})::INTEGER" for camp in results.poles.ends]
+@dataclass(frozen=True, eq=False)
+class Makeup:
+    """Of a sample of the users."""
+
+    users: int
+    # The `block_sums` of `share_terms`.
+    parts: Floats
+    # Eq. 12: the distance between two camps' mean scores by Eq. 11. None without enough users in both.
+    distance: Jackknife | None
+
+
+def find_makeups(results: Results, users: str) -> dict[int, Makeup]:
+    """By sample. `users` is a query with rows of `placed_users`, and their `sample`."""
+    sides = [f"(camp = {literal(camp)})::INTEGER" for camp in results.poles.ends] if results.poles else []
     terms = [f"{side} * {term}" for side in sides for term in ("retweet_score", "isfinite(retweet_score)::INTEGER")]
-    return {
-        sample: Jackknife(ratio(high, in_high) - ratio(low, in_low), fewest)
-        for sample, (low, in_low, high, in_high) in block_sums(results, users, terms).items()
-        if (fewest := min(in_low[0], in_high[0])) >= MIN_GROUP
-    }
+    found = {}
+    for sample, sums in block_sums(results, users, [*terms, f"{VOICE} / voice", *share_terms(results)]).items():
+        distance = None
+        if sides and (fewest := min(sums[1, 0], sums[3, 0])) >= MIN_GROUP:
+            low, in_low, high, in_high = sums[:4]
+            distance = Jackknife(ratio(high, in_high) - ratio(low, in_low), fewest)
+        found[sample] = Makeup(round(sums[len(terms), 0]), sums[len(terms) + 1 :], distance)
+    return found
 
 
-def with_distances(table: pa.Table, distances: dict[int, Jackknife], samples: Iterable[int]) -> pa.Table:
-    """With the columns polarisation, polarisation_low and polarisation_high. `samples` has each row's."""
-    found = [distances[sample].estimate() if sample in distances else Estimate() for sample in samples]
+def with_makeups(results: Results, table: pa.Table, makeups: Sequence[Makeup | None]) -> pa.Table:
+    """With users, the columns of `with_shares`, and polarisation with its _low and _high. There is one for each row."""
+    table = table.append_column("users", pa.array([one and one.users for one in makeups], pa.int64()))
+    table = with_shares(results, table, [one.parts[:, 0].tolist() if one else None for one in makeups])
+    found = [one.distance.estimate() if one and one.distance else Estimate() for one in makeups]
     for end, values in zip(("", "_low", "_high"), zip(*found, strict=True), strict=True):
         table = table.append_column(f"polarisation{end}", pa.array(values, pa.float64(), from_pandas=True))
     return table
@@ -139,9 +154,8 @@ def find_dip(results: Results) -> tuple[Estimate, float, int] | None:
     towards its camp.
     """
     chosen = f"""
-        FROM placed_users
-        SEMI JOIN (SELECT account FROM camp_links GROUP BY account HAVING count(*) >= {DIP_SOURCES}) USING (account)
-        WHERE account = speaker ORDER BY lot, account LIMIT {_MAX_IN_DIP}"""
+        SELECT account FROM placed_users WHERE camp_sources >= {DIP_SOURCES} AND account = speaker
+        ORDER BY lot, account LIMIT {_MAX_IN_DIP}"""
     users, counts = count_matrix(
         results.db, f"FROM camp_links SEMI JOIN ({chosen}) USING (account)", len(results.sources)
     )

@@ -1,7 +1,6 @@
 """What every analysis starts from: the scores, joined to the corpus and the labels."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +13,7 @@ from polilean_cli.corpus.views import CorpusLayout, in_relations
 from polilean_cli.pipeline.files import read_json
 from polilean_cli.privacy import Pseudonyms, Redactor, Scope, shared_names, write_scores
 from polilean_cli.study.settings import OTHER, Study
-from polilean_cli.tables.sql import Connection, parquet, register
+from polilean_cli.tables.sql import Connection, literal, parquet, register
 
 # Weights and probabilities are added up as whole numbers of this size, so that their order changes no sum.
 VOICE = 10**9
@@ -64,7 +63,7 @@ def define_shown(db: Connection, study: Study, hide: Pseudonyms | None, earlier:
     register(db, "labels", labels.select(["account", "side", "score", "camp"]))
     register(db, "names", shared_names(db, study, hide, earlier))
     db.execute("""
-        CREATE TEMP TABLE shown_sources AS
+        CREATE TABLE shown_sources AS
         SELECT names.*, solved.* EXCLUDE (source, account, user_id, handle),
             -- An anchor's camp was given, so it tests nothing.
             if(anchor = 0 AND known = 0, nullif(labels.side, 0), NULL) AS label_side,
@@ -79,10 +78,13 @@ def define_shown(db: Connection, study: Study, hide: Pseudonyms | None, earlier:
 class Results:
     """`db` holds the corpus's views, those of `define_shown`, and these:
 
+    pairs            account, target, count: how often one account retweeted another
     placed_accounts  those with a camp: account, camp, confidence, score, bloc, coordinated, axis_1, axis_2; its `voice`
                      (a coordinated group shares one), and the part of that for each of `camps` in turn: part_0, ...;
-                     the `speaker` of its group, or itself; and the speaker's random `lot`, `block` and `fold`
-    placed_users     the same for users, with retweet_score, and the retweets that each `made`, of sources or not
+                     the `speaker` of its group, or itself; the speaker's random `lot`, `block` and `fold`; and
+                     `is_source`. Then its retweets: how many it `made`, and of how many `targets`, `sources` and
+                     `camp_sources`; and a bit for each of `camps` in whose `audiences` it is. These are null for none
+    placed_users     the same for users, with retweet_score
     camp_links       account, source, count: retweets of the camps' sources, by sources and by those who made several
     held_out_camps   see `analysis/held_out.py`
     """
@@ -99,6 +101,8 @@ class Results:
     # None where no source has a score.
     scale: Scale | None
     hide: Pseudonyms | None
+    # None without pseudonyms.
+    redactor: Redactor | None
     # Where the tables are saved.
     out: Path
 
@@ -108,28 +112,7 @@ class Results:
     ) -> Self:
         """`solved` is the folder of fit.json and events.parquet."""
         labels = define_shown(db, study, hide)
-        parts = (f'("p_{key}" * voice)::INTEGER AS part_{at}' for at, key in enumerate([*study.camps, OTHER]))
-        db.execute(f"""
-            CREATE TEMP TABLE placed_accounts AS
-            SELECT account, camp, confidence, score, bloc, coordinated, axis_1, axis_2,
-                ({VOICE} / coalesce(members, 1))::INTEGER AS voice, {", ".join(parts)},
-                coalesce(first_member, account) AS speaker, md5_number_lower('{study.seed} ' || speaker) AS lot,
-                (lot % {BLOCKS})::INTEGER AS block, block % {FOLDS} AS fold, is_user, retweet_score, made
-            FROM solved_accounts LEFT JOIN (
-                SELECT account, count(*) OVER own AS members, min(account) OVER own AS first_member
-                FROM coordinated_accounts WINDOW own AS (PARTITION BY coordinated)) USING (account)
-            LEFT JOIN (SELECT account, true AS is_user, retweet_score FROM all_users WHERE basis IS NOT NULL)
-                USING (account)
-            LEFT JOIN (
-                SELECT account, sum(count)::BIGINT AS made FROM links WHERE {in_relations(layout)} AND count > 0
-                GROUP BY account) USING (account)
-            WHERE camp IS NOT NULL;
-            CREATE VIEW placed_users AS FROM placed_accounts WHERE is_user;
-            CREATE TEMP TABLE camp_links AS
-            SELECT account, source, sum(count)::BIGINT AS count FROM source_links
-            SEMI JOIN (FROM shown_sources WHERE camp <> '{OTHER}') USING (source)
-            SEMI JOIN (FROM placed_accounts WHERE made > 1 OR account IN (SELECT account FROM sources)) USING (account)
-            WHERE count > 0 GROUP BY ALL""")
+        _define_placed(db, study, layout)
         events = db.sql(f"""
             SELECT solved.*, start, stop, population FROM {parquet([solved / "events.parquet"])} AS solved
             JOIN events USING (event) ORDER BY event""").to_arrow_table()
@@ -138,7 +121,8 @@ class Results:
         if sources["score"].null_count < len(sources):
             axis = next(iter(study.axes))
             scale = Scale(axis, dict(sorted(fit["positions"][axis].items(), key=lambda camp: camp[::-1])))
-        return cls(db, study, layout, sources, events.to_pylist(), labels, fit, scale, hide, out)
+        redactor = Redactor.prepare(db, study) if hide else None
+        return cls(db, study, layout, sources, events.to_pylist(), labels, fit, scale, hide, redactor, out)
 
     @property
     def camps(self) -> list[str]:
@@ -164,17 +148,49 @@ class Results:
 
     def without_names(self, table: pa.Table, column: str) -> pa.Table:
         """Under pseudonyms, without the rows whose term spells an account's handle."""
-        if not self.hide:
+        if not self.redactor:
             return table
-        return table.filter(pa.array(self._redactor.safe(table[column].to_pylist()), pa.bool_()))
+        return table.filter(pa.array(self.redactor.safe(table[column].to_pylist()), pa.bool_()))
 
     def redacted(self, texts: list[str]) -> list[str]:
         """Under pseudonyms, without the handles in text that the study gave, such as a period's name or a label."""
-        return self._redactor.texts(texts, Scope.SOURCES) if self.hide else texts
+        return self.redactor.texts(texts, Scope.SOURCES) if self.redactor else texts
 
-    @cached_property
-    def _redactor(self) -> Redactor:
-        return Redactor.prepare(self.db, self.study)
+
+def _define_placed(db: Connection, study: Study, layout: CorpusLayout) -> None:
+    """The links are read once here, for every finding that does not need their times."""
+    camps = [*study.camps, OTHER]
+    parts = (f'("p_{key}" * voice)::INTEGER AS part_{at}' for at, key in enumerate(camps))
+    db.execute(f"""
+        CREATE TABLE pairs AS
+        SELECT account, target, sum(count)::BIGINT AS count FROM links
+        WHERE {in_relations(layout)} AND count > 0 GROUP BY ALL;
+        CREATE TEMP TABLE targets AS
+        SELECT account AS target, source, nullif(camp <> '{OTHER}', false) AS is_in_camp,
+            -- The audience of a camp with a lone hidden source would name it.
+            CASE WHEN is_named OR count(*) OVER (PARTITION BY camp) > 1
+                THEN 1 << (list_position([{", ".join(map(literal, camps))}], camp) - 1) END AS audience
+        FROM shown_sources;
+        CREATE TABLE placed_accounts AS
+        SELECT account, camp, confidence, score, bloc, coordinated, axis_1, axis_2,
+            ({VOICE} / coalesce(members, 1))::INTEGER AS voice, {", ".join(parts)},
+            coalesce(first_member, account) AS speaker, md5_number_lower('{study.seed} ' || speaker) AS lot,
+            (lot % {BLOCKS})::INTEGER AS block, block % {FOLDS} AS fold,
+            account IN (SELECT target FROM targets) AS is_source, is_user, retweet_score, retweets.* EXCLUDE (account)
+        FROM solved_accounts LEFT JOIN (
+            SELECT account, count(*) OVER own AS members, min(account) OVER own AS first_member
+            FROM coordinated_accounts WINDOW own AS (PARTITION BY coordinated)) USING (account)
+        LEFT JOIN (SELECT account, true AS is_user, retweet_score FROM all_users WHERE basis IS NOT NULL)
+            USING (account)
+        LEFT JOIN (
+            SELECT account, sum(count)::BIGINT AS made, count(*)::INTEGER AS targets, count(source)::INTEGER AS sources,
+                count(is_in_camp)::INTEGER AS camp_sources, bit_or(audience) AS audiences
+            FROM pairs LEFT JOIN targets USING (target) GROUP BY account) AS retweets USING (account)
+        WHERE camp IS NOT NULL;
+        CREATE VIEW placed_users AS FROM placed_accounts WHERE is_user;
+        CREATE TABLE camp_links AS
+        SELECT account, source, count FROM pairs JOIN targets USING (target)
+        SEMI JOIN (FROM placed_accounts WHERE made > 1 OR is_source) USING (account) WHERE is_in_camp""")
 
 
 def exact_mean(values: str, where: str = "true") -> str:

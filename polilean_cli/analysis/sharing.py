@@ -5,6 +5,7 @@ account is a `witness` for a term only if other links place it too.
 """
 
 from bisect import bisect
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,9 +17,9 @@ from scipy.special import rel_entr
 from polilean_cli.analysis.domains import IS_SHORT, LINKS, SITE, domain_of
 from polilean_cli.analysis.means import SCORE, bounded_mean, estimate_columns, mean_scores
 from polilean_cli.analysis.results import Results
-from polilean_cli.arrays import ratio
+from polilean_cli.arrays import Floats, ratio
 from polilean_cli.corpus.selection import instant
-from polilean_cli.matrices import Sparse, row_of_entries
+from polilean_cli.matrices import Sparse, with_entries
 from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.study.settings import OTHER
 from polilean_cli.tables.arrow import floats, integers
@@ -29,8 +30,9 @@ from polilean_cli.text.words import numbers, read_words
 # About so many tweets are read, which bounds the time and the memory. An account gives at least the second number.
 _TWEETS_FOR_LINKS, _LEAST_EACH_FOR_LINKS = 1_000_000, 1000
 _TWEETS_FOR_WORDS, _LEAST_EACH_FOR_WORDS = 100_000, 5
-_IS_READ = "CASE WHEN share = 1 THEN true ELSE md5_number_lower(id) < share * 2 ** 64 END"
-_BATCH = 10_000
+# A tweet's lot, between 0 and 1: its id times a prime's golden section, modulo that prime. MD5 alone is far slower.
+_LOT = "coalesce(TRY_CAST(id AS UBIGINT), md5_number_lower(id)) % 2147483647 * 1327217885 % 2147483647 / 2147483647"
+_BATCH = 25_000
 _KEPT = 50
 _NOT_OF_A_WORD = r"^\PL*[@#].*|^[^\pL\p{So}]+$|^\pP+|\pP+$"
 _ERROR_RATE = 0.05
@@ -60,32 +62,84 @@ class Sharing:
     words: Terms
 
 
+@dataclass(frozen=True, eq=False)
+class _Uses:
+    """Of one kind of term."""
+
+    # One row for each time that terms were used: periods, speaker (a row of the speakers' values) and is_witness.
+    occasions: pa.Table
+    # Occasions by `terms`, which are distinct. A null one does not count.
+    used: Sparse
+    terms: pa.Array
+
+
 def find_sharing(results: Results) -> Sharing:
     """It saves `domains`, `hashtags` and `words`, and each of them `_by_event`."""
     _define_speakers(results)
-    sample = _sample(results, "true", _TWEETS_FOR_LINKS, _LEAST_EACH_FOR_LINKS)
-    domains, hashtags = (_terms(results, kind, uses, sample) for kind, uses in _shared_in_tweets(results).items())
-    results.db.execute("DROP TABLE shared")
-    sample = _sample(results, "is_own", _TWEETS_FOR_WORDS, _LEAST_EACH_FOR_WORDS)
-    return Sharing(domains, hashtags, _terms(results, "word", _written_words(results), sample))
+    of_links = _sample(results, "tweets", _TWEETS_FOR_LINKS, _LEAST_EACH_FOR_LINKS)
+    of_words = _sample(results, "own_tweets", _TWEETS_FOR_WORDS, _LEAST_EACH_FOR_WORDS)
+    values = _define_sampled(results)
+    _define_shared(results)
+    means = ", ".join(f"coalesce(avg(p_{at}), 0) / {_UNIT}" for at in range(len(results.study.camps)))
+    (sizes,) = results.db.execute(f"SELECT {means} FROM speakers WHERE is_witness").fetchall()
+    kinds = (("domain", _domains, of_links), ("hashtag", _hashtags, of_links), ("word", _words, of_words))
+    return Sharing(*(_terms(results, kind, _add_up(uses(results), values), sizes, part) for kind, uses, part in kinds))
 
 
 def _define_speakers(results: Results) -> None:
-    """`sharers` gives each placed account its `speaker`, one for a coordinated group, and `speakers` its values."""
+    """`sharers` has the placed accounts that tweet, and `speakers` their values, with one for a coordinated group."""
     values = {"score": f"if(camp <> '{OTHER}', score, NULL)"}
-    values |= {f"p_{at}": f'"p_{camp}"' for at, camp in enumerate(results.camps)}
-    means = ", ".join(f"avg(({value} * {_UNIT})::BIGINT)::BIGINT AS {name}" for name, value in values.items())
+    values |= {f"p_{at}": f"part_{at} / voice" for at in range(len(results.camps))}
     results.db.execute(f"""
         CREATE TEMP TABLE sharers AS
-        SELECT account, speaker, lot,
-            is_source OR retweeted > 0 AS witness_if_own, is_source OR retweeted > 1 AS witness_if_retweet
-        FROM (SELECT account, speaker, lot, account IN (SELECT account FROM sources) AS is_source FROM placed_accounts)
-        SEMI JOIN activity USING (account)
-        LEFT JOIN (
-            SELECT account, 1 + (min(source) < max(source))::INTEGER AS retweeted FROM source_links GROUP BY account
-        ) USING (account);
-        CREATE TEMP TABLE speakers AS
-        SELECT speaker, {means} FROM sharers JOIN solved_accounts USING (account) GROUP BY speaker""")
+        SELECT account, speaker, lot, coordinated, tweets, own_tweets,
+            is_source OR coalesce(sources > 0, false) AS witness_if_own,
+            is_source OR coalesce(sources > 1, false) AS witness_if_retweet,
+            {", ".join(f"({value} * {_UNIT})::BIGINT AS {name}" for name, value in values.items())}
+        FROM placed_accounts JOIN (
+            SELECT account, count(*) AS tweets, count(nullif(is_own, false)) AS own_tweets
+            FROM activity GROUP BY account) USING (account);
+        CREATE TEMP VIEW speakers AS
+        SELECT speaker, witness_if_own AS is_witness, {", ".join(values)} FROM sharers WHERE coordinated IS NULL
+        UNION ALL SELECT speaker, bool_or(witness_if_own), {", ".join(f"avg({name})::BIGINT" for name in values)}
+        FROM sharers WHERE coordinated IS NOT NULL GROUP BY speaker""")
+
+
+def _sample(results: Results, tweets: str, budget: int, least_each: int) -> float:
+    """Define sampled_<tweets>: the `sharers` to read, with the `share` of each one's. Returns the share of them all.
+
+    To fit the `budget`, the most active accounts first give fewer of the `tweets`, and then accounts are drawn.
+    """
+    made, accounts = map(integers, results.query(f"SELECT {tweets}, count(*) FROM sharers GROUP BY ALL"))
+    each = max(bisect(range(budget + 1), budget, key=lambda each: np.minimum(made, each) @ accounts) - 1, least_each)
+    drawn = ""
+    if (allowed := np.minimum(made, each) @ accounts) > budget:
+        # Those whose lot is twice too high are not worth sorting.
+        drawn = f"""AND lot / 2 ** 64 < {2 * budget / allowed}
+            QUALIFY sum(allowed) OVER (ORDER BY lot, account ROWS UNBOUNDED PRECEDING) - allowed < {budget}"""
+    results.db.execute(f"""
+        CREATE TEMP TABLE sampled_{tweets} AS
+        SELECT account, least({tweets}, {each}) AS allowed, allowed / {tweets} AS share
+        FROM sharers WHERE {tweets} > 0 {drawn}""")
+    return scalar(results.db, f"SELECT sum(allowed) FROM sampled_{tweets}") / max(int(made @ accounts), 1)
+
+
+def _define_sampled(results: Results) -> Floats:
+    """Define `sampled`, with the accounts of both samples and their speakers numbered anew.
+
+    Returns what each speaker adds to a term's sums as a witness: 1, whether it has a score, the score, its square,
+    and its probability of each camp.
+    """
+    results.db.execute("""
+        CREATE TEMP TABLE sampled AS
+        SELECT account, (dense_rank() OVER (ORDER BY speaker) - 1)::INTEGER AS number, speaker, witness_if_own,
+            witness_if_retweet, for_links.share AS link_share, for_words.share AS word_share
+        FROM sampled_tweets AS for_links FULL JOIN sampled_own_tweets AS for_words USING (account)
+        JOIN sharers USING (account)""")
+    values = results.query("""
+        SELECT * EXCLUDE (speaker, is_witness) FROM speakers SEMI JOIN sampled USING (speaker) ORDER BY speaker""")
+    score, *parts = map(floats, values)
+    return np.column_stack([np.ones(len(score)), np.isfinite(score), *np.nan_to_num([score, score**2]), *parts])
 
 
 def _periods(results: Results) -> str:
@@ -99,93 +153,81 @@ def _periods(results: Results) -> str:
     return f"concat('0', {', '.join(within) or 'NULL'})"
 
 
-def _shared_in_tweets(results: Results) -> dict[str, str]:
-    """For domains and hashtags, SQL for event, term, speaker and is_witness. A retweet shares its original's."""
-    db = results.db
+def _define_shared(results: Results) -> None:
+    """From one scan of the tweets: periods, speaker and is_witness, with a hashtag, a link's site, and a text.
+
+    Any of those may be null, and a tweet takes as many rows as it needs. A retweet shares its original's terms.
+    """
     terms = f"unnest(hashtags) AS hashtag, unnest({LINKS}) AS link"
     with_sites = f"SELECT * EXCLUDE (link), {SITE} AS site, {IS_SHORT} AS is_short FROM"
-    db.execute(f"""
+    results.db.execute(f"""
         CREATE TEMP TABLE shared AS {with_sites} (
-            SELECT {_periods(results)} AS periods, speaker,
-                if(is_own, witness_if_own, witness_if_retweet) AS is_witness,
-                {terms}, unnest(CASE WHEN is_retweet AND text IS NULL THEN [retweeted_id] END) AS original
-            FROM tweets JOIN sampled USING (account) WHERE {_IS_READ})""")
+            SELECT {_periods(results)} AS periods, number AS speaker,
+                if(is_own, witness_if_own, witness_if_retweet) AS is_witness, for_links, {terms},
+                unnest(CASE WHEN for_words THEN [text] END) AS text,
+                unnest(CASE WHEN for_links AND is_retweet AND text IS NULL THEN [retweeted_id] END) AS original
+            FROM (
+                SELECT *, {_LOT} AS lot, lot < link_share AS for_links,
+                    lot < word_share AND is_own AND text <> '' AS for_words
+                FROM tweets JOIN sampled USING (account))
+            WHERE for_links OR for_words)""")
     # Bluesky's reposts hold nothing of their own.
-    if scalar(db, "SELECT count(original) FROM shared"):
-        db.execute(f"""
+    if scalar(results.db, "SELECT count(original) FROM shared"):
+        results.db.execute(f"""
             INSERT INTO shared BY NAME {with_sites} (
-                SELECT periods, speaker, is_witness, {terms} FROM shared JOIN tweets ON id = original)""")
-    db.execute("""
-        CREATE TEMP TABLE shared_in AS
-        SELECT periods, unnest(split(periods, ' ')::INTEGER[]) AS event FROM (SELECT DISTINCT periods FROM shared);
-        CREATE TEMP TABLE spellings AS
-        SELECT hashtag, '#' || nfc_normalize(lower(ltrim(hashtag, '#'))) AS term
-        FROM (SELECT DISTINCT hashtag FROM shared) WHERE term <> '#'""")
-    sites = db.execute("""
-        SELECT site, avg(is_short::INTEGER) > 0.5 FROM shared WHERE site IS NOT NULL GROUP BY site""").fetchall()
-    columns = {"site": [site for site, _ in sites], "term": [domain_of(*site) for site in sites]}
-    register(db, "sites", pa.table(columns, pa.schema(dict.fromkeys(columns, pa.string()))).drop_null())
-    once = """
-        SELECT event, term, speaker, bool_or(is_witness) AS is_witness
-        FROM shared JOIN {} JOIN shared_in USING (periods) GROUP BY ALL"""
-    return {"domain": once.format("sites USING (site)"), "hashtag": once.format("spellings USING (hashtag)")}
+                SELECT periods, speaker, is_witness, for_links, {terms}
+                FROM (SELECT * EXCLUDE (text) FROM shared) JOIN tweets ON id = original)""")
 
 
-def _sample(results: Results, tweets: str, budget: int, least_each: int) -> float:
-    """Define `sampled`: the `sharers` to read, with the `share` of each one's tweets. Returns the share of them all.
-
-    To fit the `budget`, the most active accounts first give fewer of the `tweets`, and then accounts are drawn.
-    """
-    results.db.execute(f"""
-        CREATE OR REPLACE TEMP TABLE sampled AS
-        FROM (SELECT account, count(*) AS made FROM activity WHERE {tweets} GROUP BY ALL)
-        JOIN sharers USING (account)""")
-    made = integers(results.query("SELECT made FROM sampled")["made"])
-    each = max(bisect(range(budget + 1), budget, key=lambda each: np.minimum(made, each).sum()) - 1, least_each)
-    results.db.execute(f"""
-        CREATE OR REPLACE TEMP TABLE sampled AS
-        SELECT *, least(made, {each}) AS allowed, allowed / made AS share FROM sampled
-        QUALIFY sum(allowed) OVER (ORDER BY lot, account) - allowed < {budget}""")
-    return scalar(results.db, "SELECT sum(allowed) FROM sampled") / max(int(made.sum()), 1)
+def _read(results: Results, column: str, condition: str) -> tuple[pa.Table, pa.Array]:
+    """The occasions on which a column of `shared` is filled, and its values."""
+    rows = results.query(f"""
+        SELECT periods, speaker, is_witness, {column} FROM shared WHERE {condition} AND {column} IS NOT NULL""")
+    return rows.drop_columns(column), rows[column].combine_chunks()
 
 
-def _written_words(results: Results) -> str:
-    """Like `_shared_in_tweets`, for the words of the accounts' own tweets."""
-    results.db.execute(f"""
-        CREATE TEMP TABLE read_tweets AS
-        SELECT speaker, witness_if_own AS is_witness, split({_periods(results)}, ' ')::INTEGER[] AS events, text
-        FROM tweets JOIN sampled USING (account) WHERE is_own AND text <> '' AND {_IS_READ}""")
-    writers = results.query("""
-        SELECT event, speaker, bool_or(is_witness) AS is_witness, list(tweet) AS tweets
-        FROM (SELECT rowid AS tweet, unnest(events) AS event, speaker, is_witness FROM read_tweets) GROUP BY ALL""")
-    vocabulary, words = _words_of(results.db.sql("SELECT text FROM read_tweets ORDER BY rowid").to_arrow_reader(_BATCH))
-    tweets = writers["tweets"].combine_chunks()
-    wrote = (np.ones(len(tweets.values), bool), numbers(tweets.values), numbers(tweets.offsets))
-    used = sparse.csr_array(wrote, shape=(len(writers), words.shape[0])) @ words
-    is_common = np.bincount(used.indices)[used.indices] >= MIN_GROUP
-    said = writers.drop_columns("tweets").take(row_of_entries(used)[is_common])
-    terms = pa.DictionaryArray.from_arrays(used.indices[is_common], vocabulary)
-    register(results.db, "said", said.append_column("term", terms))
-    return "FROM said WHERE term <> ''"
+def _one_term_each(occasions: pa.Table, spelled: pa.DictionaryArray, terms: pa.Array) -> _Uses:
+    """`terms` has the term, or null, for each distinct spelling."""
+    encoded = terms.dictionary_encode(null_encoding="encode")
+    entries = (np.ones(len(spelled), bool), numbers(encoded.indices.take(spelled.indices)), np.arange(len(spelled) + 1))
+    return _Uses(occasions, sparse.csr_array(entries, (len(spelled), len(encoded.dictionary))), encoded.dictionary)
 
 
-def _words_of(batches: pa.RecordBatchReader) -> tuple[pa.Array, Sparse]:
-    """The vocabulary, and a matrix of texts by it. Handles, hashtags, numbers and punctuation are the empty word."""
+def _domains(results: Results) -> _Uses:
+    occasions, sites = _read(results, "site", "for_links")
+    sites = sites.dictionary_encode()
+    mostly_short = "SELECT site FROM shared WHERE for_links GROUP BY site HAVING avg(is_short::INTEGER) > 0.5"
+    short = set(results.query(mostly_short)["site"].to_pylist())
+    domains = [domain_of(site, site in short) for site in sites.dictionary.to_pylist()]
+    return _one_term_each(occasions, sites, pa.array(domains, pa.string()))
+
+
+def _hashtags(results: Results) -> _Uses:
+    occasions, hashtags = _read(results, "hashtag", "for_links")
+    hashtags = hashtags.dictionary_encode()
+    register(results.db, "spellings", pa.table({"hashtag": hashtags.dictionary}))
+    terms = results.query("SELECT nullif('#' || nfc_normalize(lower(ltrim(hashtag, '#'))), '#') FROM spellings")
+    return _one_term_each(occasions, hashtags, terms[0].combine_chunks())
+
+
+def _words(results: Results) -> _Uses:
+    """Those of the accounts' own tweets. Handles, hashtags, numbers and punctuation are no words."""
+    occasions, texts = _read(results, "text", "true")
     spellings, blocks = [pa.array([], pa.string())], [sparse.csr_array((0, 0), dtype=bool)]
-    for batch in batches:
-        words = plain(read_words(batch["text"]))
+    for batch in (texts[first : first + _BATCH] for first in range(0, len(texts), _BATCH)):
+        words = plain(read_words(batch))
         spellings.append(pc.replace_substring_regex(words.vocabulary, _NOT_OF_A_WORD, ""))
         starts = np.searchsorted(words.text, np.arange(len(batch) + 1))
         entries = (np.ones(len(words.code), bool), words.code, starts)
         blocks.append(sparse.csr_array(entries, shape=(len(batch), len(words.vocabulary))))
-    encoded, texts = pa.concat_arrays(spellings).dictionary_encode(), sparse.block_diag(blocks, format="csr")
-    entries = (texts.data, numbers(encoded.indices)[texts.indices], texts.indptr)
-    return encoded.dictionary, sparse.csr_array(entries, shape=(texts.shape[0], len(encoded.dictionary)))
+    encoded, spelled = pa.concat_arrays(spellings).dictionary_encode(), sparse.block_diag(blocks, format="csr")
+    entries, terms = (spelled.data, numbers(encoded.indices)[spelled.indices], spelled.indptr), encoded.dictionary
+    used = sparse.csr_array(entries, shape=(len(texts), len(terms)))
+    return _Uses(occasions, used, pc.if_else(pc.equal(terms, ""), None, terms))
 
 
-def _terms(results: Results, kind: str, uses: str, sample: float) -> Terms:
-    """Save the two tables of one kind of term. `uses` has one row for each event, term and speaker."""
-    sums = _add_up(results, uses)
+def _terms(results: Results, kind: str, sums: pa.Table, sizes: Sequence[float], sample: float) -> Terms:
+    """Save the two tables of one kind of term, from what `_add_up` gave. `sizes` is as in `_typical`."""
     witnesses, scored, total, squares = (floats(sums[name]) for name in ("witnesses", "scored", "total", "squares"))
     parts = np.array([floats(sums[f"p_{at}"]) for at in range(len(results.camps))])
     shares, mean = ratio(parts, witnesses), ratio(total, scored)
@@ -195,7 +237,7 @@ def _terms(results: Results, kind: str, uses: str, sample: float) -> Terms:
     columns = {"event": sums["event"], kind: sums["term"], **scores}
     columns |= {
         "accounts": sums["accounts"],
-        "witnesses": sums["witnesses"],
+        "witnesses": witnesses.astype(int),
         "camp": pa.array(results.camps).take(camps),
     }
     for at, camp in enumerate(results.camps):
@@ -210,27 +252,38 @@ def _terms(results: Results, kind: str, uses: str, sample: float) -> Terms:
     return Terms(
         rated=len(whole) - whole["camp"].null_count,
         sample=sample,
-        typical=_typical(results, whole),
+        typical=_typical(results, whole, sizes),
         most_shared=whole.filter(pc.field("score").is_valid()).select(["term", "accounts", *SCORE])[:_KEPT],
     )
 
 
-def _add_up(results: Results, uses: str) -> pa.Table:
-    """For each event and term of enough speakers, the most shared first: the sums over its witnesses."""
-    parts = (f"coalesce(sum(p_{at}), 0) / {_UNIT} AS p_{at}" for at in range(len(results.camps)))
-    return results.query(f"""
-        SELECT event, term, count(*) AS accounts, count(p_0) AS witnesses, count(score) AS scored,
-            sum(score) / {_UNIT} AS total, sum(score * score) / {_UNIT**2} AS squares, {", ".join(parts)}
-        FROM ({uses}) AS uses LEFT JOIN speakers ON speakers.speaker = if(is_witness, uses.speaker, NULL)
-        GROUP BY event, term HAVING accounts >= {MIN_GROUP} ORDER BY event, accounts DESC, term""")
+def _add_up(uses: _Uses, values: Floats) -> pa.Table:
+    """For each event and term of enough speakers, the most shared first: the sums of `values` over its witnesses."""
+    periods = uses.occasions["periods"].combine_chunks().dictionary_encode()
+    events = [set(map(int, listed.split())) for listed in periods.dictionary.to_pylist()]
+    speaker, is_witness = integers(uses.occasions["speaker"]), numbers(uses.occasions["is_witness"])
+    names = ["witnesses", "scored", "total", "squares", *(f"p_{at}" for at in range(values.shape[1] - 4))]
+    units, tables = [1, 1, _UNIT, _UNIT**2] + [_UNIT] * (len(names) - 4), []
+    for event in {0}.union(*events):
+        rows = np.flatnonzero(np.array([event in own for own in events], bool)[numbers(periods.indices)])
+        # One occasion as a witness outweighs any number of others, so one product tells both.
+        weights = np.where(is_witness[rows], len(speaker) + 1, 1)
+        used = sparse.csr_array((weights, (speaker[rows], rows)), (len(values), len(speaker))) @ uses.used
+        accounts = np.bincount(used.indices, minlength=len(uses.terms))
+        common = np.flatnonzero(accounts >= MIN_GROUP)
+        sums = with_entries(used, used.data > len(speaker))[:, common].T @ values / units
+        columns = {"event": np.full(len(common), event, np.int32), "term": uses.terms.take(common)}
+        tables.append(pa.table(columns | {"accounts": accounts[common], **dict(zip(names, sums.T, strict=True))}))
+    order = [("event", "ascending"), ("accounts", "descending"), ("term", "ascending")]
+    return pa.concat_tables(tables).drop_null().sort_by(order)
 
 
-def _typical(results: Results, terms: pa.Table) -> pa.Table:
-    """The terms that a camp uses more than its size explains, by a test that allows for the number of terms."""
+def _typical(results: Results, terms: pa.Table, sizes: Sequence[float]) -> pa.Table:
+    """The terms that a camp uses more than its size explains, by a test that allows for the number of terms.
+
+    `sizes` has each camp's share of the witnesses.
+    """
     terms, camps = terms.filter(pc.field("camp").is_valid()), results.study.camps
-    (sizes,) = results.db.execute(f"""
-        SELECT {", ".join(f"coalesce(avg(p_{at}), 0) / {_UNIT}" for at in range(len(camps)))}
-        FROM speakers SEMI JOIN (FROM sharers WHERE witness_if_own) USING (speaker)""").fetchall()
     witnesses, found = floats(terms["witnesses"]), []
     for camp, size in zip(camps, sizes, strict=True):
         share = floats(terms[f"{camp}_share"])

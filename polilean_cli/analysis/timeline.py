@@ -8,9 +8,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 
-from polilean_cli.analysis.camps import sum_voices, with_shares
 from polilean_cli.analysis.jackknife import DECIMALS, Jackknife, block_sums
-from polilean_cli.analysis.polarisation import find_distances, with_distances
+from polilean_cli.analysis.polarisation import find_makeups, with_makeups
 from polilean_cli.analysis.results import Results
 from polilean_cli.analysis.sources import correlation
 from polilean_cli.arrays import Integers, Mask, ratio
@@ -29,7 +28,7 @@ _STRAY = 0.01
 
 @dataclass(frozen=True)
 class Series:
-    # start, status, volume, users, and the columns of `with_shares` and `with_distances`.
+    # start, status, volume, and the columns of `with_makeups`.
     table: pa.Table
     # In minutes.
     step: int
@@ -69,31 +68,32 @@ def find_series(results: Results) -> Series | None:
     minute, clock, volume = (integers(minutes[name]) for name in ("minute", "clock", "volume"))
     main = _main_span(minute, volume)
     first, last = clock[main].min(), clock[main].max()
-    rows = f"(FROM {rows} WHERE epoch_ms(created_at) // 60000 BETWEEN {minute[main][0]} AND {minute[main][-1]})"
+    in_span = f"""(
+        SELECT *, to_timestamp(minute * 60) AS created_at FROM minutes
+        WHERE minute BETWEEN {minute[main][0]} AND {minute[main][-1]})"""
     step = next((step for step, longest in _STEPS.items() if last - first <= longest), DAY)
     periods = np.arange(first // step, last // step + 1)
     if len(periods) < 2:
         return None
-    days = daily_volume(db, study, rows)
+    days = daily_volume(db, study, in_span, "sum(volume)")
     starts = (periods * step).astype("datetime64[m]")
     status = days.status[np.searchsorted(days.dates, starts.astype("datetime64[D]"))]
     if step < DAY:
         status = np.where(status == Status.EXCLUDED, status, Status.OK.value)
     start = starts.astype("datetime64[D]" if step == DAY else "datetime64[s]")
     register(db, "periods", pa.table({"period": periods, "start": start, "status": status}))
-    db.execute(f"""
-        CREATE TEMP TABLE active AS
-        SELECT DISTINCT clock // {step} AS sample, account
-        FROM {rows} JOIN minutes ON minute = epoch_ms(created_at) // 60000
-        SEMI JOIN (FROM periods WHERE status = '{Status.OK}') ON period = clock // {step}""")
-    users = "FROM active JOIN placed_users USING (account)"
+    active = f"""
+        SELECT DISTINCT sample, account FROM {rows} AS made JOIN (
+            SELECT minute, period::INTEGER AS sample FROM {in_span} JOIN periods ON period = clock // {step}
+            WHERE status = '{Status.OK}') ON minute = epoch_ms(made.created_at) // 60000"""
+    makeups = find_makeups(results, f"FROM ({active}) JOIN placed_users USING (account)")
     table = results.query(f"""
-        WITH volumes AS (SELECT clock // {step} AS period, sum(volume)::BIGINT AS volume FROM minutes GROUP BY ALL),
-        skew AS (SELECT sample AS period, count(*) AS users, {sum_voices(results)} {users} GROUP BY sample)
-        SELECT start, status, coalesce(volume, 0) AS volume, users, parts
-        FROM periods LEFT JOIN volumes USING (period) LEFT JOIN skew USING (period) ORDER BY start""")
-    strays, distances = int(volume.sum() - integers(table["volume"]).sum()), find_distances(results, users)
-    table = with_distances(with_shares(results, table), distances, periods.tolist())
+        WITH volumes AS (SELECT clock // {step} AS period, sum(volume)::BIGINT AS volume FROM minutes GROUP BY ALL)
+        SELECT start, status, coalesce(volume, 0) AS volume
+        FROM periods LEFT JOIN volumes USING (period) ORDER BY start""")
+    strays = int(volume.sum() - integers(table["volume"]).sum())
+    table = with_makeups(results, table, [makeups.get(period) for period in periods.tolist()])
+    distances = {period: one.distance for period, one in makeups.items() if one.distance}
     return Series(table, step, unit, strays, _during_and_outside_events(results, distances) if step == DAY else None)
 
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from polilean_cli.analysis.camps import sum_voices, with_shares
-from polilean_cli.analysis.polarisation import find_distances, with_distances
+from polilean_cli.analysis.polarisation import find_makeups, with_makeups
 from polilean_cli.analysis.results import Results
 from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.study.settings import OTHER
@@ -25,7 +24,7 @@ class UserFindings:
     unsure: int
     # low, high, users and sources, for each bin of a histogram of those in the camps. None without enough scores.
     histogram: pa.Table | None
-    # From the least active to the most: group, mean_retweets, users, and those of `with_shares` and `with_distances`.
+    # From the least active to the most: group, mean_retweets, and the columns of `with_makeups`.
     activity: pa.Table | None
 
 
@@ -58,16 +57,13 @@ def _by_activity(results: Results) -> pa.Table | None:
     # Users with the same number of retweets stay together, so there may be fewer groups.
     results.db.execute(f"""
         CREATE TEMP TABLE ranks AS
-        SELECT made, dense_rank() OVER (ORDER BY {groups} * before // {active}) AS sample FROM (
-            SELECT made, sum(count(*)) OVER (ORDER BY made) - count(*) AS before
-            FROM placed_users WHERE made > 0 GROUP BY made);
-        CREATE VIEW deciles AS FROM placed_users JOIN ranks USING (made)""")
+        SELECT made, users, dense_rank() OVER (ORDER BY {groups} * before // {active}) AS sample FROM (
+            SELECT made, count(*) AS users, sum(users) OVER (ORDER BY made) - users AS before
+            FROM placed_users WHERE made > 0 GROUP BY made)""")
     table = results.query(f"""
-        SELECT sample AS "group", round(sum(made) / count(*), 2) AS mean_retweets, count(*) AS users,
-            {sum_voices(results)}
-        FROM deciles GROUP BY sample HAVING users >= {MIN_GROUP} ORDER BY sample""")
+        SELECT sample AS "group", round(sum(made * users) / sum(users), 2) AS mean_retweets
+        FROM ranks GROUP BY sample HAVING sum(users) >= {MIN_GROUP} ORDER BY sample""")
     if len(table) < 2:
         return None
-    return with_distances(
-        with_shares(results, table), find_distances(results, "FROM deciles"), table["group"].to_pylist()
-    )
+    makeups = find_makeups(results, "FROM placed_users JOIN ranks USING (made)")
+    return with_makeups(results, table, [makeups[group] for group in table["group"].to_pylist()])

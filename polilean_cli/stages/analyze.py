@@ -24,10 +24,10 @@ def run(context: StageContext) -> None:
     with corpus.open(resources) as db:
         artifacts.define_scores(db, hide := load_pseudonyms(study, context.work))
         results = Results.load(db, study, corpus.layout, artifacts.solved, hide, context.out)
-        refits = plan_refits(results, partial(artifacts.problem, study, solved_camps(db, study)), artifacts.options())
+        load_problem = partial(artifacts.problem, study, solved_camps(db, study))
         findings = analyze(
             results,
-            refits,
+            lambda results: plan_refits(results, load_problem, artifacts.options()),
             artifacts.matrix("S"),
             context.folder("sentiment"),
             timme,
@@ -42,6 +42,7 @@ STAGE = Stage[Study](
     summary="Work out every finding, as tables with intervals.",
     run=run,
     artifacts=(*(f"{name}.{kind}" for name in _TABLES for kind in ("csv", "parquet")), "users.gexf", FINDINGS),
+    version=2,
     needs=("solve",),
     uses=("timme",),
     settings=(

@@ -1,0 +1,52 @@
+"""Findings in threads of their own, so that the cores have queries to run while one of them works on arrays."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from typing import Concatenate, ParamSpec, Self, TypeVar
+
+import duckdb
+
+from polilean_cli.analysis.results import Results
+from polilean_cli.tables.sql import Connection, cursor
+
+Given = ParamSpec("Given")
+Found = TypeVar("Found")
+_POLL_SECONDS = 0.02
+
+
+class SideBySide:
+    """Each finding gets a cursor. Its temporary tables end with it, and the others' names must be its alone."""
+
+    def __init__(self, results: Results, jobs: int) -> None:
+        self._results, self._threads = results, ThreadPoolExecutor(jobs)
+        self._running: list[Connection] = []
+
+    def start(
+        self, find: Callable[Concatenate[Results, Given], Found], *args: Given.args, **kwargs: Given.kwargs
+    ) -> Future[Found]:
+        def run() -> Found:
+            with cursor(self._results.db) as db:
+                self._running.append(db)
+                try:
+                    return find(replace(self._results, db=db), *args, **kwargs)
+                finally:
+                    self._running.remove(db)
+
+        return self._threads.submit(run)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """After an error or Ctrl-C, the other findings stop at their next query."""
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        while running := self._running.copy():
+            for db in running:
+                # It may have been closed just now.
+                with suppress(duckdb.Error):
+                    db.interrupt()
+            time.sleep(_POLL_SECONDS)
+        self._threads.shutdown()
