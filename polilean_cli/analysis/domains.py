@@ -70,7 +70,7 @@ LINKS = f"""
 SITE = f"""
     CASE WHEN contains(link, '/amp/') OR contains(link, '.org/') AND regexp_matches(link, {literal(_WRAPPER)})
         THEN split_part(regexp_replace(regexp_replace(link, {literal(_WRAPPER)}, ''), '^\\w+://', ''), '/', 1)
-    ELSE split_part(link, '/', if(contains(link[:8], '://'), 3, 1)) END"""
+    ELSE split_part(link, '/', if(instr(link, '://') BETWEEN 1 AND 6, 3, 1)) END"""
 IS_SHORT = f"CASE WHEN strlen(link) < 36 THEN regexp_full_match(link, {literal(_SHORT_LINK)}) ELSE false END"
 
 

@@ -164,9 +164,10 @@ def find_dip(results: Results) -> tuple[Estimate, float, int] | None:
     on_map = "SELECT coalesce(axis_1, 0) FROM sources LEFT JOIN placed_accounts USING (account) ORDER BY source"
     of_sources = floats(results.query(on_map)[0])
     # Reciprocal averaging, from the map's first axis. Run to its end, it would find some tiny island instead.
+    counts, made, received = counts.astype(float), counts.sum(axis=1), counts.sum(axis=0)
     for _ in range(_AVERAGINGS):
-        places = counts @ of_sources / counts.sum(axis=1)
-        of_sources = ratio(counts.T @ (places - places.mean()), counts.sum(axis=0), otherwise=0)
+        places = counts @ of_sources / made
+        of_sources = ratio(counts.T @ (places - places.mean()), received, otherwise=0)
     if not np.ptp(places):
         return None
     dip, p = diptest.diptest(places)

@@ -33,6 +33,8 @@ _TWEETS_FOR_WORDS, _LEAST_EACH_FOR_WORDS = 100_000, 5
 # A tweet's lot, between 0 and 1: its id times a prime's golden section, modulo that prime. MD5 alone is far slower.
 _LOT = "coalesce(TRY_CAST(id AS UBIGINT), md5_number_lower(id)) % 2147483647 * 1327217885 % 2147483647 / 2147483647"
 _BATCH = 25_000
+# `speaker` is a row of what `_define_sampled` returns, and `periods` is as in `_periods`.
+_OCCASION = ("periods", "speaker", "is_witness")
 _KEPT = 50
 _NOT_OF_A_WORD = r"^\PL*[@#].*|^[^\pL\p{So}]+$|^\pP+|\pP+$"
 _ERROR_RATE = 0.05
@@ -66,7 +68,7 @@ class Sharing:
 class _Uses:
     """Of one kind of term."""
 
-    # One row for each time that terms were used: periods, speaker (a row of the speakers' values) and is_witness.
+    # One row for each time that terms were used, with the columns of `_OCCASION`.
     occasions: pa.Table
     # Occasions by `terms`, which are distinct. A null one does not count.
     used: Sparse
@@ -79,11 +81,11 @@ def find_sharing(results: Results) -> Sharing:
     of_links = _sample(results, "tweets", _TWEETS_FOR_LINKS, _LEAST_EACH_FOR_LINKS)
     of_words = _sample(results, "own_tweets", _TWEETS_FOR_WORDS, _LEAST_EACH_FOR_WORDS)
     values = _define_sampled(results)
-    _define_shared(results)
+    shared = _read_tweets(results)
     means = ", ".join(f"coalesce(avg(p_{at}), 0) / {_UNIT}" for at in range(len(results.study.camps)))
     (sizes,) = results.db.execute(f"SELECT {means} FROM speakers WHERE is_witness").fetchall()
     kinds = (("domain", _domains, of_links), ("hashtag", _hashtags, of_links), ("word", _words, of_words))
-    return Sharing(*(_terms(results, kind, _add_up(uses(results), values), sizes, part) for kind, uses, part in kinds))
+    return Sharing(*(_terms(results, kind, _add_up(uses(shared), values), sizes, part) for kind, uses, part in kinds))
 
 
 def _define_speakers(results: Results) -> None:
@@ -153,77 +155,79 @@ def _periods(results: Results) -> str:
     return f"concat('0', {', '.join(within) or 'NULL'})"
 
 
-def _define_shared(results: Results) -> None:
-    """From one scan of the tweets: periods, speaker and is_witness, with a hashtag, a link's site, and a text.
+def _read_tweets(results: Results) -> pa.Table:
+    """From one scan: the columns of `_OCCASION`, with a hashtag, a link's site and whether it is_short, and a text.
 
     Any of those may be null, and a tweet takes as many rows as it needs. A retweet shares its original's terms.
     """
     terms = f"unnest(hashtags) AS hashtag, unnest({LINKS}) AS link"
     with_sites = f"SELECT * EXCLUDE (link), {SITE} AS site, {IS_SHORT} AS is_short FROM"
-    results.db.execute(f"""
-        CREATE TEMP TABLE shared AS {with_sites} (
-            SELECT {_periods(results)} AS periods, number AS speaker,
-                if(is_own, witness_if_own, witness_if_retweet) AS is_witness, for_links, {terms},
-                unnest(CASE WHEN for_words THEN [text] END) AS text,
-                unnest(CASE WHEN for_links AND is_retweet AND text IS NULL THEN [retweeted_id] END) AS original
-            FROM (
-                SELECT *, {_LOT} AS lot, lot < link_share AS for_links,
-                    lot < word_share AND is_own AND text <> '' AS for_words
-                FROM tweets JOIN sampled USING (account))
-            WHERE for_links OR for_words)""")
+    shared = results.query(f"""{with_sites} (
+        SELECT {_periods(results)} AS periods, number AS speaker, for_links, {terms},
+            if(is_own, witness_if_own, witness_if_retweet) AS is_witness,
+            unnest(CASE WHEN for_words THEN [text] END) AS text,
+            unnest(CASE WHEN for_links AND is_retweet AND text IS NULL THEN [retweeted_id] END) AS original
+        FROM (
+            SELECT *, if(least(link_share, word_share) < 1, {_LOT}, 0) AS lot, lot < link_share AS for_links,
+                lot < word_share AND is_own AND text <> '' AS for_words
+            FROM tweets JOIN sampled USING (account))
+        WHERE for_links OR for_words)""")
     # Bluesky's reposts hold nothing of their own.
-    if scalar(results.db, "SELECT count(original) FROM shared"):
-        results.db.execute(f"""
-            INSERT INTO shared BY NAME {with_sites} (
-                SELECT periods, speaker, is_witness, for_links, {terms}
-                FROM (SELECT * EXCLUDE (text) FROM shared) JOIN tweets ON id = original)""")
+    if shared["original"].null_count == len(shared):
+        return shared
+    register(results.db, "reposts", shared.select([*_OCCASION, "original"]).drop_null())
+    reposted = f"SELECT reposts.*, true AS for_links, {terms} FROM reposts JOIN tweets ON id = original"
+    return pa.concat_tables([shared, results.query(f"{with_sites} ({reposted})")], promote_options="default")
 
 
-def _read(results: Results, column: str, condition: str) -> tuple[pa.Table, pa.Array]:
-    """The occasions on which a column of `shared` is filled, and its values."""
-    rows = results.query(f"""
-        SELECT periods, speaker, is_witness, {column} FROM shared WHERE {condition} AND {column} IS NOT NULL""")
-    return rows.drop_columns(column), rows[column].combine_chunks()
+def _filled(shared: pa.Table, column: str, *others: str) -> pa.Table:
+    """The rows of `_read_tweets` that have a value in the column, and are in its sample."""
+    is_read = shared[column].is_valid() if column == "text" else pc.and_(shared[column].is_valid(), shared["for_links"])
+    return shared.select([*_OCCASION, column, *others]).filter(is_read)
 
 
 def _one_term_each(occasions: pa.Table, spelled: pa.DictionaryArray, terms: pa.Array) -> _Uses:
     """`terms` has the term, or null, for each distinct spelling."""
     encoded = terms.dictionary_encode(null_encoding="encode")
-    entries = (np.ones(len(spelled), bool), numbers(encoded.indices.take(spelled.indices)), np.arange(len(spelled) + 1))
+    entries = (np.ones(len(spelled), int), numbers(encoded.indices.take(spelled.indices)), np.arange(len(spelled) + 1))
     return _Uses(occasions, sparse.csr_array(entries, (len(spelled), len(encoded.dictionary))), encoded.dictionary)
 
 
-def _domains(results: Results) -> _Uses:
-    occasions, sites = _read(results, "site", "for_links")
-    sites = sites.dictionary_encode()
-    mostly_short = "SELECT site FROM shared WHERE for_links GROUP BY site HAVING avg(is_short::INTEGER) > 0.5"
-    short = set(results.query(mostly_short)["site"].to_pylist())
-    domains = [domain_of(site, site in short) for site in sites.dictionary.to_pylist()]
+def _domains(shared: pa.Table) -> _Uses:
+    occasions = _filled(shared, "site", "is_short")
+    sites = occasions["site"].dictionary_encode().combine_chunks()
+    site = numbers(sites.indices)
+    are_short = np.bincount(site, numbers(occasions["is_short"])) > np.bincount(site) / 2
+    domains = map(domain_of, sites.dictionary.to_pylist(), are_short)
     return _one_term_each(occasions, sites, pa.array(domains, pa.string()))
 
 
-def _hashtags(results: Results) -> _Uses:
-    occasions, hashtags = _read(results, "hashtag", "for_links")
-    hashtags = hashtags.dictionary_encode()
-    register(results.db, "spellings", pa.table({"hashtag": hashtags.dictionary}))
-    terms = results.query("SELECT nullif('#' || nfc_normalize(lower(ltrim(hashtag, '#'))), '#') FROM spellings")
-    return _one_term_each(occasions, hashtags, terms[0].combine_chunks())
+def _hashtags(shared: pa.Table) -> _Uses:
+    occasions = _filled(shared, "hashtag")
+    hashtags = occasions["hashtag"].dictionary_encode().combine_chunks()
+    bare = pc.utf8_normalize(pc.utf8_lower(pc.utf8_ltrim(hashtags.dictionary, "#")), "NFC")
+    return _one_term_each(occasions, hashtags, pc.binary_join_element_wise("#", _null_if_empty(bare), ""))
 
 
-def _words(results: Results) -> _Uses:
+def _null_if_empty(terms: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(terms, ""), None, terms)
+
+
+def _words(shared: pa.Table) -> _Uses:
     """Those of the accounts' own tweets. Handles, hashtags, numbers and punctuation are no words."""
-    occasions, texts = _read(results, "text", "true")
-    spellings, blocks = [pa.array([], pa.string())], [sparse.csr_array((0, 0), dtype=bool)]
+    occasions = _filled(shared, "text")
+    texts = occasions["text"].combine_chunks()
+    spellings, blocks = [pa.array([], pa.string())], [sparse.csr_array((0, 0), dtype=int)]
     for batch in (texts[first : first + _BATCH] for first in range(0, len(texts), _BATCH)):
         words = plain(read_words(batch))
         spellings.append(pc.replace_substring_regex(words.vocabulary, _NOT_OF_A_WORD, ""))
         starts = np.searchsorted(words.text, np.arange(len(batch) + 1))
-        entries = (np.ones(len(words.code), bool), words.code, starts)
+        entries = (np.ones(len(words.code), int), words.code, starts)
         blocks.append(sparse.csr_array(entries, shape=(len(batch), len(words.vocabulary))))
     encoded, spelled = pa.concat_arrays(spellings).dictionary_encode(), sparse.block_diag(blocks, format="csr")
     entries, terms = (spelled.data, numbers(encoded.indices)[spelled.indices], spelled.indptr), encoded.dictionary
     used = sparse.csr_array(entries, shape=(len(texts), len(terms)))
-    return _Uses(occasions, used, pc.if_else(pc.equal(terms, ""), None, terms))
+    return _Uses(occasions, used, _null_if_empty(terms))
 
 
 def _terms(results: Results, kind: str, sums: pa.Table, sizes: Sequence[float], sample: float) -> Terms:
@@ -259,19 +263,20 @@ def _terms(results: Results, kind: str, sums: pa.Table, sizes: Sequence[float], 
 
 def _add_up(uses: _Uses, values: Floats) -> pa.Table:
     """For each event and term of enough speakers, the most shared first: the sums of `values` over its witnesses."""
-    periods = uses.occasions["periods"].combine_chunks().dictionary_encode()
-    events = [set(map(int, listed.split())) for listed in periods.dictionary.to_pylist()]
+    periods = uses.occasions["periods"].dictionary_encode().combine_chunks()
+    events = [set(map(int, own.split())) for own in periods.dictionary.to_pylist()]
+    listed = numbers(periods.indices).astype(int)
     speaker, is_witness = integers(uses.occasions["speaker"]), numbers(uses.occasions["is_witness"])
     names = ["witnesses", "scored", "total", "squares", *(f"p_{at}" for at in range(values.shape[1] - 4))]
     units, tables = [1, 1, _UNIT, _UNIT**2] + [_UNIT] * (len(names) - 4), []
     for event in {0}.union(*events):
-        rows = np.flatnonzero(np.array([event in own for own in events], bool)[numbers(periods.indices)])
+        rows = np.flatnonzero(np.array([event in own for own in events], bool)[listed])
         # One occasion as a witness outweighs any number of others, so one product tells both.
-        weights = np.where(is_witness[rows], len(speaker) + 1, 1)
+        weights = np.where(is_witness[rows], uses.used.nnz + 1, 1)
         used = sparse.csr_array((weights, (speaker[rows], rows)), (len(values), len(speaker))) @ uses.used
         accounts = np.bincount(used.indices, minlength=len(uses.terms))
         common = np.flatnonzero(accounts >= MIN_GROUP)
-        sums = with_entries(used, used.data > len(speaker))[:, common].T @ values / units
+        sums = with_entries(used, used.data > uses.used.nnz)[:, common].T @ values / units
         columns = {"event": np.full(len(common), event, np.int32), "term": uses.terms.take(common)}
         tables.append(pa.table(columns | {"accounts": accounts[common], **dict(zip(names, sums.T, strict=True))}))
     order = [("event", "ascending"), ("accounts", "descending"), ("term", "ascending")]

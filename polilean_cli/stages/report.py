@@ -1,6 +1,8 @@
 """Write one page to share, with its figures and tables."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
+from importlib import import_module
 from operator import getitem
 from typing import Any
 
@@ -25,17 +27,21 @@ def run(context: StageContext) -> None:
     from polilean_cli.analysis.findings import load_findings
     from polilean_cli.analysis.results import define_shown
     from polilean_cli.privacy import Redactor, load_pseudonyms
-    from polilean_cli.report.assemble import draft_report, write_report
-    from polilean_cli.report.parts import ReportInputs
     from polilean_cli.stages.artifacts import Artifacts
 
     study, artifacts = context.study, Artifacts(context.folder)
     findings = load_findings(context.folder("analyze") / FINDINGS)
     # The redactor needs the database. It is closed before the workers start, so that they have its memory.
     with artifacts.corpus().open(context.resources) as db:
-        artifacts.define_scores(db, hide := load_pseudonyms(study, context.work))
-        define_shown(db, study, hide, findings.sources)
-        redactor = Redactor.prepare(db, study)
+        # Matplotlib takes as long to import as the queries take to run.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(import_module, "matplotlib.figure")
+            artifacts.define_scores(db, hide := load_pseudonyms(study, context.work))
+            define_shown(db, study, hide, findings.sources)
+            redactor = Redactor.prepare(db, study)
+        from polilean_cli.report.assemble import draft_report, write_report
+        from polilean_cli.report.parts import ReportInputs
+
         draft = draft_report(ReportInputs(study, findings, redactor, context.upstream, _input_files(context)))
     context.diagnostics.counts |= write_report(draft, findings.similar, context.out, context.resources)
 
