@@ -1,6 +1,7 @@
 """Every finding of a study, in one record that `analyze` saves and the report draws from."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ from polilean_cli.analysis.users import UserFindings, find_users
 from polilean_cli.analysis.validation import Validation, find_validation
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.matrices import Sparse
+from polilean_cli.pipeline.workers import Resources
 
 
 @dataclass(frozen=True)
@@ -67,14 +69,10 @@ def analyze(
     S: Sparse,
     sentiment: Path,
     timme_folder: Path | None,
-    jobs: int,
+    resources: Resources,
     diagnostics: Diagnostics,
 ) -> Findings:
     """Save the stage's tables too. `sentiment` is that stage's folder, and `timme_folder` TIMME's if it is fresh."""
-
-    def robustness_of(results: Results) -> Robustness | None:
-        refits = plan_refits(results)
-        return refits.run().save(results) if refits else None
 
     def measures_of(results: Results) -> tuple[Validation | None, Measures]:
         periods, validation = define_periods(results, diagnostics), find_validation(results)
@@ -82,12 +80,14 @@ def analyze(
 
     # Only `measures_of` writes notes in a thread, so their order is always the same.
     sample = echo_sample(results, diagnostics)
-    with SideBySide(results, jobs) as threads:
+    with ThreadPoolExecutor(1) as spare, SideBySide(results, resources) as threads:
         # The longest go first, so that the threads finish together.
-        held_out = threads.start(define_held_out_camps, jobs)
+        planned = threads.start(plan_refits)
+        held_out = threads.start(define_held_out_camps, resources.workers.jobs)
         sharing = threads.start(find_sharing)
-        robustness = threads.start(robustness_of)
         series = threads.start(find_series)
+        # The refits need no database, so they run beside even the largest queries.
+        refitted = spare.submit(refits.run) if (refits := planned.result()) else None
         held_out.result()
         echo = threads.start(find_echo, sample)
         measures = threads.start(measures_of)
@@ -105,6 +105,7 @@ def analyze(
         unscored = threads.start(_unscored)
         sources = threads.start(_shown_sources)
         network.result()
+        robustness = refitted.result().save(results) if refitted else None
         return Findings(
             sources=sources.result(),
             similar=similar.result(),
@@ -126,7 +127,7 @@ def analyze(
             words=results.without_names(words.result(), "word"),
             timme=timme.result() if timme else None,
             unscored=unscored.result(),
-            robustness=robustness.result(),
+            robustness=robustness,
         )
 
 

@@ -7,6 +7,7 @@ account is a `witness` for a term only if other links place it too.
 from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +17,8 @@ from scipy.special import rel_entr
 
 from polilean_cli.analysis.domains import IS_SHORT, LINKS, SITE, domain_of
 from polilean_cli.analysis.means import SCORE, bounded_mean, estimate_columns, mean_scores
-from polilean_cli.analysis.results import Results
-from polilean_cli.arrays import Floats, ratio
+from polilean_cli.analysis.results import VOICE, Results
+from polilean_cli.arrays import Floats, Integers, ratio
 from polilean_cli.corpus.selection import instant
 from polilean_cli.matrices import Sparse, with_entries
 from polilean_cli.privacy import MIN_GROUP
@@ -32,7 +33,7 @@ _TWEETS_FOR_LINKS, _LEAST_EACH_FOR_LINKS = 1_000_000, 1000
 _TWEETS_FOR_WORDS, _LEAST_EACH_FOR_WORDS = 100_000, 5
 # A tweet's lot, between 0 and 1: its id times a prime's golden section, modulo that prime. MD5 alone is far slower.
 _LOT = "coalesce(TRY_CAST(id AS UBIGINT), md5_number_lower(id)) % 2147483647 * 1327217885 % 2147483647 / 2147483647"
-_BATCH = 25_000
+_BATCH = 20_000
 # `speaker` is a row of what `_define_sampled` returns, and `periods` is as in `_periods`.
 _OCCASION = ("periods", "speaker", "is_witness")
 _KEPT = 50
@@ -74,6 +75,14 @@ class _Uses:
     used: Sparse
     terms: pa.Array
 
+    @classmethod
+    def of(cls, occasions: pa.Table, terms: pa.Array, spellings: Integers, starts: Integers) -> Self:
+        """`spellings` are places in `terms`, which may repeat, and `starts` has the first of each occasion."""
+        encoded = terms.dictionary_encode(null_encoding="encode")
+        entries = (np.ones(len(spellings), np.float32), numbers(encoded.indices)[spellings], starts.astype(np.int32))
+        used = sparse.csr_array(entries, (len(occasions), len(encoded.dictionary)))
+        return cls(occasions.select(_OCCASION), used, encoded.dictionary)
+
 
 def find_sharing(results: Results) -> Sharing:
     """It saves `domains`, `hashtags` and `words`, and each of them `_by_event`."""
@@ -94,7 +103,7 @@ def _define_speakers(results: Results) -> None:
     values |= {f"p_{at}": f"part_{at} / voice" for at in range(len(results.camps))}
     results.db.execute(f"""
         CREATE TEMP TABLE sharers AS
-        SELECT account, speaker, lot, coordinated, tweets, own_tweets,
+        SELECT account, speaker, lot, voice, tweets, own_tweets,
             is_source OR coalesce(sources > 0, false) AS witness_if_own,
             is_source OR coalesce(sources > 1, false) AS witness_if_retweet,
             {", ".join(f"({value} * {_UNIT})::BIGINT AS {name}" for name, value in values.items())}
@@ -102,9 +111,9 @@ def _define_speakers(results: Results) -> None:
             SELECT account, count(*) AS tweets, count(nullif(is_own, false)) AS own_tweets
             FROM activity GROUP BY account) USING (account);
         CREATE TEMP VIEW speakers AS
-        SELECT speaker, witness_if_own AS is_witness, {", ".join(values)} FROM sharers WHERE coordinated IS NULL
+        SELECT speaker, witness_if_own AS is_witness, {", ".join(values)} FROM sharers WHERE voice = {VOICE}
         UNION ALL SELECT speaker, bool_or(witness_if_own), {", ".join(f"avg({name})::BIGINT" for name in values)}
-        FROM sharers WHERE coordinated IS NOT NULL GROUP BY speaker""")
+        FROM sharers WHERE voice < {VOICE} GROUP BY speaker""")
 
 
 def _sample(results: Results, tweets: str, budget: int, least_each: int) -> float:
@@ -113,11 +122,14 @@ def _sample(results: Results, tweets: str, budget: int, least_each: int) -> floa
     To fit the `budget`, the most active accounts first give fewer of the `tweets`, and then accounts are drawn.
     """
     made, accounts = map(integers, results.query(f"SELECT {tweets}, count(*) FROM sharers GROUP BY ALL"))
-    each = max(bisect(range(budget + 1), budget, key=lambda each: np.minimum(made, each) @ accounts) - 1, least_each)
-    drawn = ""
-    if (allowed := np.minimum(made, each) @ accounts) > budget:
+
+    def given(each: int) -> int:
+        return int(np.minimum(made, each) @ accounts)
+
+    each, drawn = max(bisect(range(budget + 1), budget, key=given) - 1, least_each), ""
+    if given(each) > budget:
         # Those whose lot is twice too high are not worth sorting.
-        drawn = f"""AND lot / 2 ** 64 < {2 * budget / allowed}
+        drawn = f"""AND lot / 2 ** 64 < {2 * budget / given(each)}
             QUALIFY sum(allowed) OVER (ORDER BY lot, account ROWS UNBOUNDED PRECEDING) - allowed < {budget}"""
     results.db.execute(f"""
         CREATE TEMP TABLE sampled_{tweets} AS
@@ -140,8 +152,8 @@ def _define_sampled(results: Results) -> Floats:
         JOIN sharers USING (account)""")
     values = results.query("""
         SELECT * EXCLUDE (speaker, is_witness) FROM speakers SEMI JOIN sampled USING (speaker) ORDER BY speaker""")
-    score, *parts = map(floats, values)
-    return np.column_stack([np.ones(len(score)), np.isfinite(score), *np.nan_to_num([score, score**2]), *parts])
+    has_score, (score, *parts) = numbers(values[0].is_valid()), (integers(own.fill_null(0)) for own in values)
+    return np.stack([np.ones(len(score)), has_score, score, np.square(score, dtype=float), *parts], axis=1)
 
 
 def _periods(results: Results) -> str:
@@ -161,7 +173,9 @@ def _read_tweets(results: Results) -> pa.Table:
     Any of those may be null, and a tweet takes as many rows as it needs. A retweet shares its original's terms.
     """
     terms = f"unnest(hashtags) AS hashtag, unnest({LINKS}) AS link"
-    with_sites = f"SELECT * EXCLUDE (link), {SITE} AS site, {IS_SHORT} AS is_short FROM"
+    with_sites = f"""
+        SELECT * EXCLUDE (for_links, hashtag, link), if(for_links, hashtag, NULL) AS hashtag,
+            if(for_links, {SITE}, NULL) AS site, {IS_SHORT} AS is_short FROM"""
     shared = results.query(f"""{with_sites} (
         SELECT {_periods(results)} AS periods, number AS speaker, for_links, {terms},
             if(is_own, witness_if_own, witness_if_retweet) AS is_witness,
@@ -180,33 +194,21 @@ def _read_tweets(results: Results) -> pa.Table:
     return pa.concat_tables([shared, results.query(f"{with_sites} ({reposted})")], promote_options="default")
 
 
-def _filled(shared: pa.Table, column: str, *others: str) -> pa.Table:
-    """The rows of `_read_tweets` that have a value in the column, and are in its sample."""
-    is_read = shared[column].is_valid() if column == "text" else pc.and_(shared[column].is_valid(), shared["for_links"])
-    return shared.select([*_OCCASION, column, *others]).filter(is_read)
-
-
-def _one_term_each(occasions: pa.Table, spelled: pa.DictionaryArray, terms: pa.Array) -> _Uses:
-    """`terms` has the term, or null, for each distinct spelling."""
-    encoded = terms.dictionary_encode(null_encoding="encode")
-    entries = (np.ones(len(spelled), int), numbers(encoded.indices.take(spelled.indices)), np.arange(len(spelled) + 1))
-    return _Uses(occasions, sparse.csr_array(entries, (len(spelled), len(encoded.dictionary))), encoded.dictionary)
-
-
 def _domains(shared: pa.Table) -> _Uses:
-    occasions = _filled(shared, "site", "is_short")
+    occasions = shared.select([*_OCCASION, "site", "is_short"]).drop_null()
     sites = occasions["site"].dictionary_encode().combine_chunks()
     site = numbers(sites.indices)
     are_short = np.bincount(site, numbers(occasions["is_short"])) > np.bincount(site) / 2
     domains = map(domain_of, sites.dictionary.to_pylist(), are_short)
-    return _one_term_each(occasions, sites, pa.array(domains, pa.string()))
+    return _Uses.of(occasions, pa.array(domains, pa.string()), site, np.arange(len(site) + 1))
 
 
 def _hashtags(shared: pa.Table) -> _Uses:
-    occasions = _filled(shared, "hashtag")
+    occasions = shared.select([*_OCCASION, "hashtag"]).drop_null()
     hashtags = occasions["hashtag"].dictionary_encode().combine_chunks()
     bare = pc.utf8_normalize(pc.utf8_lower(pc.utf8_ltrim(hashtags.dictionary, "#")), "NFC")
-    return _one_term_each(occasions, hashtags, pc.binary_join_element_wise("#", _null_if_empty(bare), ""))
+    terms = pc.binary_join_element_wise("#", _null_if_empty(bare), "")
+    return _Uses.of(occasions, terms, numbers(hashtags.indices), np.arange(len(hashtags) + 1))
 
 
 def _null_if_empty(terms: pa.Array) -> pa.Array:
@@ -215,19 +217,15 @@ def _null_if_empty(terms: pa.Array) -> pa.Array:
 
 def _words(shared: pa.Table) -> _Uses:
     """Those of the accounts' own tweets. Handles, hashtags, numbers and punctuation are no words."""
-    occasions = _filled(shared, "text")
-    texts = occasions["text"].combine_chunks()
-    spellings, blocks = [pa.array([], pa.string())], [sparse.csr_array((0, 0), dtype=int)]
-    for batch in (texts[first : first + _BATCH] for first in range(0, len(texts), _BATCH)):
-        words = plain(read_words(batch))
-        spellings.append(pc.replace_substring_regex(words.vocabulary, _NOT_OF_A_WORD, ""))
-        starts = np.searchsorted(words.text, np.arange(len(batch) + 1))
-        entries = (np.ones(len(words.code), int), words.code, starts)
-        blocks.append(sparse.csr_array(entries, shape=(len(batch), len(words.vocabulary))))
-    encoded, spelled = pa.concat_arrays(spellings).dictionary_encode(), sparse.block_diag(blocks, format="csr")
-    entries, terms = (spelled.data, numbers(encoded.indices)[spelled.indices], spelled.indptr), encoded.dictionary
-    used = sparse.csr_array(entries, shape=(len(texts), len(terms)))
-    return _Uses(occasions, used, _null_if_empty(terms))
+    occasions = shared.select([*_OCCASION, "text"]).drop_null()
+    texts, terms = occasions["text"], [pa.array([], pa.string())]
+    spellings, lengths = list[Integers]([np.zeros(0, np.int32)]), [np.zeros(1, int)]
+    for first in range(0, len(texts), _BATCH):
+        words = plain(read_words(texts[first : first + _BATCH].combine_chunks()))
+        spellings.append(words.code + sum(map(len, terms)))
+        lengths.append(np.bincount(words.text, minlength=words.text_count))
+        terms.append(_null_if_empty(pc.replace_substring_regex(words.vocabulary, _NOT_OF_A_WORD, "")))
+    return _Uses.of(occasions, pa.concat_arrays(terms), np.concatenate(spellings), np.concatenate(lengths).cumsum())
 
 
 def _terms(results: Results, kind: str, sums: pa.Table, sizes: Sequence[float], sample: float) -> Terms:
@@ -265,18 +263,18 @@ def _add_up(uses: _Uses, values: Floats) -> pa.Table:
     """For each event and term of enough speakers, the most shared first: the sums of `values` over its witnesses."""
     periods = uses.occasions["periods"].dictionary_encode().combine_chunks()
     events = [set(map(int, own.split())) for own in periods.dictionary.to_pylist()]
-    listed = numbers(periods.indices).astype(int)
     speaker, is_witness = integers(uses.occasions["speaker"]), numbers(uses.occasions["is_witness"])
     names = ["witnesses", "scored", "total", "squares", *(f"p_{at}" for at in range(values.shape[1] - 4))]
     units, tables = [1, 1, _UNIT, _UNIT**2] + [_UNIT] * (len(names) - 4), []
     for event in {0}.union(*events):
-        rows = np.flatnonzero(np.array([event in own for own in events], bool)[listed])
-        # One occasion as a witness outweighs any number of others, so one product tells both.
-        weights = np.where(is_witness[rows], uses.used.nnz + 1, 1)
+        is_in_event = np.array([event in own for own in events], bool)
+        rows = np.flatnonzero(is_in_event.take(numbers(periods.indices))).astype(np.int32)
+        # An occasion as a witness weighs infinitely, so that one product finds a term's users and its witnesses.
+        weights = np.where(is_witness[rows], np.float32(np.inf), np.float32(1))
         used = sparse.csr_array((weights, (speaker[rows], rows)), (len(values), len(speaker))) @ uses.used
         accounts = np.bincount(used.indices, minlength=len(uses.terms))
         common = np.flatnonzero(accounts >= MIN_GROUP)
-        sums = with_entries(used, used.data > uses.used.nnz)[:, common].T @ values / units
+        sums = (with_entries(used, np.isinf(used.data)).T @ values)[common] / units
         columns = {"event": np.full(len(common), event, np.int32), "term": uses.terms.take(common)}
         tables.append(pa.table(columns | {"accounts": accounts[common], **dict(zip(names, sums.T, strict=True))}))
     order = [("event", "ascending"), ("accounts", "descending"), ("term", "ascending")]

@@ -10,18 +10,24 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 import duckdb
 
 from polilean_cli.analysis.results import Results
-from polilean_cli.tables.sql import Connection, cursor
+from polilean_cli.pipeline.workers import Resources
+from polilean_cli.tables.sql import Connection, cursor, scalar
 
 Given = ParamSpec("Given")
 Found = TypeVar("Found")
 _POLL_SECONDS = 0.02
+# The memory that one finding may need, for each tweet and each pair of accounts. docs/findings.md gives the reason.
+_BYTES_A_ROW = 100
 
 
 class SideBySide:
     """Each finding gets a cursor. Its temporary tables end with it, and the others' names must be its alone."""
 
-    def __init__(self, results: Results, jobs: int) -> None:
-        self._results, self._threads = results, ThreadPoolExecutor(jobs)
+    def __init__(self, results: Results, resources: Resources) -> None:
+        # Queries that spill at the same time can run out of memory, and so large a one keeps the cores busy alone.
+        rows = scalar(results.db, "SELECT (SELECT count(*) FROM activity) + (SELECT count(*) FROM pairs)")
+        at_once = min(resources.workers.jobs, resources.memory_bytes // (_BYTES_A_ROW * max(rows, 1)))
+        self._results, self._threads = results, ThreadPoolExecutor(max(at_once, 1))
         self._running: list[Connection] = []
 
     def start(

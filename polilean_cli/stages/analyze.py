@@ -31,7 +31,7 @@ def run(context: StageContext) -> None:
             artifacts.matrix("S"),
             context.folder("sentiment"),
             timme,
-            resources.workers.jobs,
+            resources,
             context.diagnostics,
         )
     save_findings(findings, context.out / FINDINGS)
