@@ -21,7 +21,7 @@ _BYTES_A_ROW = 100
 
 
 class SideBySide:
-    """Each finding gets a cursor. Its temporary tables end with it, and the others' names must be its alone."""
+    """Each finding gets a cursor. Its temporary tables end with it. Any other table needs a name of its own."""
 
     def __init__(self, results: Results, resources: Resources) -> None:
         # Queries that spill at the same time can run out of memory, and so large a one keeps the cores busy alone.

@@ -16,6 +16,7 @@ from support import polilean, read_csv, tweet, write_jsonl, write_study
 
 from polilean_cli.analysis import gephi, sharing
 from polilean_cli.analysis.means import bounded_mean
+from polilean_cli.tables.sql import connect
 
 # Each is shared by a user of its own.
 SPELLINGS = {
@@ -151,6 +152,28 @@ def test_samples_and_the_network_are_bounded_and_take_pseudonyms(archive, monkey
     assert all(graph.out_degree(name) for name, is_source in graph.nodes(data="is_source") if not is_source)
     for name in ("users.gexf", "neighbors.csv"):
         assert not re.search(r'"[us]?\d{4}"|"[us]\d+"', (hidden / "analyze" / name).read_text(encoding="utf-8"))
+
+
+def test_a_smaller_sample_of_links_leaves_the_words_whole_on_any_number_of_jobs(archive, monkeypatch):
+    study = archive[0]
+    monkeypatch.setattr(sharing, "_TWEETS_FOR_LINKS", 120)
+    found = []
+    for jobs in (1, 4):
+        work = shutil.copytree(study.parent / "work", study.parent / f"jobs_{jobs}")
+        polilean("analyze", "-c", study, "-w", work, "-j", jobs, "--force")
+        found.append({file.name: file.read_bytes() for file in (work / "analyze").glob("[a-z]*")})
+    assert found[0] == found[1]
+    assert terms(study, "word", "jobs_4") == terms(study, "word")
+    assert 15 <= int(terms(study, "hashtag", "jobs_4")["#tag"]["accounts"]) < 55
+
+
+@pytest.mark.parametrize("ids", ["range + 1", "1300000000000000000 + (range * 60000 << 22)", "'at://post/' || range"])
+def test_a_tenth_of_an_accounts_tweets_is_drawn_evenly_whatever_their_ids(ids):
+    with connect(1) as db:
+        drawn = db.execute(f"""
+            SELECT count_if({sharing._LOT} < 0.1) FROM (SELECT range, ({ids})::VARCHAR AS id FROM range(10000))
+            GROUP BY range // 2000""").fetchall()
+    assert [count for (count,) in drawn] == pytest.approx([200] * 5, abs=45)
 
 
 def test_a_repost_without_text_shares_the_link_of_its_original(tmp_path):
