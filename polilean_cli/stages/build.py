@@ -1,5 +1,7 @@
 """Build the retweet matrix A and the similarity matrix S."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from polilean_cli.pipeline.files import write_json
 from polilean_cli.pipeline.stage import Stage
 from polilean_cli.stages.common import StageContext
@@ -20,11 +22,12 @@ def run(context: StageContext) -> None:
         retweets = count_retweets(db, corpus.layout, context.study)
     neighbors = neighbor_count(model.neighbors, len(sources))
     require_room(retweets.audience, neighbors, context.resources.memory_bytes)
-    S = similarity(retweets.audience, model.similarity, neighbors)
-
-    save_retweets(retweets, out)
-    save_matrix(S, out / "S.npz")
-    save_split(split_sources(retweets.audience), out)
+    with ThreadPoolExecutor(context.resources.workers.jobs) as threads:
+        similar = threads.submit(similarity, retweets.audience, model.similarity, neighbors)
+        split = threads.submit(split_sources, retweets.audience)
+        save_retweets(retweets, out)
+        save_matrix(S := similar.result(), out / "S.npz")
+        save_split(split.result(), out)
     write_csv(sources.select(["source", "user_id", "handle"]), out / "index.csv")
     is_plain = retweets.audience is retweets.counts
     write_json(
