@@ -82,8 +82,8 @@ def scalar(connection: Connection, query: str) -> int:
 
 
 def register(connection: Connection, name: str, table: "pa.Table") -> None:
-    """Copy a table that is in memory into the database."""
+    """Copy a table that is in memory into the database, where every `cursor` sees it."""
     # As a bare stream: given the table itself, DuckDB imports pyarrow.dataset and pandas, which takes 0.4 s.
     connection.register("incoming", table.__arrow_c_stream__())
-    connection.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM incoming")
+    connection.execute(f"CREATE OR REPLACE TABLE {name} AS FROM incoming")
     connection.unregister("incoming")
