@@ -19,7 +19,7 @@ from polilean_cli.model.problem import Options, Problem
 from polilean_cli.model.qp import solve
 from polilean_cli.model.refine import hold_sides
 from polilean_cli.model.scaling import scale
-from polilean_cli.model.similarity import audience_sizes, overlap_blocks, overlaps, per_shared_retweeter
+from polilean_cli.model.similarity import audience_sizes, is_small, overlap_blocks, overlaps, per_shared_retweeter
 from polilean_cli.model.sources import Fit
 
 # Far finer than any score is known, and far coarser than the solvers' rounding errors.
@@ -90,7 +90,7 @@ def _replicates(problem: Problem, options: Options, fit: Fit, jobs: int) -> Iter
     weights, tying_groups = fit.program.weights, user_groups[problem.tying.rows]
     taken = per_shared_retweeter(weights.graph.S, audience_sizes(problem.audience), options.similarity)
     taken.data *= _WEIGHT_REMOVED
-    each = taken.toarray() if weights.graph.is_dense else taken
+    each = taken.toarray() if weights.graph.is_dense and is_small(weights.graph.size) else taken
 
     def replicate(group: int) -> Floats | None:
         graph = weights.graph.less(_part_of(each, problem.audience[user_groups == group]))

@@ -59,6 +59,11 @@ def from_overlap(shared: Integers, own: Integers, others: Integers, measure: Mea
     return ratio(shared.astype(float), whole, otherwise=0)
 
 
+def is_small(sources: int) -> bool:
+    """Whether each thread can afford dense matrices of sources by sources."""
+    return sources**2 <= _BLOCK_ENTRIES
+
+
 def overlaps(audience: Sparse) -> Integers:
     """The counts of shared retweeters as a dense matrix. It counts each pair once, where B'B would four times."""
     count = audience.shape[1]
@@ -76,7 +81,7 @@ def overlaps(audience: Sparse) -> Integers:
 def overlap_blocks(audience: Sparse) -> Iterator[tuple[int, Sparse]]:
     """The counts of shared retweeters, some rows at a time, each block with the number of its first row."""
     count = audience.shape[1]
-    if count**2 <= _BLOCK_ENTRIES:
+    if is_small(count):
         yield 0, from_dense(overlaps(audience))
         return
     by_user = with_entries(audience, np.ones(audience.nnz, np.int32))
