@@ -10,13 +10,12 @@ from scipy import sparse
 
 from polilean_cli.corpus.index import index_links
 from polilean_cli.corpus.matrix import index_matrix, links_of_matrix
-from polilean_cli.corpus.problem import account_keys, count_retweets, link_matrix, make_dataset
+from polilean_cli.corpus.problem import count_retweets, make_dataset, retweet_links
 from polilean_cli.corpus.score_tables import Published, score_tables
 from polilean_cli.corpus.scores import score_accounts
 from polilean_cli.corpus.sentiment import polled_y
 from polilean_cli.corpus.sources import select_study
 from polilean_cli.corpus.tables import Tables
-from polilean_cli.corpus.views import in_relations
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError, StudyError
 from polilean_cli.model.method import describe_fit
@@ -59,9 +58,7 @@ def score_links(
             layout, retweets = index_matrix(db, study, links, diagnostics)
         else:
             layout = index_links(db, study, links, diagnostics)
-            retweets = link_matrix(
-                db, account_keys(db, "SELECT account FROM accounts ORDER BY 1"), in_relations(layout)
-            )
+            retweets = retweet_links(db, layout)
         select_study(db, study, layout, Tables(None), diagnostics, retweets)
         sources = db.sql("FROM sources ORDER BY source").to_arrow_table()
         # Links have no text, so an event has a y only if the study gives one.

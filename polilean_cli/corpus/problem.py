@@ -42,8 +42,8 @@ class Retweets:
     network: Network
 
 
-def count_retweets(db: Connection, layout: CorpusLayout, study: Study, retweets: Sparse | None = None) -> Retweets:
-    """It reads the setting `sources.within`. `retweets` is their `link_matrix`, if it is at hand."""
+def count_retweets(db: Connection, layout: CorpusLayout, study: Study, retweets: Sparse) -> Retweets:
+    """It reads the setting `sources.within`. `retweets` comes from `retweet_links`."""
     sources = account_keys(db, "SELECT account FROM sources ORDER BY source")
     A = _retweet_matrix(db, scalar(db, "SELECT count(*) FROM events"), len(sources))
     network = _network(db, layout, retweets)
@@ -162,6 +162,11 @@ def account_keys(db: Connection, query: str) -> Integers:
     return np.asarray(db.execute(query).fetchnumpy()["account"])
 
 
+def retweet_links(db: Connection, layout: CorpusLayout) -> Sparse:
+    """The counts of the links that count as retweets, as accounts by accounts."""
+    return link_matrix(db, account_keys(db, "SELECT account FROM accounts ORDER BY 1"), in_relations(layout))
+
+
 def link_matrix(db: Connection, accounts: Integers, condition: str) -> Sparse:
     """The counts of the links that meet an SQL condition, as `accounts` by `accounts`, which are in order."""
 
@@ -184,7 +189,7 @@ def _rows(accounts: Integers, keys: Integers) -> Integers:
     return rows
 
 
-def _network(db: Connection, layout: CorpusLayout, retweets: Sparse | None) -> Network:
+def _network(db: Connection, layout: CorpusLayout, retweets: Sparse) -> Network:
     """Every link of every relation. Fixed sources are among the accounts, even if the archive lacks them."""
     accounts = account_keys(db, "SELECT account FROM accounts ORDER BY 1")
     absent = account_keys(db, "SELECT account FROM sources ANTI JOIN accounts USING (account) ORDER BY 1")
@@ -197,7 +202,7 @@ def _network(db: Connection, layout: CorpusLayout, retweets: Sparse | None) -> N
     is_given = np.zeros(len(accounts), bool)
     given = account_keys(db, "SELECT account FROM sources WHERE given_camp >= 0 OR fixed IS NOT NULL")
     is_given[positions(accounts, given)] = True
-    if retweets is None or len(absent):
+    if len(absent):
         retweets = link_matrix(db, accounts, in_relations(layout))
     return Network(accounts, retweets, others, groups, is_given)
 

@@ -9,7 +9,7 @@ from polilean_cli.arrays import Integers
 from polilean_cli.corpus.accounts import nearest_handles, resolve_accounts
 from polilean_cli.corpus.coordination import one_of_each_group, save_coordinated, surplus_of_groups
 from polilean_cli.corpus.fixed import read_fixed
-from polilean_cli.corpus.problem import account_keys, link_matrix
+from polilean_cli.corpus.problem import account_keys
 from polilean_cli.corpus.tables import Tables
 from polilean_cli.corpus.views import CorpusLayout, define_views, event_views, in_relations, source_views
 from polilean_cli.diagnostics import Diagnostics
@@ -24,23 +24,17 @@ _RANK = "retweets DESC, retweeters DESC, account"
 
 
 def select_study(
-    db: Connection,
-    study: Study,
-    layout: CorpusLayout,
-    tables: Tables,
-    diagnostics: Diagnostics,
-    retweets: Sparse | None = None,
+    db: Connection, study: Study, layout: CorpusLayout, tables: Tables, diagnostics: Diagnostics, retweets: Sparse
 ) -> None:
     """Save the sources, the events and their populations, and define their views beside the archive's.
 
-    `retweets` is their `link_matrix`, if it is at hand.
+    `retweets` comes from `retweet_links`.
     """
     _count_filtered(db, diagnostics)
     accounts = account_keys(db, "SELECT account FROM accounts ORDER BY 1")
-    retweets = link_matrix(db, accounts, in_relations(layout)) if retweets is None else retweets
     save_coordinated(db, study, accounts, retweets, tables, diagnostics)
     _count_audiences(db, study, layout, accounts, retweets)
-    del accounts, retweets
+    del accounts
     _choose_sources(db, study, layout, tables, diagnostics)
     _save_population(db, study, tables)
     _save_events(db, study, layout, tables, diagnostics)

@@ -76,8 +76,8 @@ class Artifacts:
     def y(self) -> pa.Table:
         return read_parquet(self.folder("sentiment") / "y.parquet")
 
-    def matrix(self, name: str) -> Sparse:
-        return sparse.load_npz(self.folder("build") / f"{name}.npz")
+    def matrix(self, name: str, stage: str = "build") -> Sparse:
+        return sparse.load_npz(self.folder(stage) / f"{name}.npz")
 
     def split(self) -> Split:
         with np.load(self.folder("build") / "sides.npz") as saved:

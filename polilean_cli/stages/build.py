@@ -19,7 +19,7 @@ def run(context: StageContext) -> None:
     artifacts = Artifacts(context.folder)
     sources, corpus = artifacts.sources(), artifacts.corpus()
     with corpus.open(context.resources) as db:
-        retweets = count_retweets(db, corpus.layout, context.study)
+        retweets = count_retweets(db, corpus.layout, context.study, artifacts.matrix("retweets", "events"))
     neighbors = neighbor_count(model.neighbors, len(sources))
     require_room(retweets.audience, neighbors, context.resources.memory_bytes)
     with ThreadPoolExecutor(context.resources.workers.jobs) as threads:

@@ -9,13 +9,16 @@ _TABLES = ("accounts", "aliases", "former_handles", "reposted", "coordinated", "
 
 def run(context: StageContext) -> None:
     from polilean_cli.corpus.index import index_archive
+    from polilean_cli.corpus.problem import retweet_links
     from polilean_cli.corpus.sources import select_study
     from polilean_cli.corpus.tables import Tables
+    from polilean_cli.stages.artifacts import save_matrix
 
     study, resources, diagnostics = context.study, context.resources, context.diagnostics
     ingested = context.folder("ingest")
     with index_archive(study, ingested, context.out, context.cache, resources, diagnostics) as (corpus, db):
-        select_study(db, study, corpus.layout, Tables(context.out), diagnostics)
+        save_matrix(retweets := retweet_links(db, corpus.layout), context.out / "retweets.npz")
+        select_study(db, study, corpus.layout, Tables(context.out), diagnostics, retweets)
     corpus.save()
 
 
@@ -24,8 +27,11 @@ STAGE = Stage[Study](
     summary="Fix what is studied: windows, sources and each event's population.",
     run=run,
     # Format 1 folders may hold pieces/ and no_tweets.parquet, which must not pass for the user's own files.
-    artifacts=("corpus.json", "shards/*", "pieces/*", "no_tweets.parquet", *(f"{name}.parquet" for name in _TABLES)),
-    version=6,
+    artifacts=(
+        *("corpus.json", "retweets.npz", "shards/*", "pieces/*", "no_tweets.parquet"),
+        *(f"{name}.parquet" for name in _TABLES),
+    ),
+    version=7,
     needs=("ingest",),
     settings=(
         "camps.*.anchors",
