@@ -140,20 +140,27 @@ def read_regular(records: Iterable[tuple[Buffer, int]], sink: Sink) -> tuple[boo
             if not _read_notice(data, sink):
                 others.append((data, line))
             continue
-        shown = tweet.retweeted_status or tweet
-        whole = shown.extended_tweet or shown
-        text = shown.text if whole.full_text is None else whole.full_text
-        if text is None or not tweet.id_str.isdigit() or (shown is tweet and text.startswith("RT @")):
+        # Python is quicker where a line meets only one class, so the two branches are kept apart.
+        if original := tweet.retweeted_status:
+            text, full_text, entities = original.text, original.full_text, original.entities
+            extension, is_truncated = original.extended_tweet, original.truncated
+        else:
+            text, full_text, entities = tweet.text, tweet.full_text, tweet.entities
+            extension, is_truncated = tweet.extended_tweet, tweet.truncated
+        if extension:
+            text, entities, is_truncated = extension.full_text, extension.entities, False
+        elif full_text is not None:
+            text = full_text
+        if text is None or not tweet.id_str.isdigit() or (not original and text[:4] == "RT @"):
             _add_as_row(tweet, line, sink)
             continue
-        user, entities = tweet.user, whole.entities
-        text = unescaped(text) if "&" in text else text
+        user, text = tweet.user, unescaped(text) if "&" in text else text
         texts += (tweet.id_str, tweet.created_at, user.id_str, user.screen_name, tweet.lang, text)
-        flags, their_followers = _TRUNCATED if shown.truncated and whole is shown else 0, None
-        if shown is not tweet:
-            sink.marks_retweets = True
-            flags, their_followers = flags + _RETWEET, shown.user.followers_count
-            texts += (shown.id_str, shown.created_at, shown.user.id_str, shown.user.screen_name)
+        flags, their_followers = _TRUNCATED if is_truncated else 0, None
+        if original:
+            sink.marks_retweets, author = True, original.user
+            flags, their_followers = flags + _RETWEET, author.followers_count
+            texts += (original.id_str, original.created_at, author.id_str, author.screen_name)
         elif (references := _references(tweet)) != _NO_REFERENCES:
             flags += _REFERS
             texts += references
@@ -161,9 +168,9 @@ def read_regular(records: Iterable[tuple[Buffer, int]], sink: Sink) -> tuple[boo
         for mention in mentions:
             texts += (mention.id_str, mention.screen_name)
         for hashtag in hashtags:
-            texts += (hashtag.text,)
+            texts.append(hashtag.text)
         for link in links:
-            texts += (link.expanded_url or link.url or "",)
+            texts.append(link.expanded_url or link.url or "")
         numbers += (line, flags, user.followers_count, their_followers, len(mentions), len(hashtags), len(links))
     if numbers:
         sink.credit(v1.NAME, len(numbers) // len(_NUMBERS))
