@@ -76,11 +76,8 @@ class Refits:
     def stability(self, by_step: Sparse) -> pa.Table:
         """One row for each step: the fit on the retweets and y of the events so far, against the run's."""
         size, anchors = len(self.kept), self.problem.anchors
-        audience, events, rows = (
-            csr_array((by_step.shape[0], size), dtype=by_step.dtype),
-            tuple[int, ...](),
-            list[dict[str, Any]](),
-        )
+        audience = csr_array((by_step.shape[0], size), dtype=by_step.dtype)
+        events, rows = tuple[int, ...](), list[dict[str, Any]]()
         for index, step in enumerate(self.steps):
             audience, events = audience + by_step[:, index * size : (index + 1) * size], (*events, *step.tolist())
             scores = np.full(size, np.nan)

@@ -10,7 +10,7 @@ from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.matrices import Sparse
 from polilean_cli.model.coordination import find_coordinated
 from polilean_cli.study.settings import Study
-from polilean_cli.tables.sql import Connection, register, scalar
+from polilean_cli.tables.sql import Connection, register, threads_of
 
 
 def save_coordinated(
@@ -19,7 +19,7 @@ def save_coordinated(
     """Save their table, and define the view `coordinated_accounts`. `retweets` is `accounts` by `accounts`."""
     groups: Integers = np.zeros(len(accounts), np.int32)
     if study.model.merge_coordinated:
-        groups = find_coordinated(retweets, scalar(db, "SELECT current_setting('threads')"))
+        groups = find_coordinated(retweets, threads_of(db))
     register(db, "found_groups", pa.table({"account": accounts[groups > 0], "coordinated": groups[groups > 0]}))
     if members := tables.save(db, "coordinated", "FROM found_groups"):
         diagnostics.note(

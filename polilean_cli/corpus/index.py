@@ -24,7 +24,7 @@ from polilean_cli.readers.schema import TWEETS
 from polilean_cli.store.accounts import define_keys
 from polilean_cli.study.labels import read_handles
 from polilean_cli.study.settings import Study
-from polilean_cli.tables.sql import Connection, parquet, register, scalar
+from polilean_cli.tables.sql import Connection, parquet, register, scalar, threads_of
 
 # The shards that each kind of partition gives.
 _SHARDS = {"tweets": ("names", "activity"), "links": ("names", "links"), "handles": ("names",)}
@@ -70,7 +70,7 @@ def index_links(db: Connection, study: Study, links: pa.Table, diagnostics: Diag
     """Define the same views over links that are in memory, with the columns of `schema.LINKS`."""
     selection, tables = compile_selection(study, has_reposted=False), Tables(None)
     define_keys(db)
-    jobs = scalar(db, "SELECT current_setting('threads')")
+    jobs = threads_of(db)
     size = min(_LINKS_AT_ONCE, len(links) // jobs + 1)
     parts = (links[at : at + size] for at in range(0, len(links), size))
     shards = list(in_threads(partial(make_shards, db, "links"), parts, jobs))

@@ -14,13 +14,11 @@ from polilean_cli.corpus.views import CorpusLayout, define_views
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError, StudyError
 from polilean_cli.matrices import Sparse
+from polilean_cli.readers.row import MAX_COUNT
 from polilean_cli.readers.schema import LINKS, TIME
 from polilean_cli.study.settings import Study
 from polilean_cli.tables.cells import account_problem, read_accounts, without
 from polilean_cli.tables.sql import Connection, literal, register
-
-# As in an edge list.
-_MAX_COUNT = 10**12
 
 
 def links_of_matrix(
@@ -38,7 +36,7 @@ def links_of_matrix(
     users, sources = _names(row_names, rows, "row"), _names(column_names, columns, "column")
     values = matrix.data
     # A table's empty count means 1, which a matrix's NaN must not.
-    if not np.all((values >= 0) & (values < _MAX_COUNT)) or np.any((counts := values.astype(np.int64)) != values):
+    if not np.all((values >= 0) & (values < MAX_COUNT)) or np.any((counts := values.astype(np.int64)) != values):
         raise PolileanError("The matrix must hold counts of links: whole numbers, none of them negative or NaN.")
     # A count of zero says that there is no link.
     linked = _where(counts > 0)
@@ -107,6 +105,5 @@ def _end(names: pa.Array, numbers: Integers, axis: str) -> tuple[pa.Array, pa.Ar
         problem = account_problem(cell) if (cell := cells[unread].as_py()) else "an account is missing"
         raise PolileanError(f"{axis}_names, name {np.flatnonzero(is_linked)[unread] + 1} (counting from 1): {problem}.")
     places = pa.array(numbers if is_linked.all() else (np.cumsum(is_linked) - 1)[numbers])
-    return pa.DictionaryArray.from_arrays(places, ids, safe=False), pa.DictionaryArray.from_arrays(
-        places, handles, safe=False
-    )
+    by_id, by_handle = (pa.DictionaryArray.from_arrays(places, values, safe=False) for values in (ids, handles))
+    return by_id, by_handle

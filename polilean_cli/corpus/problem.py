@@ -18,7 +18,7 @@ from polilean_cli.model.similarity import neighbor_count
 from polilean_cli.model.threads import in_threads
 from polilean_cli.study.settings import Study
 from polilean_cli.tables.arrow import integers
-from polilean_cli.tables.sql import Connection, literal, scalar
+from polilean_cli.tables.sql import Connection, literal, scalar, threads_of
 
 # Of S, with the copies that `scale` and `solve` make of it.
 _BYTES_AN_ENTRY = 50
@@ -174,7 +174,7 @@ def link_matrix(db: Connection, accounts: Integers, condition: str) -> Sparse:
         senders, targets, counts = (column.to_numpy() for column in batch.columns)
         return np.array([_rows(accounts, senders), _rows(accounts, targets), counts], np.int32)
 
-    jobs = scalar(db, "SELECT current_setting('threads')")
+    jobs = threads_of(db)
     batches = db.sql(f"""
         SELECT account, target, least(count, {MAX_RETWEETS})::INTEGER FROM links
         WHERE {condition} AND count > 0""").to_arrow_reader(_LINKS_AT_ONCE)

@@ -153,10 +153,8 @@ def learn_words(
 
     def by_fold(places: Integers, sets: Sparse) -> Sparse:
         """Writers by known words, with a set of columns for each fold and each writer in its own fold's."""
-        own, firsts = (
-            numbers.take(sets.indices),
-            (writers.hash_key[places] % _FOLDS * (len(known) + 1)).astype(np.int32),
-        )
+        own = numbers.take(sets.indices)
+        firsts = (writers.hash_key[places] % _FOLDS * (len(known) + 1)).astype(np.int32)
         entries = own > 0, own + firsts.repeat(np.diff(sets.indptr)), sets.indptr
         return csr_array(entries, shape=(len(places), _FOLDS * (len(known) + 1)))
 

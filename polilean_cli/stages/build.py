@@ -1,7 +1,5 @@
 """Build the retweet matrix A and the similarity matrix S."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 from polilean_cli.pipeline.files import write_json
 from polilean_cli.pipeline.stage import Stage
 from polilean_cli.stages.common import StageContext
@@ -12,6 +10,7 @@ def run(context: StageContext) -> None:
     from polilean_cli.corpus.problem import count_retweets, require_room
     from polilean_cli.model.communities import split_sources
     from polilean_cli.model.similarity import neighbor_count, similarity
+    from polilean_cli.model.threads import side_by_side
     from polilean_cli.stages.artifacts import Artifacts, save_matrix, save_retweets, save_split
     from polilean_cli.tables.arrow import write_csv
 
@@ -22,12 +21,12 @@ def run(context: StageContext) -> None:
         retweets = count_retweets(db, corpus.layout, context.study, artifacts.matrix("retweets", "events"))
     neighbors = neighbor_count(model.neighbors, len(sources))
     require_room(retweets.audience, neighbors, context.resources.memory_bytes)
-    with ThreadPoolExecutor(context.resources.workers.jobs) as threads:
-        similar = threads.submit(similarity, retweets.audience, model.similarity, neighbors)
-        split = threads.submit(split_sources, retweets.audience)
+    with side_by_side(context.resources.workers.jobs) as start:
+        similar = start(lambda: similarity(retweets.audience, model.similarity, neighbors))
+        split = start(lambda: split_sources(retweets.audience))
         save_retweets(retweets, out)
-        save_matrix(S := similar.result(), out / "S.npz")
-        save_split(split.result(), out)
+        save_matrix(S := similar(), out / "S.npz")
+        save_split(split(), out)
     write_csv(sources.select(["source", "user_id", "handle"]), out / "index.csv")
     is_plain = retweets.audience is retweets.counts
     write_json(

@@ -20,6 +20,7 @@ def run(context: StageContext) -> None:
     from polilean_cli.model.method import describe_fit
     from polilean_cli.privacy import load_pseudonyms, pseudonymize, write_scores
     from polilean_cli.stages.artifacts import Artifacts
+    from polilean_cli.tables.sql import cursor
 
     study, diagnostics, out = context.study, context.diagnostics, context.out
     artifacts, hide = Artifacts(context.folder), load_pseudonyms(study, context.work)
@@ -44,9 +45,9 @@ def run(context: StageContext) -> None:
 
     published = Published.of(estimates)
     del data, estimates
-    with corpus.open(resources) as db, db.cursor() as cursor:
+    with corpus.open(resources) as db, cursor(db) as other:
         # A Parquet file is written on one thread, so two go side by side. Under pseudonyms each is held whole.
-        spare, each = (None, jobs) if hide or jobs == 1 else (cursor, jobs // 2)
+        spare, each = (None, jobs) if hide or jobs == 1 else (other, jobs // 2)
         score_tables(db, study, published, lambda name, rows: write_scores(rows, out / name, hide, each), each, spare)
 
 

@@ -81,6 +81,11 @@ def scalar(connection: Connection, query: str) -> int:
     return int(connection.execute(query).fetchall()[0][0] or 0)
 
 
+def threads_of(connection: Connection) -> int:
+    """The number that it was opened with."""
+    return scalar(connection, "SELECT current_setting('threads')")
+
+
 def register(connection: Connection, name: str, table: "pa.Table") -> None:
     """Copy a table that is in memory into the database, where every `cursor` sees it."""
     # As a bare stream: given the table itself, DuckDB imports pyarrow.dataset and pandas, which takes 0.4 s.
