@@ -9,7 +9,7 @@ from polilean_cli.arrays import Integers
 from polilean_cli.corpus.accounts import nearest_handles, resolve_accounts
 from polilean_cli.corpus.coordination import one_of_each_group, save_coordinated, surplus_of_groups
 from polilean_cli.corpus.fixed import read_fixed
-from polilean_cli.corpus.problem import account_keys
+from polilean_cli.corpus.problem import MAX_RETWEETS, account_keys
 from polilean_cli.corpus.tables import Tables
 from polilean_cli.corpus.views import CorpusLayout, define_views, event_views, in_relations, source_views
 from polilean_cli.diagnostics import Diagnostics
@@ -42,8 +42,8 @@ def select_study(
 
 
 def _count_audiences(db: Connection, study: Study, layout: CorpusLayout, accounts: Integers, retweets: Sparse) -> None:
-    """Fill the table `audiences`. The matrix has each pair once already, but not the times that events need."""
-    if study.sources.within == "all":
+    """Fill the table `audiences`. The matrix has each pair once already, but caps its count and has no times."""
+    if study.sources.within == "all" and retweets.data.max(initial=0) < MAX_RETWEETS:
         sums, sizes = retweets.sum(axis=0, dtype=np.int64), audience_sizes(retweets)
         table = pa.table({"account": accounts, "retweets": sums, "retweeters": sizes})
         register(db, "audiences", table.filter(sizes > 0))
@@ -51,7 +51,7 @@ def _count_audiences(db: Connection, study: Study, layout: CorpusLayout, account
         db.execute(f"""
             CREATE TEMP TABLE audiences AS
             SELECT target AS account, sum(count)::BIGINT AS retweets, count(DISTINCT links.account) AS retweeters
-            FROM {_ranked_links(layout, "events")} AS links GROUP BY target""")
+            FROM {_ranked_links(layout, study.sources.within)} AS links GROUP BY target""")
 
 
 def _choose_sources(

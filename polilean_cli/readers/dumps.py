@@ -100,16 +100,18 @@ class DumpReader:
         return 0, False
 
     def _json_parts(self, member: Member, stream: io.BufferedReader, layout: Layout, size: int) -> Iterator[Part]:
-        offset = 0
+        offset, is_cut = 0, False
 
         def read(values: Iterator[tuple[int, bytes] | None], sink: Sink) -> None:
             with self._record_reader(member, sink) as reader:
                 reader.read_values(filter(None, values))
 
         def part_of(value: tuple[int, bytes] | None) -> int:
-            nonlocal offset
+            """Flat records stay together, since the earlier ones decide how the later ones are read."""
+            nonlocal offset, is_cut
+            is_cut = is_cut or bool(value and not offset and is_record(value[1]))
             start, offset = offset, offset + (len(value[1]) if value else 0)
-            return start // size
+            return start // size if is_cut else 0
 
         if layout == "lines":
             yield partial(self.read_lines, member, stream, _WHOLE)

@@ -79,6 +79,9 @@ class Tally(Struct, omit_defaults=True):
     by_display_name: int = 0
     # Rows whose text has U+FFFD in the place of a character.
     damaged: int = 0
+    # By `Sink.scope`: where retweets were marked, and where `RT @` was taken for a retweet for want of a mark.
+    marking: list[str] = field(default_factory=list)
+    guessing: list[str] = field(default_factory=list)
     # Which columns were taken for which fields, and a sheet or a mapped column that was passed over.
     columns: list[str] = field(default_factory=list)
     mismatch: str = ""

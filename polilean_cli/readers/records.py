@@ -52,6 +52,7 @@ class RecordReader:
 
     def __init__(self, sink: Sink, names: Names, opens_wrappers: bool = True) -> None:
         self._sink, self._names, self._opens_wrappers = sink, names, opens_wrappers
+        sink.start_file()
         self._flat = FlatRecords(names, sink)
         # The keys of the flat records met so far.
         self._shapes: set[tuple[str, ...]] = set()
@@ -112,7 +113,7 @@ class RecordReader:
             pack_regular([self._sink])
         self._end_streak()
         self._flat.close()
-        self._sink.end_file()
+        self._sink.release_typed()
 
     def _end_streak(self) -> None:
         if self._usual and self._streak:

@@ -1,7 +1,7 @@
 """Where formats put what they read. It gathers rows into tables of bounded size and keeps the tally."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
@@ -21,17 +21,21 @@ _TABLE_BYTES = 48 * 2**20
 _REJECTS_LISTED = 100_000
 # When this many tweets start with `RT @` before any is marked as a retweet, the dump has no such mark.
 _TYPED_HELD = 10_000
+_RECORDS = "records"
 _ROUNDED = re.compile(ROUNDED)
 Item = TypeVar("Item")
 
 
 class Sink:
-    def __init__(self, save: Callable[[str, pa.Table], None]) -> None:
-        """`save` receives each finished table with its name in `schema.TABLES`."""
-        self.tally = Tally()
+    def __init__(self, save: Callable[[str, pa.Table], None], marking: Collection[str] = ()) -> None:
+        """`save` receives each finished table with its name in `schema.TABLES`.
+
+        `marking` has each `scope` that is known to mark retweets somewhere in the file.
+        """
+        self.tally, self.marking = Tally(), marking
         # Where the reader is, for rejects.
         self.member = ""
-        self.line = 0
+        self.line = self.sheet = 0
         # Reads a file that lies beside the present one, given what to call it.
         self.companion: Callable[[str], bytes | None] = lambda _: None
         # Who wrote the tweets that name no author, if the study says.
@@ -59,16 +63,29 @@ class Sink:
         if row.is_manual_retweet and not self.marks_retweets:
             self._typed.append(row)
             if len(self._typed) >= _TYPED_HELD:
-                self._release_typed()
+                self.release_typed()
         else:
             self._tweets.append(row)
 
-    def end_file(self) -> None:
-        self._release_typed()
-        self.marks_retweets = False
+    def scope(self, reader: str) -> str:
+        """Names the present file or sheet, as one kind of reader sees it."""
+        return f"{reader} {self.sheet} {self.member}"
 
-    def _release_typed(self) -> None:
+    def note_marks(self, reader: str, is_marked: bool, is_guessed: bool) -> None:
+        """A file in which a mark follows or precedes a guess is read again, with the mark known from the start."""
+        scope, tally = self.scope(reader), self.tally
+        if is_guessed and scope not in tally.guessing[-2:]:
+            tally.guessing.append(scope)
+        # A member of an archive lies in one chunk, so its marks matter only after a guess.
+        if is_marked and (not self.member or scope in tally.guessing[-2:]) and scope not in tally.marking[-2:]:
+            tally.marking.append(scope)
+
+    def start_file(self) -> None:
+        self.marks_retweets = self.scope(_RECORDS) in self.marking
+
+    def release_typed(self) -> None:
         """`RT @handle` was typed by hand if the file marks real retweets, and is their only mark if it does not."""
+        self.note_marks(_RECORDS, self.marks_retweets, bool(self._typed) and not self.marks_retweets)
         if not self.marks_retweets:
             for row in self._typed:
                 retweet_from_prefix(row)

@@ -19,7 +19,7 @@ from polilean_cli.pipeline.workfolder import WorkFolder
 from polilean_cli.readers.files import STORE_FORMAT, Tally, total
 
 # Raise it when the same bytes would give other rows. Files still on disk are then read again.
-READER_VERSION = 3
+READER_VERSION = 4
 MADE_UP_ID = "row-"
 Value = TypeVar("Value")
 

@@ -40,6 +40,8 @@ class _Job:
     # Whether the file still starts with the bytes that `old` was read from.
     extends: bool = False
     kept: list[Chunk] = field(default_factory=list)
+    # As in `Sink`.
+    marking: frozenset[str] = frozenset()
     tasks: list[Task] = field(default_factory=list)
     outcomes: list[tuple[Task, Outcome]] = field(default_factory=list)
 
@@ -81,6 +83,16 @@ class Reading:
         if self._resources.force:
             self._clear_journal()
         jobs = self._plan()
+        while jobs:
+            jobs = self._read(jobs)
+        self._clear_journal()
+        log.info("  read %s of %s files", f"{len(self.read_now):,}", f"{len(self._inputs.on_disk):,}")
+
+    def _read(self, jobs: dict[Key, _Job]) -> dict[Key, _Job]:
+        """Return the jobs that must be done again."""
+        whole, again = sum(job.source.size for job in jobs.values()) or 1, {}
+        for job in jobs.values():
+            self._guarded(partial(self._divide, proportion=job.source.size / whole), job)
         todo = sorted((task for job in jobs.values() for task in job.tasks), key=lambda task: -task.weight)
         batches = list(_batches(todo, _cores(self._workers)))
         for batch, outcomes in self._workers.map(run_tasks, batches, "ingest", weight=_weight, unit="B", remote=True):
@@ -88,14 +100,20 @@ class Reading:
                 # The merge is likely to need it, and loading it now overlaps with the workers' time.
                 importlib.import_module("polilean_cli.tables.sql")
             for task, outcome in zip(batch, outcomes, strict=True):
-                job = jobs[self._inputs.key(task.source)]
+                job = jobs[key := self._inputs.key(task.source)]
                 job.outcomes.append((task, outcome))
-                if len(job.outcomes) == len(job.tasks):
+                if len(job.outcomes) < len(job.tasks):
+                    continue
+                fresh = [chunk for _, outcome in job.outcomes for chunk in outcome.chunks]
+                marking = job.marking | _marking(fresh)
+                if any(marking.intersection(chunk.tally.guessing) for chunk in job.kept + fresh):
+                    self.replaced += [segment for chunk in fresh for segment in chunk.segments]
+                    again[key] = replace(job, kept=[], marking=marking, tasks=[], outcomes=[])
+                else:
                     self._guarded(self._record, job)
             self._store.save_each(self._unsaved, self._unflushed)
             self._unsaved, self._unflushed = [], []
-        self._clear_journal()
-        log.info("  read %s of %s files", f"{len(self.read_now):,}", f"{len(self._inputs.on_disk):,}")
+        return again
 
     def _clear_journal(self) -> None:
         keep_only((), self._journal)
@@ -113,9 +131,6 @@ class Reading:
             self._guarded(self._compare, job)
             if job.sample:
                 jobs[key] = job
-        whole = sum(job.source.size for job in jobs.values()) or 1
-        for job in jobs.values():
-            self._guarded(partial(self._divide, proportion=job.source.size / whole), job)
         return jobs
 
     def _reader_of(self, source: Input) -> str:
@@ -144,6 +159,7 @@ class Reading:
                     old.modified_ns = source.modified_ns
                     return
                 job.kept = list(takewhile(lambda chunk: chunk.end, sound))
+                job.marking = _marking(job.kept)
         job.sample = _sample_of(source, source.size)
 
     def _final_reader(self, job: _Job, chunks: list[Chunk]) -> str:
@@ -160,13 +176,14 @@ class Reading:
     def _divide(self, job: _Job, proportion: float) -> None:
         source, start = job.source, job.kept[-1].end if job.kept else 0
         columns = self._columns
-        name = fingerprint([source.path, source.relation, source.size, source.modified_ns, job.reader, columns, start])
+        how = job.reader, columns, start, sorted(job.marking)
+        name = fingerprint([source.path, source.relation, source.size, source.modified_ns, *how])
         cores = round(proportion * _cores(self._workers))
         checked_from = job.old.size if job.old and job.kept else 0
         reader = DumpReader(columns, self._resources.scratch)
         journal = None if is_small(source) else self._journal / name
         job.tasks = [
-            Task(source, self._store, reader, journal, numbers, start, checked, weight)
+            Task(source, self._store, reader, journal, numbers, start, checked, weight, job.marking)
             for numbers, checked, weight in split_file(source, start, checked_from, cores)
         ]
 
@@ -240,6 +257,10 @@ class Reading:
                 self.replaced += gone.current()
                 self.records[key] = structs.replace(gone, chunks=chunks)
                 self._store.save(self.records[key], self.records[key].current())
+
+
+def _marking(chunks: list[Chunk]) -> frozenset[str]:
+    return frozenset(scope for chunk in chunks for scope in chunk.tally.marking)
 
 
 def _cores(workers: Workers) -> int:

@@ -61,6 +61,8 @@ class Task:
     # The file's own bytes whose CRC-32 this task takes.
     checked: tuple[int, int]
     weight: int
+    # As in `Sink`.
+    marking: frozenset[str]
     # The sinks that are left for `run_tasks` to close. Until then, their chunks lack segments and counts.
     unclosed: list[Sink] = field(default_factory=list)
 
@@ -281,7 +283,7 @@ def _chunk(task: Task, number: int, read: Callable[[Sink], tuple[int, int] | Non
             table = table.replace_schema_metadata({"piece": f"{number} {len(segments)}".removeprefix("0 ")})
         segments.append(save_segment(task.store, erased, name, table))
 
-    sink = Sink(save)
+    sink = Sink(save, task.marking)
     lines, end = read(sink) or (0, 0)
     chunk = Chunk(number, sink.tally, segments, lines, end)
     if not entry and 0 < end < _SMALL_BYTES:

@@ -238,3 +238,9 @@ def test_a_tweet_without_an_author_is_in_no_view(tmp_path):
     with open_study(tmp_path / "study.yaml", tmp_path / "w").corpus() as db:
         for view in ("tweets", "activity"):
             assert db.execute(f"SELECT account FROM {view} WHERE is_own").fetchall() == [(11,)]
+
+
+def test_a_huge_count_is_added_up_whole(tmp_path):
+    (tmp_path / "edges.csv").write_text("from,to,count\n11,3,3000000000\n")
+    events(tmp_path, anchors_retweeted() + retweets(3, [12, 13]), edges={"retweet": "edges.csv"})
+    assert table(tmp_path, "sources", "handle", "retweets")[0] == ("u3", 3_000_000_002)

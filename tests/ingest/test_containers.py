@@ -9,6 +9,7 @@ import tarfile
 import zipfile
 import zlib
 
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
@@ -185,6 +186,47 @@ def test_workers_that_share_a_table_read_it_as_its_first_rows_decide(pack, tmp_p
     assert shared.rejects == [("tweets.csv", 142, "the tweet has no author")]
     assert {row["created_at"].month for row in shared.table()} == {2}
     assert sorted(row["id"] for row in shared.table() if row["is_retweet"]) == ["1000", "1001"]
+
+
+def sorted_by_kind(form):
+    """Forty retweets between two runs of tweets that only start with `RT @`."""
+    kinds = ["tweet"] * 100 + ["retweet"] * 40 + ["tweet"] * 100
+    if form == "v1.1":
+        marked = {"tweet": None, "retweet": tweet(7, 70, "words")}
+        return lines(tweet(1000 + n, 5, "RT @wire: words", retweet_of=marked[kind]) for n, kind in enumerate(kinds))
+    rows = [
+        {"status_id": f"{1000 + n}", "username": "heron", "text": "RT @wire: words", "type": kind}
+        for n, kind in enumerate(kinds)
+    ]
+    table = "".join(",".join(row) + "\n" for row in (rows[0], *map(dict.values, rows))).encode()
+    return {"flat": lines(rows), "table": table, "table in a zip": zipped({"t.csv": table})}[form]
+
+
+@pytest.mark.parametrize("form", ["v1.1", "flat", "table", "table in a zip"])
+def test_a_mark_anywhere_in_a_file_shows_that_its_other_rts_were_typed(form, tmp_path, small_chunks, monkeypatch):
+    monkeypatch.setattr("polilean_cli.tables.rows._BLOCK_BYTES", 256)
+    done = read(tmp_path, sorted_by_kind(form), jobs=2)
+    assert sorted(int(id) for id, row in done.rows.items() if row["is_retweet"]) == list(range(1100, 1140))
+    assert sum(row["is_manual_retweet"] for row in done.rows.values()) == 200
+    assert sum(pq.read_metadata(file).num_rows for file in (done.work / "store/pieces").iterdir()) == 240
+
+
+def test_a_growing_file_is_judged_by_all_its_marks(tmp_path, small_chunks):
+    records, file = sorted_by_kind("v1.1").splitlines(keepends=True), tmp_path / "dump.jsonl"
+    for written, retweets in ((100, 100), (140, 40), (240, 40)):
+        file.write_bytes(b"".join(records[:written]))
+        counts = ingest(tmp_path, file).counts
+        assert (counts["tweets"], counts["retweets"]) == (written, retweets)
+
+
+@pytest.mark.parametrize("form", ["table", "array"])
+def test_one_date_settles_the_order_of_day_and_month_for_later_chunks(form, tmp_path, small_chunks, monkeypatch):
+    monkeypatch.setattr("polilean_cli.tables.rows._BLOCK_BYTES", 256)
+    dates = [""] * 20 + ["13/02/2020 10:00"] + ["01/02/2020 10:00"] * 100
+    rows = [{"status_id": f"{1000 + n}", "username": "heron", "text": "a b", "date": at} for n, at in enumerate(dates)]
+    table = "".join(",".join(row) + "\n" for row in (rows[0], *map(dict.values, rows)))
+    done = read(tmp_path, (table if form == "table" else json.dumps(rows)).encode())
+    assert [row["created_at"].month for row in done.table() if row["created_at"]] == [2] * 101
 
 
 FRAMES = {"lines": (b"", b"\n", b"\n"), "array": (b"[", b",", b"]"), "tall array": (b"[\n", b",\n", b"\n]\n")}

@@ -72,6 +72,10 @@ class Choice:
         if not self.mapped and all(field in self._seen for field in ("id", "created_at", "user_id", "handle", "text")):
             self.mapped = {"id": "id"}
 
+    def named_for(self, field: str) -> list[str]:
+        """The columns whose names fit the field, whether or not they have had values yet."""
+        return [name for name in self._seen if field in self._names.fields(name)]
+
     def _find(self, column: str) -> str | None:
         alike = (name for name in self._seen if name_key(name) == name_key(column))
         return max(alike, key=lambda name: column_key(name) == column_key(column), default=None)

@@ -50,6 +50,7 @@ _TWO_DAYS = 2 * 86_400_000
 # Where a column marks no retweet although this many rows in a hundred start with `RT @`, the column is wrong.
 _TYPED_PERCENT = 10
 _MAX_HANDLE = 15
+_ROWS = "rows"
 
 
 class Converter:
@@ -189,7 +190,7 @@ class Converter:
 
     def _dates(self) -> Iterable[pa.Array]:
         yield self._batch["created_at"]
-        for name in self.choice.taken.get("created_at", ()):
+        for name in self.choice.taken.get("created_at") or self.choice.named_for("created_at"):
             yield from self._whole_column(name)
 
     def _stated_order(self) -> bool | None:
@@ -242,10 +243,12 @@ class Converter:
         faults.unread(flag, only(flag, matches(flag, f"{YES}|{NO}")), lambda cell: f"{cell[:40]!r} is not yes or no")
         has_original = first_of(*(cells[name] for name in _RETWEET_FIELDS)).is_valid()
         marked = pc.or_(pc.or_(matches(flag, YES), matches(cells["kind"], _KINDS["retweeted"])), has_original)
-        self._marks_retweets |= bool(marked.true_count)
+        self._marks_retweets |= bool(marked.true_count) or self._sink.scope(_ROWS) in self._sink.marking
         is_common = 100 * typed.true_count >= _TYPED_PERCENT * max(len(typed), 100)
         could_mark = self.choice.fields & {"is_retweet", *_RETWEET_FIELDS} and not is_common
-        return marked if self._marks_retweets or could_mark else typed
+        is_guess = not (self._marks_retweets or could_mark)
+        self._sink.note_marks(_ROWS, self._marks_retweets, is_guess and bool(typed.true_count))
+        return typed if is_guess else marked
 
 
 def _is_placeholder(cells: Cells) -> pa.Array:

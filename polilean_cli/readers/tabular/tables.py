@@ -41,12 +41,16 @@ class TweetTable:
         tweets = self._convert(first_stretch or self._table.read, converter, sink)
         if not tweets and not any("text" in self._names.fields(name) for name in self._places):
             converter.choice.require_tweets()
-        if not sum(tweets) and sink.tally.unreadable > unreadable:
-            raise PolileanError(f"none of its rows can be read. The first: {sink.tally.first_reason}")
+        if not sum(tweets) and (tried := sink.tally.unreadable - unreadable):
+            raise PolileanError(f"of {tried:,} rows tried, none can be read. The first: {sink.tally.first_reason}")
+        sink.credit(NAME, sum(tweets))
+        converter.close()
 
     def read_later(self, stretch: Read, sink: Sink) -> None:
         """A later stretch, whose columns are taken as the table's first rows decided."""
-        self._convert(stretch, self._after_first_rows.copy_for(sink), sink)
+        converter = self._after_first_rows.copy_for(sink)
+        sink.credit(NAME, sum(self._convert(stretch, converter, sink)))
+        converter.close()
 
     @cached_property
     def _after_first_rows(self) -> Converter:
@@ -67,14 +71,11 @@ class TweetTable:
     def _convert(self, read: Read, converter: Converter, sink: Sink) -> list[int]:
         """Return how many tweets each batch of rows gave."""
         sink.pack()
-        tweets = [
+        return [
             converter.add({name: rows.columns[place] for name, place in self._places.items()}, rows.lines)
             for rows in (read(self._places.values(), sink.reject) if self._places else ())
             if len(rows.lines)
         ]
-        sink.credit(NAME, sum(tweets))
-        converter.close()
-        return tweets
 
 
 def read_workbook(file: Path, names: Names, sink: Sink) -> None:
@@ -82,7 +83,8 @@ def read_workbook(file: Path, names: Names, sink: Sink) -> None:
     from polilean_cli.tables.workbooks import sheets_as_csv
 
     sheet, refusals, before = file.with_name("sheet"), {}, sink.tally.tweets
-    for name in sheets_as_csv(file, sheet):
+    for number, name in enumerate(sheets_as_csv(file, sheet)):
+        sink.sheet = number
         try:
             read_table(sheet, names, sink)
         except PolileanError as error:
