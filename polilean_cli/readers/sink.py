@@ -136,12 +136,14 @@ class Sink:
             self.tally.tweets += len(batch)
         for start in range(0, len(batch), TABLE_ROWS):
             rows, size = self._waiting[table]
+            # Measured only now, since that is slow and a small file has just one batch.
+            size += sum(last.nbytes for last in self._batches[table][-1:])
             if rows + len(batch) - start > TABLE_ROWS or size > _TABLE_BYTES:
                 self._hand_over([self], table)
                 rows, size = 0, 0
             part = batch.slice(start, TABLE_ROWS)
             self._batches[table].append(part)
-            self._waiting[table] = (rows + len(part), size + part.nbytes)
+            self._waiting[table] = (rows + len(part), size)
 
     def pack(self) -> None:
         """Turn the waiting rows into columns, which take a fraction of the memory."""

@@ -47,6 +47,8 @@ def bundled(resources: Resources, store: Store, segments: list[Segment], thoroug
         if thorough or name.removesuffix(".parquet") not in members:
             (store.twins / name).unlink()
     missing = [(bundle, group) for bundle, group in bundles if not is_whole(store.file(bundle))]
+    # The longest go first, so that the workers finish together.
+    missing.sort(key=lambda task: -len(task[1]))
     for _ in resources.workers.map(partial(_make, store), missing, "bundle"):
         pass
     return [segment for segment in segments if segment.name not in members] + [bundle for bundle, _ in bundles]

@@ -96,7 +96,7 @@ class Reading:
         todo = sorted((task for job in jobs.values() for task in job.tasks), key=lambda task: -task.weight)
         batches = list(_batches(todo, _cores(self._workers)))
         for batch, outcomes in self._workers.map(run_tasks, batches, "ingest", weight=_weight, unit="B", remote=True):
-            if todo[0].weight > _LARGE_BYTES:
+            if whole > _LARGE_BYTES:
                 # The merge is likely to need it, and loading it now overlaps with the workers' time.
                 importlib.import_module("polilean_cli.tables.sql")
             for task, outcome in zip(batch, outcomes, strict=True):
