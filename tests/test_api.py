@@ -115,6 +115,14 @@ def test_a_matrix_gives_the_tables_of_its_edge_list_whatever_its_names():
     assert len(matrix.accounts) == 400 - 3
 
 
+@pytest.mark.parametrize("kind", ["pandas", "SciPy"])
+def test_repeats_of_a_pair_add_up_past_32_bits(kind):
+    frame = made_up_links().assign(count=1)
+    huge = frame.iloc[[0] * 5].assign(count=900_000_000)
+    sources = fit(camps=CAMPS, **KINDS[kind](pd.concat([frame, huge])), intervals=False).sources
+    assert sum(sources["retweets"].to_pylist()) == (frame["from"] != frame["to"]).sum() + 4_500_000_000
+
+
 def test_a_setting_may_be_given_in_three_ways():
     ways = {"model": {"similarity": "jaccard"}}, {"model.similarity": "jaccard"}, {"similarity": "jaccard"}
     for settings in ways:

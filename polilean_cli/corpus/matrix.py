@@ -9,7 +9,7 @@ from scipy import sparse
 
 from polilean_cli.arrays import Integers, Mask, positions
 from polilean_cli.corpus.index import index_links
-from polilean_cli.corpus.problem import MAX_RETWEETS, account_keys
+from polilean_cli.corpus.problem import MAX_RETWEETS, account_keys, summable
 from polilean_cli.corpus.views import CorpusLayout, define_views
 from polilean_cli.diagnostics import Diagnostics
 from polilean_cli.errors import PolileanError, StudyError
@@ -77,8 +77,8 @@ def index_matrix(
         FROM matrix_links"""
     define_views(db, {"all_edges": edges})
     counted = _where(is_kept & (senders != targets))
-    entries = np.minimum(counts, MAX_RETWEETS).astype(np.int32)[counted], (senders[counted], targets[counted])
-    return layout, sparse.csr_array(entries, shape=(len(accounts),) * 2)
+    entries = summable(np.minimum(counts, MAX_RETWEETS).astype(np.int32)[counted])
+    return layout, sparse.csr_array((entries, (senders[counted], targets[counted])), shape=(len(accounts),) * 2)
 
 
 def _where(kept: Mask) -> Mask | slice:

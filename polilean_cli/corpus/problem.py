@@ -153,9 +153,15 @@ def count_matrix(db: Connection, links: str, sources: int) -> tuple[Integers, Sp
         counts.append(count)
         entries, last = entries + len(account), account[-1]
     rows = np.concatenate([*starts, [entries]]).astype(sparse.get_index_dtype(maxval=entries))
-    matrix = sparse.csr_array((np.concatenate(counts), np.concatenate(columns), rows), shape=(len(rows) - 1, sources))
+    values = summable(np.concatenate(counts))
+    matrix = sparse.csr_array((values, np.concatenate(columns), rows), shape=(len(rows) - 1, sources))
     matrix.sum_duplicates()
     return np.concatenate(accounts), matrix
+
+
+def summable(counts: Integers) -> Integers:
+    """In 64 bits if the repeats of one pair could add up past 32."""
+    return counts.astype(np.int64) if counts.sum(dtype=np.int64) > np.iinfo(np.int32).max else counts
 
 
 def account_keys(db: Connection, query: str) -> Integers:
@@ -179,7 +185,7 @@ def link_matrix(db: Connection, accounts: Integers, condition: str) -> Sparse:
         SELECT account, target, least(count, {MAX_RETWEETS})::INTEGER FROM links
         WHERE {condition} AND count > 0""").to_arrow_reader(_LINKS_AT_ONCE)
     senders, targets, counts = np.hstack([np.zeros((3, 0), np.int32), *in_threads(entries, batches, jobs)])
-    return sparse.csr_array((counts, (senders, targets)), shape=(len(accounts),) * 2)
+    return sparse.csr_array((summable(counts), (senders, targets)), shape=(len(accounts),) * 2)
 
 
 def _rows(accounts: Integers, keys: Integers) -> Integers:
