@@ -24,6 +24,7 @@ from polilean_cli.matrices import Sparse, with_entries
 from polilean_cli.privacy import MIN_GROUP
 from polilean_cli.study.settings import OTHER
 from polilean_cli.tables.arrow import floats, integers
+from polilean_cli.tables.cells import without
 from polilean_cli.tables.sql import register, scalar
 from polilean_cli.text.features import plain
 from polilean_cli.text.words import numbers, read_words
@@ -36,6 +37,7 @@ _LOT = "coalesce(TRY_CAST(id AS UBIGINT), md5_number_lower(id)) % 2147483647 * 1
 _BATCH = 20_000
 # `speaker` is a row of what `_define_sampled` returns, and `periods` is as in `_periods`.
 _OCCASION = ("periods", "speaker", "is_witness")
+_EMPTY = pa.array([""])
 _KEPT = 50
 _NOT_OF_A_WORD = r"^\PL*[@#].*|^[^\pL\p{So}]+$|^\pP+|\pP+$"
 _ERROR_RATE = 0.05
@@ -207,12 +209,8 @@ def _hashtags(shared: pa.Table) -> _Uses:
     occasions = shared.select([*_OCCASION, "hashtag"]).drop_null()
     hashtags = occasions["hashtag"].dictionary_encode().combine_chunks()
     bare = pc.utf8_normalize(pc.utf8_lower(pc.utf8_ltrim(hashtags.dictionary, "#")), "NFC")
-    terms = pc.binary_join_element_wise("#", _null_if_empty(bare), "")
+    terms = pc.binary_join_element_wise("#", without(bare, _EMPTY), "")
     return _Uses.of(occasions, terms, numbers(hashtags.indices), np.arange(len(hashtags) + 1))
-
-
-def _null_if_empty(terms: pa.Array) -> pa.Array:
-    return pc.if_else(pc.equal(terms, ""), None, terms)
 
 
 def _words(shared: pa.Table) -> _Uses:
@@ -224,7 +222,7 @@ def _words(shared: pa.Table) -> _Uses:
         words = plain(read_words(texts[first : first + _BATCH].combine_chunks()))
         spellings.append(words.code + sum(map(len, terms)))
         lengths.append(np.bincount(words.text, minlength=words.text_count))
-        terms.append(_null_if_empty(pc.replace_substring_regex(words.vocabulary, _NOT_OF_A_WORD, "")))
+        terms.append(without(pc.replace_substring_regex(words.vocabulary, _NOT_OF_A_WORD, ""), _EMPTY))
     return _Uses.of(occasions, pa.concat_arrays(terms), np.concatenate(spellings), np.concatenate(lengths).cumsum())
 
 

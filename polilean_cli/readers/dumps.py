@@ -17,15 +17,7 @@ from polilean_cli.errors import PolileanError
 from polilean_cli.readers.containers import Member, members_of
 from polilean_cli.readers.files import STORE_FORMAT, UNKNOWN, is_office_file, is_workbook, lists_includes, may_skip
 from polilean_cli.readers.formats.v1_bulk import pack_regular
-from polilean_cli.readers.framing import (
-    BLOCK_BYTES,
-    SCRIPT,
-    Layout,
-    TooLongError,
-    layout_in,
-    read_lines,
-    split_values,
-)
+from polilean_cli.readers.framing import BLOCK_BYTES, SCRIPT, Layout, TooLongError, layout_in, read_lines, split_values
 from polilean_cli.readers.names import Names
 from polilean_cli.readers.records import RecordReader, is_record
 from polilean_cli.readers.schema import TWEETS, with_all_columns
@@ -48,6 +40,10 @@ class DumpReader:
     # The study's column mapping.
     columns: Mapping[str, str]
     scratch: Path
+
+    @property
+    def names(self) -> Names:
+        return _names(tuple(self.columns.items()))
 
     def read_member(self, member: Member, label: str, sink: Sink, depth: int = 1) -> None:
         """Read a file inside an archive. `label` names it in rejects and messages."""
@@ -100,7 +96,7 @@ class DumpReader:
         return 0, False
 
     def _json_parts(self, member: Member, stream: io.BufferedReader, layout: Layout, size: int) -> Iterator[Part]:
-        offset, is_cut = 0, False
+        offset, is_divided = 0, False
 
         def read(values: Iterator[tuple[int, bytes] | None], sink: Sink) -> None:
             with self._record_reader(member, sink) as reader:
@@ -108,10 +104,10 @@ class DumpReader:
 
         def part_of(value: tuple[int, bytes] | None) -> int:
             """Flat records stay together, since the earlier ones decide how the later ones are read."""
-            nonlocal offset, is_cut
-            is_cut = is_cut or bool(value and not offset and is_record(value[1]))
+            nonlocal offset, is_divided
+            is_divided = is_divided or bool(value and not offset and is_record(value[1]))
             start, offset = offset, offset + (len(value[1]) if value else 0)
-            return start // size if is_cut else 0
+            return start // size if is_divided else 0
 
         if layout == "lines":
             yield partial(self.read_lines, member, stream, _WHOLE)
@@ -128,7 +124,7 @@ class DumpReader:
     @contextmanager
     def _record_reader(self, member: Member, sink: Sink) -> Iterator[RecordReader]:
         sink.companion = cache(member.companion)
-        reader = RecordReader(sink, self._names_for(sink), opens_wrappers=not lists_includes(member.path))
+        reader = RecordReader(sink, self.names, opens_wrappers=not lists_includes(member.path))
         try:
             yield reader
         except TooLongError as error:
@@ -138,14 +134,14 @@ class DumpReader:
 
     def _table_parts(self, member: Member, size: int) -> Iterator[Part]:
         try:
-            table = find_text_table(member.open, names := _names(tuple(self.columns.items())))
+            table = find_text_table(member.open, self.names)
         except PolileanError as error:
             yield partial(_give_up, member, str(error))
             return
-        tweets, stretches = TweetTable(table, names), table.stretches(size)
-        yield partial(self._read_table, member, partial(tweets.read, next(stretches, None)))
+        tweets, stretches = TweetTable(table, self.names), table.stretches(size)
+        yield partial(_or_give_up, member, partial(tweets.read, next(stretches, None)))
         for stretch in stretches:
-            yield partial(self._read_table, member, partial(tweets.read_later, stretch))
+            yield partial(_or_give_up, member, partial(tweets.read_later, stretch))
 
     def _read_copy(
         self, member: Member, stream: io.BufferedReader, read: Callable[[Path, Names, Sink], None], sink: Sink
@@ -155,19 +151,7 @@ class DumpReader:
             with copy.open("wb") as target:
                 stream.seek(0)
                 shutil.copyfileobj(stream, target)
-            self._read_table(member, partial(read, copy, self._names_for(sink)), sink, copy)
-
-    def _read_table(self, member: Member, read: Part, sink: Sink, copy: Path | None = None) -> None:
-        self._names_for(sink)
-        try:
-            read(sink)
-        except (PolileanError, pa.ArrowInvalid) as error:
-            _give_up(member, str(error).replace(str(copy), "it") if copy else str(error), sink)
-
-    def _names_for(self, sink: Sink) -> Names:
-        names = _names(tuple(self.columns.items()))
-        sink.author = names.author
-        return names
+            _or_give_up(member, partial(read, copy, self.names), sink, copy)
 
 
 def close_sinks(sinks: Sequence[Sink]) -> None:
@@ -190,6 +174,14 @@ def _starts_as_data(member: Member, head: bytes) -> bool:
     """A README may quote a tweet, but does not start with one."""
     start = head.lstrip(b"\xef\xbb\xbf \t\r\n")
     return not may_skip(member.path) or start.startswith((b"{", b"[", b"window.YTD", b"Grailbird"))
+
+
+def _or_give_up(member: Member, read: Part, sink: Sink, copy: Path | None = None) -> None:
+    """For a table. A message must not name the `copy` that it is read from."""
+    try:
+        read(sink)
+    except (PolileanError, pa.ArrowInvalid) as error:
+        _give_up(member, str(error).replace(str(copy), "it") if copy else str(error), sink)
 
 
 def _in_a_known_format(member: Member, read: Part, sink: Sink) -> None:

@@ -27,7 +27,9 @@ Item = TypeVar("Item")
 
 
 class Sink:
-    def __init__(self, save: Callable[[str, pa.Table], None], marking: Collection[str] = ()) -> None:
+    def __init__(
+        self, save: Callable[[str, pa.Table], None], author: str | None = None, marking: Collection[str] = ()
+    ) -> None:
         """`save` receives each finished table with its name in `schema.TABLES`.
 
         `marking` has each `scope` that is known to mark retweets somewhere in the file.
@@ -39,7 +41,7 @@ class Sink:
         # Reads a file that lies beside the present one, given what to call it.
         self.companion: Callable[[str], bytes | None] = lambda _: None
         # Who wrote the tweets that name no author, if the study says.
-        self.author: str | None = None
+        self.author = author
         # Whether the present file has marked any tweet as a retweet.
         self.marks_retweets = False
         # Blocks of v1.1 tweets that `v1_bulk.pack_regular` has yet to make into columns.
@@ -73,6 +75,7 @@ class Sink:
 
     def note_marks(self, reader: str, is_marked: bool, is_guessed: bool) -> None:
         """A file in which a mark follows or precedes a guess is read again, with the mark known from the start."""
+        # A file has at most two scopes, so only the last two entries need be searched.
         scope, tally = self.scope(reader), self.tally
         if is_guessed and scope not in tally.guessing[-2:]:
             tally.guessing.append(scope)

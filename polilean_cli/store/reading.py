@@ -104,16 +104,22 @@ class Reading:
                 job.outcomes.append((task, outcome))
                 if len(job.outcomes) < len(job.tasks):
                     continue
-                fresh = [chunk for _, outcome in job.outcomes for chunk in outcome.chunks]
-                marking = job.marking | _marking(fresh)
-                if any(marking.intersection(chunk.tally.guessing) for chunk in job.kept + fresh):
-                    self.replaced += [segment for chunk in fresh for segment in chunk.segments]
-                    again[key] = replace(job, kept=[], marking=marking, tasks=[], outcomes=[])
+                if second := self._second_reading(job):
+                    again[key] = second
                 else:
                     self._guarded(self._record, job)
             self._store.save_each(self._unsaved, self._unflushed)
             self._unsaved, self._unflushed = [], []
         return again
+
+    def _second_reading(self, job: _Job) -> _Job | None:
+        """One is needed if a chunk took `RT @` for a retweet in a file that marks them. This one's rows then go."""
+        fresh = [chunk for _, outcome in job.outcomes for chunk in outcome.chunks]
+        marking = job.marking | _marking(fresh)
+        if not any(marking.intersection(chunk.tally.guessing) for chunk in job.kept + fresh):
+            return None
+        self.replaced += [segment for chunk in fresh for segment in chunk.segments]
+        return replace(job, kept=[], marking=marking, tasks=[], outcomes=[])
 
     def _clear_journal(self) -> None:
         keep_only((), self._journal)

@@ -283,7 +283,7 @@ def _chunk(task: Task, number: int, read: Callable[[Sink], tuple[int, int] | Non
             table = table.replace_schema_metadata({"piece": f"{number} {len(segments)}".removeprefix("0 ")})
         segments.append(save_segment(task.store, erased, name, table))
 
-    sink = Sink(save, task.marking)
+    sink = Sink(save, task.reader.names.author, task.marking)
     lines, end = read(sink) or (0, 0)
     chunk = Chunk(number, sink.tally, segments, lines, end)
     if not entry and 0 < end < _SMALL_BYTES:

@@ -9,18 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from polilean_cli.readers.finish import time_of_ids, unescape
+from polilean_cli.readers.finish import unescape
 from polilean_cli.readers.names import LISTS, Names
-from polilean_cli.readers.row import LAST_MILLISECOND, LONG_POST, content_id
+from polilean_cli.readers.row import LONG_POST, content_id
 from polilean_cli.readers.schema import TWEETS
 from polilean_cli.readers.sink import Sink
 from polilean_cli.readers.tabular.columns import NO, STATUS_LINK, YES, Choice
 from polilean_cli.readers.tabular.entities import entities
 from polilean_cli.readers.tabular.exports import PLAIN, Export, decoded
 from polilean_cli.readers.tabular.paths import Cells, Flattener
-from polilean_cli.study.settings import is_day_first
+from polilean_cli.readers.tabular.times import TweetTimes, with_clock
 from polilean_cli.tables.cells import (
-    TimeReader,
     account_problem,
     count_in,
     each_distinct,
@@ -42,11 +41,7 @@ _RETWEET_FIELDS = tuple(f"retweeted_{part}" for part in _PARTS)
 _KINDS = {"retweeted": r"(?i)^(re-?(tweet|post)(ed|ing)?|rt)$", "quoted": r"(?i)^quot", "reply_to": r"(?i)^repl"}
 _PREFIX = r"^RT @(?P<handle>\w+):?\s?"
 _BYLINE = r"(?s)^(?P<name>.{1,60}?) +\(@(?P<handle>\w+)\): ?(?P<rest>.*)"
-_ZONED = r"^\d+(\.\d+)?$|(Z|UTC|:\d\d(\.\d+)? ?[+-]\d\d:?\d\d)( |$)"
-_FLOAT = r"^\d([.,]\d+)?[eE]\+?1\d$"
 _NUMERIC = r"^\d[\d.,eE+ ]*$"
-# A local date may lie a day and a half from a time in UTC.
-_TWO_DAYS = 2 * 86_400_000
 # Where a column marks no retweet although this many rows in a hundred start with `RT @`, the column is wrong.
 _TYPED_PERCENT = 10
 _MAX_HANDLE = 15
@@ -68,11 +63,14 @@ class Converter:
         self._names, self._sink, self._export, self._whole_column = names, sink, export, whole_column
         self._flattener = Flattener(names)
         self._marks_retweets = False
-        self._times = TimeReader(self._dates, self._stated_order)
+        self._times = TweetTimes(lambda: self._batch, self._dates, names.date_order)
         self._batch: Cells = {}
 
     def copy_for(self, sink: Sink) -> Self:
-        """One that goes on from what this one has decided, and leaves it unchanged."""
+        """One that goes on from what this one has decided, and leaves it unchanged.
+
+        The order of day and month is still this one's to settle, so that the whole column is read only once.
+        """
         other = copy.copy(self)
         other._sink, other.choice = sink, copy.deepcopy(self.choice, {id(self._names): self._names})
         return other
@@ -132,9 +130,9 @@ class Converter:
 
     def _tweets(self, cells: Cells, lines: NDArray[np.int64], faults: Faults) -> pa.RecordBatch:
         tweets = self._identity(cells, faults)
-        dates = _with_clock(cells)
-        tweets["created_at"] = self._time(dates, tweets["id"])
-        faults.unread(dates, tweets["created_at"], self._time_problem)
+        dates = with_clock(cells)
+        tweets["created_at"] = self._times.read(dates, tweets["id"])
+        faults.unread(dates, tweets["created_at"], self._times.problem)
         tweets |= self._retweet(cells, faults)
         # A retweet of a quote or reply repeats the original's fields; the retweeter did neither.
         own = pc.invert(tweets["is_retweet"])
@@ -177,43 +175,10 @@ class Converter:
             faults.absent(known, "the tweet has no author")
         return {"id": ids, "user_id": _ids_to_store(user_ids), "handle": handles}
 
-    def _time(self, cells: pa.Array, ids: pa.Array) -> pa.Array:
-        """A time without a zone that is near the one in the id is local, or lost its seconds in Excel."""
-        stated, told = self._times.read(cells), pc.floor_temporal(time_of_ids(ids), unit="second")
-        since_1970 = stated.cast(pa.int64())
-        stated = only(stated, pc.and_(pc.greater_equal(since_1970, 0), pc.less(since_1970, LAST_MILLISECOND)))
-        gap = _gap(stated, told)
-        shifted = pc.and_(pc.greater(gap, 2000), pc.less(gap, _TWO_DAYS)).fill_null(False)
-        if shifted.true_count:
-            stated = only(stated, pc.invert(pc.and_not(shifted, matches(cells, _ZONED))))
-        return first_of(stated, told)
-
     def _dates(self) -> Iterable[pa.Array]:
         yield self._batch["created_at"]
         for name in self.choice.taken.get("created_at") or self.choice.named_for("created_at"):
             yield from self._whole_column(name)
-
-    def _stated_order(self) -> bool | None:
-        """Whether the day comes first, as rounded ids show or else as the study says."""
-        ids = pc.replace_substring(only(self._batch["id"], matches(self._batch["id"], _FLOAT)), ",", ".")
-        about = time_of_ids(
-            pc.min_element_wise(ids.cast(pa.float64()), 9e18, skip_nulls=False)
-            .cast(pa.int64(), False)
-            .cast(pa.string())
-        )
-        near = {
-            order: pc.less(
-                _gap(TimeReader.in_order(order).read(self._batch["created_at"]), about), _TWO_DAYS
-            ).true_count
-            for order in (True, False)
-        }
-        if near[True] != near[False]:
-            return bool(near[True] > near[False])
-        return is_day_first(self._names.date_order) if self._names.date_order else None
-
-    def _time_problem(self, cell: str) -> str:
-        remedy = "Set ingest.columns.date_order to day_first or month_first"
-        return self._times.problem(cell).replace("Write it year first", remedy)
 
     def _retweet(self, cells: Cells, faults: Faults) -> Cells:
         text = cells["text"]
@@ -231,7 +196,7 @@ class Converter:
         return original | {
             "is_retweet": retweet,
             "retweeted_handle": first_of(handle, only(typed_handle, retweet)),
-            "retweeted_at": self._time(only(cells["retweeted_created_at"], retweet), original["retweeted_id"]),
+            "retweeted_at": self._times.read(only(cells["retweeted_created_at"], retweet), original["retweeted_id"]),
             "text": unescape(body) if self._export.escaped else body,
             "is_manual_retweet": pc.and_not(typed_handle.is_valid(), retweet),
             "is_truncated": pc.or_(pc.or_(is_cut, is_flagged), is_long),
@@ -273,20 +238,6 @@ def _without_byline(cells: Cells) -> Cells:
         "handle": pc.if_else(is_signed, handle, cells["handle"]),
         "display_name": only(cells["display_name"], pc.invert(is_signed)),
     }
-
-
-def _gap(times: pa.Array, others: pa.Array) -> pa.Array:
-    return pc.abs(pc.subtract(times.cast(pa.int64()), others.cast(pa.int64())))
-
-
-def _with_clock(cells: Cells) -> pa.Array:
-    """A date, joined to the time of day and the zone where those have columns of their own."""
-    dates = cells["created_at"]
-    if cells["clock"].null_count == len(dates):
-        return dates
-    days = only(dates, pc.invert(matches(dates, r":|\d{9}")))
-    joined = pc.binary_join_element_wise(days, cells["clock"], cells["zone"].fill_null(""), " ")
-    return first_of(pc.utf8_rtrim_whitespace(joined), dates)
 
 
 def _plain_text(texts: pa.Array) -> pa.Array:
