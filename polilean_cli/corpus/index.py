@@ -79,8 +79,8 @@ def index_links(db: Connection, study: Study, links: pa.Table, diagnostics: Diag
     register(db, "no_tweets", TWEETS.empty_table())
     register(db, "no_activity", make_shards(db, "tweets", TWEETS.empty_table())["activity"])
     layout = _resolve_accounts(db, study, "names_shard", selection, tables, diagnostics)
-    as_file = "(SELECT *, '' AS filename, 0 AS file_index, 0::BIGINT AS file_row_number FROM {})".format
-    define_archive(db, layout, tables, as_file("no_tweets"), as_file("no_activity"), "links_shard")
+    as_shard = "(SELECT *, 0 AS file_index, 0::BIGINT AS file_row_number FROM no_activity)"
+    define_archive(db, layout, tables, "no_tweets", as_shard, "links_shard")
     return layout
 
 

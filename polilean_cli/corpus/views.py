@@ -3,7 +3,7 @@
 An `account` is a 64-bit key that stands for one account everywhere, however the dumps named it. The study's
 filter has been applied to every view, and `day` is a date in the study's time zone.
 
-tweets        partition_name, row_index, account, is_own, and every column of ingest/tweets/. It is the slowest.
+tweets        account, is_own, and every column of ingest/tweets/. It is the slowest.
 activity      account, created_at, day, is_retweet, is_own: one row a tweet. `is_own` marks the author's own words.
 links         relation, account, target, count, created_at, target_created_at: from tweets and edge lists alike,
               without links to oneself. Name the relations in WHERE, so that the others are not read.
@@ -193,7 +193,7 @@ def _keyed(layout: CorpusLayout, tweets: str) -> str:
     if not layout.authors_are_numbers:
         account, has_author = "account_key(user_id, handle)", "(user_id IS NOT NULL OR handle IS NOT NULL)"
     return f"""(
-        SELECT parse_filename(filename) AS partition_name, file_row_number AS row_index, {IS_OWN} AS is_own, *,
+        SELECT {IS_OWN} AS is_own, *,
             {account} AS account, account_key(retweeted_user_id, retweeted_handle) AS target
         FROM {tweets} WHERE {has_author} AND ({layout.selection.tweet_dropped or "NULL"}) IS NULL)"""
 
